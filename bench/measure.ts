@@ -1,0 +1,39 @@
+import { readFileSync } from 'node:fs';
+import type { Answer, Http } from '../test/support/http.js';
+import type { ServerProcess } from '../test/support/process.js';
+
+export async function seconds(work: () => unknown): Promise<number> {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
+}
+
+/** A failed request is fast, so it must never be timed as a result. */
+export async function succeeded(request: Promise<Answer>): Promise<Answer> {
+  const answer = await request;
+  if (answer.status >= 300) throw new Error(`HTTP ${answer.status}: ${answer.bytes.toString()}`);
+  return answer;
+}
+
+/** Resident memory in MB, now (`VmRSS`) or at its highest (`VmHWM`), as Linux reports it. */
+export function residentMegabytes({ command }: ServerProcess, field: 'VmRSS' | 'VmHWM'): number {
+  const status = readFileSync(`/proc/${String(command.child.pid)}/status`, 'utf8');
+  return (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) * 1024) / 1e6;
+}
+
+/** Times `work` while asking for liveness every 20 ms. */
+export async function underProbe(
+  http: Http,
+  work: () => Promise<unknown>,
+): Promise<{ seconds: number; worstLiveMs: number }> {
+  const probe = () => seconds(() => succeeded(http.get('/api/health/live')));
+  await probe();
+  const answers: Promise<number>[] = [];
+  const timer = setInterval(() => answers.push(probe()), 20);
+  const elapsed = await seconds(work).finally(() => clearInterval(timer));
+  return { seconds: elapsed, worstLiveMs: 1000 * Math.max(0, ...(await Promise.all(answers))) };
+}

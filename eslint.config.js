@@ -1,0 +1,77 @@
+import js from '@eslint/js';
+import { defineConfig, globalIgnores } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+/** Each family, with the families whose module and exported services it may import. */
+const FAMILIES = {
+  health: [],
+  workspace: [],
+  uploads: [],
+  snapshots: [],
+  plugins: [],
+  telemetry: [],
+  diagnostics: [],
+  console: [],
+  recovery: ['snapshots'],
+  data: ['uploads', 'plugins', 'snapshots'],
+  monitoring: ['snapshots', 'recovery'],
+};
+const families = Object.keys(FAMILIES);
+
+const fromTopLevel = (folders, file = '') => `^(\\.\\./)+(${folders.join('|')})/${file}`;
+const restrict = (folder, patterns) => ({
+  files: [`src/${folder}/**`],
+  rules: { 'no-restricted-imports': ['error', { patterns }] },
+});
+
+const layering = [
+  restrict('engine', [
+    { regex: fromTopLevel([...families, 'platform', 'cli']), message: 'The engine stands alone.' },
+    { regex: '^(@nestjs/|typeorm|express)', message: 'The engine knows no framework.' },
+  ]),
+  restrict('platform', [
+    { regex: fromTopLevel([...families, 'cli']), message: 'The platform knows no family.' },
+  ]),
+  ...Object.entries(FAMILIES).map(([family, uses]) => {
+    const strangers = families.filter((other) => other !== family && !uses.includes(other));
+    return restrict(family, [
+      { regex: fromTopLevel([...strangers, 'cli']), message: `Not a dependency of ${family}.` },
+      ...uses.map((other) => ({
+        regex: fromTopLevel([other], '(?!.*\\.(module|service|dto)\\.js$)'),
+        message: `Use ${other} through its exported services.`,
+      })),
+    ]);
+  }),
+];
+
+export default defineConfig(
+  globalIgnores(['dist', '.cell', '.ci/tools', 'test/fixtures', 'test/golden']),
+  js.configs.recommended,
+  {
+    files: ['**/*.{ts,tsx}'],
+    ignores: ['test/**'],
+    extends: [tseslint.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      '@typescript-eslint/no-extraneous-class': ['error', { allowWithDecorator: true }],
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
+      // Nest uses classes as plain shapes: DTOs, entities and injection tokens.
+      '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
+      '@typescript-eslint/no-misused-spread': 'off',
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'Identifier[name="forwardRef"]', message: 'Modules form no cycle.' },
+      ],
+    },
+  },
+  { files: ['test/**/*.ts'], extends: [tseslint.configs.recommended] },
+  {
+    files: ['**/*.{js,mjs,cjs}'],
+    languageOptions: {
+      globals: { process: 'readonly', console: 'readonly', Buffer: 'readonly', URL: 'readonly' },
+    },
+  },
+  layering,
+);

@@ -1,0 +1,35 @@
+import { type DynamicModule, Module } from '@nestjs/common';
+import { ConsoleModule } from './console/console.module.js';
+import { DataModule } from './data/data.module.js';
+import { DiagnosticsModule } from './diagnostics/diagnostics.module.js';
+import { HealthModule } from './health/health.module.js';
+import { MonitoringModule } from './monitoring/monitoring.module.js';
+import type { AppConfig } from './platform/config/app-config.js';
+import { PlatformModule } from './platform/platform.module.js';
+import { PluginsModule } from './plugins/plugins.module.js';
+import { RecoveryModule } from './recovery/recovery.module.js';
+import { SnapshotsModule } from './snapshots/snapshots.module.js';
+import { TelemetryModule } from './telemetry/telemetry.module.js';
+import { UploadsModule } from './uploads/uploads.module.js';
+import { WorkspaceModule } from './workspace/workspace.module.js';
+
+@Module({
+  imports: [
+    HealthModule,
+    UploadsModule,
+    SnapshotsModule,
+    RecoveryModule,
+    PluginsModule,
+    WorkspaceModule,
+    TelemetryModule,
+    DiagnosticsModule,
+    DataModule,
+    MonitoringModule,
+    ConsoleModule,
+  ],
+})
+export class AppModule {
+  static forRoot(config: AppConfig): DynamicModule {
+    return { module: AppModule, imports: [PlatformModule.forRoot(config)] };
+  }
+}

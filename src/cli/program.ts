@@ -1,0 +1,19 @@
+import { Command } from 'commander';
+import { packageVersion } from '../engine/package-info.js';
+import { addPluginsCommands } from './plugins/plugins.command.js';
+import { addRecoveryCommands } from './recovery/recovery.command.js';
+import { addServeCommand } from './serve.command.js';
+
+/** Commands import Nest only when they run, so that `--help` and offline work start quickly. */
+export function createProgram(): Command {
+  const program = new Command('relay-ops')
+    .description('Files, observability and maintenance for a Relay Cell.')
+    .version(packageVersion())
+    .option('--data-dir <path>', 'the Cell (RELAY_DATA_DIR, default ~/.relay-ops)')
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError('Add --help for the usage.');
+  addServeCommand(program);
+  addRecoveryCommands(program);
+  addPluginsCommands(program);
+  return program;
+}

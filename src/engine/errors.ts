@@ -1,0 +1,90 @@
+/** What went wrong, in terms that the HTTP layer and the command line each translate. */
+export type ErrorKind =
+  | 'invalid'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'not_found'
+  | 'conflict'
+  | 'too_large'
+  | 'unavailable'
+  | 'failed';
+
+export interface ErrorContext {
+  /** The cause and what to do about it, where the message is fixed by the API contract. */
+  detail?: string;
+  /** Further fields for the response body. */
+  fields?: Record<string, unknown>;
+  cause?: unknown;
+}
+
+/** An error with a stable code that programs may branch on. */
+export class CodedError extends Error {
+  readonly detail?: string;
+  readonly fields?: Record<string, unknown>;
+
+  constructor(
+    readonly kind: ErrorKind,
+    readonly code: string,
+    message: string,
+    { detail, fields, cause }: ErrorContext = {},
+  ) {
+    super(message, { cause });
+    this.name = 'CodedError';
+    this.detail = detail;
+    this.fields = fields;
+  }
+}
+
+// Errors from native code can belong to another realm, so these look at shape, not at class.
+function property(error: unknown, name: string): string | undefined {
+  const value = (error as Record<string, unknown> | null | undefined)?.[name];
+  return typeof value === 'string' ? value : undefined;
+}
+
+export const codeOf = (error: unknown): string | undefined => property(error, 'code');
+export const stackOf = (error: unknown): string | undefined => property(error, 'stack');
+export const messageOf = (error: unknown): string => property(error, 'message') ?? String(error);
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes(codeOf(error) ?? '');
+}
+
+/** For `promise.catch(ignoring('ENOENT'))`: those codes give undefined, all others still throw. */
+export function ignoring(...codes: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+    return undefined;
+  };
+}
+
+/** The synchronous form of `ignoring`. */
+export function unless<T>(codes: string[], action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (!hasCode(error, ...codes)) throw error;
+    return undefined;
+  }
+}
+
+const SYSTEM_FAULTS: [pattern: RegExp, code: string, advice: string][] = [
+  [/^(ENOSPC|EDQUOT|SQLITE_FULL)$/, 'DISK_FULL', 'The disk is full. Free some space and retry.'],
+  [/^(EIO|SQLITE_IOERR.*|SQLITE_CANTOPEN.*)$/, 'IO_ERROR', 'The disk reported an error.'],
+  [/^(EACCES|EPERM|EROFS|SQLITE_READONLY.*)$/, 'PERMISSION_DENIED', 'Access was denied.'],
+  [/^SQLITE_(CORRUPT.*|NOTADB)$/, 'DATABASE_CORRUPT', 'The database is damaged.'],
+];
+
+/** Gives any thrown value a code. Faults of the disk get a name of their own. */
+export function toCodedError(error: unknown): CodedError {
+  if (error instanceof CodedError) return error;
+  const fault = SYSTEM_FAULTS.find(([pattern]) => pattern.test(codeOf(error) ?? ''));
+  return fault
+    ? new CodedError('failed', fault[1], `${fault[2]} (${messageOf(error)})`, { cause: error })
+    : new CodedError('failed', 'INTERNAL_ERROR', messageOf(error), { cause: error });
+}
+
+/** One line that holds everything an error says. */
+export function describeError(error: unknown): string {
+  const { message, detail } = toCodedError(error);
+  return detail ? `${message.replace(/\.$/, '')}: ${detail}` : message;
+}

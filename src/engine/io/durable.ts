@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto';
+import { chmod, lstat, mkdir, open, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { SCRATCH_PREFIX } from '../cell-layout.js';
+import { hasCode, ignoring } from '../errors.js';
+
+/** Flushes a file's content, or a directory's list of names, to the disk. */
+export async function syncPath(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Creates a directory and its missing parents so that they survive a power cut. */
+export async function makeDirectory(path: string, mode?: number): Promise<void> {
+  const first = await mkdir(path, { recursive: true, mode });
+  if (first === undefined) return;
+  for (let made = path; made.length >= first.length; made = dirname(made)) {
+    await syncPath(dirname(made));
+  }
+}
+
+/** A fresh name in `directory` for work that `publish` will finish. */
+export function scratchPath(directory: string, purpose: string): string {
+  return join(directory, `${SCRATCH_PREFIX}${purpose}-${randomUUID()}`);
+}
+
+/** Gives a finished file or directory its name: flush, rename, flush the parent. */
+export async function publish(scratch: string, destination: string): Promise<void> {
+  await syncPath(scratch);
+  await rename(scratch, destination);
+  await syncPath(dirname(destination));
+}
+
+/** After a crash, `path` has its old content or all of the new. */
+export async function writeDurably(
+  path: string,
+  content: Parameters<typeof writeFile>[1],
+  mode = 0o600,
+): Promise<void> {
+  const scratch = scratchPath(dirname(path), 'write');
+  try {
+    await writeFile(scratch, content, { flag: 'wx', mode });
+    await publish(scratch, path);
+  } catch (error) {
+    await rm(scratch, { force: true });
+    throw error;
+  }
+}
+
+export function writeJsonDurably(path: string, value: unknown): Promise<void> {
+  return writeDurably(path, `${JSON.stringify(value, null, 2)}\n`);
+}
+
+/** Removes a file or a tree, read-only directories included. Links are not followed. */
+export async function removeTree(path: string): Promise<void> {
+  try {
+    await rm(path, { recursive: true, force: true });
+  } catch (error) {
+    if (!hasCode(error, 'EACCES', 'EPERM')) throw error;
+    await makeTreeWritable(path);
+    await rm(path, { recursive: true, force: true });
+  }
+}
+
+async function makeTreeWritable(path: string): Promise<void> {
+  const stats = await lstat(path).catch(ignoring('ENOENT'));
+  if (!stats?.isDirectory()) return;
+  await chmod(path, 0o700);
+  for (const name of await listDirectory(path)) await makeTreeWritable(join(path, name));
+}
+
+/** The names in a directory; none if it does not exist. */
+export async function listDirectory(path: string): Promise<string[]> {
+  return (await readdir(path).catch(ignoring('ENOENT', 'ENOTDIR'))) ?? [];
+}
+
+/** Removes what interrupted work left in `directory`. The caller ensures that none is running. */
+export async function sweepScratch(directory: string, purpose = ''): Promise<void> {
+  for (const name of await listDirectory(directory)) {
+    if (name.startsWith(SCRATCH_PREFIX + purpose)) await removeTree(join(directory, name));
+  }
+}

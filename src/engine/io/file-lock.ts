@@ -1,0 +1,61 @@
+import { mkdirSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Database from 'better-sqlite3';
+import type { CellLayout } from '../cell-layout.js';
+import { codeOf } from '../errors.js';
+
+export type LockMode = 'exclusive' | 'shared';
+export type Release = () => void;
+
+const POLL_MS = 10;
+
+/**
+ * A readers-writer lock that holds across threads and processes. It is SQLite's lock on an empty
+ * file, so the kernel frees it when its holder dies and it never has to expire by age.
+ */
+export class FileLock {
+  private readonly path: string;
+
+  constructor(cell: CellLayout, name: string) {
+    this.path = join(cell.state, 'locks', name);
+  }
+
+  tryAcquire(mode: LockMode = 'exclusive'): Release | undefined {
+    mkdirSync(dirname(this.path), { recursive: true });
+    const holder = new Database(this.path, { timeout: 0 });
+    try {
+      holder.pragma('journal_mode = MEMORY');
+      holder.exec(mode === 'shared' ? 'BEGIN; SELECT * FROM sqlite_schema' : 'BEGIN EXCLUSIVE');
+      return () => void holder.close();
+    } catch (error) {
+      holder.close();
+      if (codeOf(error)?.startsWith('SQLITE_BUSY')) return undefined;
+      throw error;
+    }
+  }
+
+  async acquire(mode: LockMode = 'exclusive'): Promise<Release> {
+    for (;;) {
+      const release = this.tryAcquire(mode);
+      if (release) return release;
+      await sleep(POLL_MS);
+    }
+  }
+
+  /** Runs `work` under the lock, or throws `whenBusy()` if someone else has it. */
+  async hold<T>(mode: LockMode, whenBusy: () => Error, work: () => Promise<T>): Promise<T> {
+    const release = this.tryAcquire(mode);
+    if (!release) throw whenBusy();
+    try {
+      return await work();
+    } finally {
+      release();
+    }
+  }
+
+  /** Removes the lock's file, once the thing that it guards is gone for good. */
+  discard(): void {
+    rmSync(this.path, { force: true });
+  }
+}

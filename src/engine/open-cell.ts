@@ -1,0 +1,33 @@
+import { join } from 'node:path';
+import { type CellLayout, INCLUDED_DIRS } from './cell-layout.js';
+import { serverLock } from './cell-locks.js';
+import { CodedError, describeError } from './errors.js';
+import { makeDirectory, sweepScratch } from './io/durable.js';
+import type { Release } from './io/file-lock.js';
+import { withdrawAddress } from './server-address.js';
+
+/** Makes this process the Cell's server, and clears up after one that died. */
+export async function claimCell(cell: CellLayout): Promise<Release> {
+  await makeDirectory(cell.state, 0o700).catch((error: unknown) => {
+    throw new CodedError('invalid', 'DATA_DIR_UNUSABLE', `${cell.root} cannot be used as a Cell`, {
+      detail: describeError(error),
+    });
+  });
+  const release = serverLock(cell).tryAcquire();
+  if (!release) {
+    throw new CodedError(
+      'conflict',
+      'CELL_IN_USE',
+      `Another relay-ops process is using the Cell at ${cell.root}.`,
+    );
+  }
+  try {
+    await withdrawAddress(cell);
+    for (const dir of INCLUDED_DIRS) await sweepScratch(join(cell.root, dir));
+    await sweepScratch(cell.state);
+    return release;
+  } catch (error) {
+    release();
+    throw error;
+  }
+}

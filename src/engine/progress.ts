@@ -1,0 +1,58 @@
+import { CodedError } from './errors.js';
+
+export const PHASES = [
+  'starting',
+  'scanning',
+  'packing',
+  'verifying',
+  'safety-snapshot',
+  'unpacking',
+  'swapping',
+  'encrypting',
+  'decrypting',
+  'uploading',
+  'downloading',
+] as const;
+export type Phase = (typeof PHASES)[number];
+
+const [PHASE, DONE, TOTAL, CANCELLED] = [0, 1, 2, 3];
+
+/** What crosses to a worker: `new Progress(handle)` there shares the same counters. */
+export type ProgressHandle = SharedArrayBuffer;
+
+/** An operation's progress and its stop signal, in memory that all of its threads share. */
+export class Progress {
+  private readonly slots: BigInt64Array;
+
+  constructor(readonly handle: ProgressHandle = new SharedArrayBuffer(32)) {
+    this.slots = new BigInt64Array(handle);
+  }
+
+  begin(phase: Phase, totalBytes = 0): void {
+    Atomics.store(this.slots, PHASE, BigInt(PHASES.indexOf(phase)));
+    Atomics.store(this.slots, DONE, 0n);
+    Atomics.store(this.slots, TOTAL, BigInt(totalBytes));
+    this.advance(0);
+  }
+
+  /** Counts bytes of work. This is also where a cancelled operation stops, by throwing. */
+  advance(bytes: number): void {
+    Atomics.add(this.slots, DONE, BigInt(bytes));
+    if (Atomics.load(this.slots, CANCELLED) !== 0n) {
+      throw new CodedError('unavailable', 'CANCELLED', 'The operation was stopped before its end.');
+    }
+  }
+
+  cancel(): void {
+    Atomics.store(this.slots, CANCELLED, 1n);
+  }
+
+  read(): { phase: Phase; bytesDone: number; bytesTotal: number } {
+    const slot = (index: number) => Number(Atomics.load(this.slots, index));
+    return {
+      phase: PHASES[slot(PHASE)] ?? 'starting',
+      bytesDone: slot(DONE),
+      bytesTotal: Math.max(slot(TOTAL), slot(DONE)),
+    };
+  }
+}

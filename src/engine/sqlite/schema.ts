@@ -1,0 +1,38 @@
+import type { Database } from 'better-sqlite3';
+import { CodedError } from '../errors.js';
+
+export const MIGRATIONS_TABLE = 'relay_ops_migrations';
+
+export function quoteName(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+/** The ordinary tables of a database, without SQLite's own. */
+export function tableNames(db: Database): string[] {
+  return db
+    .prepare<[], string>(
+      `SELECT name FROM pragma_table_list
+       WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name`,
+    )
+    .pluck()
+    .all();
+}
+
+/** The `known` migrations that `db` has yet to run. Refuses a database from a later release. */
+export function pendingMigrations(db: Database, known: readonly string[]): string[] {
+  const applied = tableNames(db).includes(MIGRATIONS_TABLE)
+    ? db
+        .prepare<[], string>(`SELECT name FROM ${MIGRATIONS_TABLE} ORDER BY timestamp`)
+        .pluck()
+        .all()
+    : [];
+  const newest = applied.findLast((name) => !known.includes(name));
+  if (newest) {
+    throw new CodedError(
+      'invalid',
+      'SCHEMA_VERSION_UNSUPPORTED',
+      `The database has schema ${newest}, but this release knows only up to ${known.at(-1) ?? 'none'}. Upgrade relay-ops.`,
+    );
+  }
+  return known.filter((name) => !applied.includes(name));
+}

@@ -1,0 +1,50 @@
+import { z } from 'zod';
+
+const text = z.string().trim().min(1).optional();
+const flag = z.stringbool({ error: 'must be true or false' });
+const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https address' });
+
+const PORT_RULE = 'must be a whole number from 0 to 65535';
+
+/** Every variable that configures the program. An empty value counts as unset. */
+export const environmentSchema = z.object({
+  NODE_ENV: z.string().default('production'),
+  PORT: z.coerce
+    .number(PORT_RULE)
+    .int(PORT_RULE)
+    .min(0, PORT_RULE)
+    .max(65535, PORT_RULE)
+    .default(3000),
+  RELAY_DATA_DIR: text,
+  RELAY_HOST: z.string().trim().default('127.0.0.1'),
+  RELAY_API_TOKEN: z
+    .string()
+    .trim()
+    .regex(/^[\x21-\x7e]+$/, 'must be printable ASCII without spaces')
+    .optional(),
+  RELAY_ALLOWED_HOSTS: z.string().default(''),
+  RELAY_STAGING: z.string().optional(),
+  RELAY_LOG_LEVEL: z
+    .string()
+    .toLowerCase()
+    .pipe(
+      z.enum(
+        ['debug', 'info', 'warn', 'error', 'silent'],
+        'must be debug, info, warn, error or silent',
+      ),
+    )
+    .default('info'),
+  RELAY_LOG_FORMAT: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['json', 'pretty'], 'must be json or pretty'))
+    .optional(),
+  RELAY_RECOVERY_DESTINATION: text,
+  RELAY_RECOVERY_KEY_FILE: text,
+  RELAY_RECOVERY_COMPATIBLE: flag.default(false),
+  RELAY_RECOVERY_S3_PATH_STYLE: flag.optional(),
+  RELAY_ALERT_URL: httpUrl.optional(),
+  RELAY_HEARTBEAT_URL: httpUrl.optional(),
+  RELAY_LAUNCH_CWD: text,
+  RELAY_RUNTIME: text,
+});

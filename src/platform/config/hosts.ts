@@ -1,0 +1,18 @@
+import { isIPv4, isIPv6 } from 'node:net';
+
+/** The host name of `name[:port]` in its canonical form, or undefined if it is not one. */
+export function hostnameOf(authority: string): string | undefined {
+  const url = `http://${bracketed(authority)}`;
+  return URL.canParse(url) ? new URL(url).hostname : undefined;
+}
+
+export function isLoopback(authority: string): boolean {
+  const name = hostnameOf(authority) ?? '';
+  if (isIPv4(name)) return name.startsWith('127.');
+  return name === '[::1]' || name === 'localhost' || name.endsWith('.localhost');
+}
+
+/** An address as it stands in a URL. */
+export function bracketed(host: string): string {
+  return isIPv6(host) ? `[${host}]` : host;
+}

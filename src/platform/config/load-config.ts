@@ -1,0 +1,72 @@
+import { randomUUID } from 'node:crypto';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { cellLayout } from '../../engine/cell-layout.js';
+import { CodedError } from '../../engine/errors.js';
+import type { AppConfig, Environment } from './app-config.js';
+import { environmentSchema } from './environment.js';
+import { hostnameOf } from './hosts.js';
+
+export function badSetting(message: string): CodedError {
+  return new CodedError('invalid', 'SETTING_INVALID', message);
+}
+
+/** Service files and `--flag=~/x` pass a tilde on unexpanded. */
+export function resolveUserPath(path: string): string {
+  return resolve(path.replace(/^~(?=$|\/)/, homedir));
+}
+
+export function loadConfig(environment: Environment, role: AppConfig['role']): AppConfig {
+  const given = Object.fromEntries(Object.entries(environment).filter(([, value]) => value));
+  const parsed = environmentSchema.safeParse(given);
+  if (!parsed.success) {
+    throw badSetting(
+      parsed.error.issues.map(({ path, message }) => `${path.join()} ${message}`).join('; '),
+    );
+  }
+  const env = parsed.data;
+  const production = env.NODE_ENV === 'production';
+
+  return {
+    role,
+    cell: cellLayout(resolveUserPath(env.RELAY_DATA_DIR ?? join(homedir(), '.relay-ops'))),
+    // Unlike the other variables, an empty Cell id is invalid rather than unset.
+    cellId: environment.RELAY_CELL_ID ?? 'local',
+    production,
+    dataOperationsAllowed: !production || env.RELAY_STAGING === 'true',
+    http: {
+      host: env.RELAY_HOST,
+      port: env.PORT,
+      token: env.RELAY_API_TOKEN,
+      commandToken: randomUUID(),
+      allowedHosts: parseHosts(env.RELAY_ALLOWED_HOSTS),
+    },
+    log: {
+      level: env.RELAY_LOG_LEVEL,
+      pretty: env.RELAY_LOG_FORMAT ? env.RELAY_LOG_FORMAT === 'pretty' : process.stdout.isTTY,
+    },
+    recovery: {
+      destination: env.RELAY_RECOVERY_DESTINATION,
+      keyFile: env.RELAY_RECOVERY_KEY_FILE,
+      relayCompatible: env.RELAY_RECOVERY_COMPATIBLE,
+      s3PathStyle: env.RELAY_RECOVERY_S3_PATH_STYLE,
+    },
+    alerts: { alertUrl: env.RELAY_ALERT_URL, heartbeatUrl: env.RELAY_HEARTBEAT_URL },
+    telemetry: {
+      launchDirectory: resolve(env.RELAY_LAUNCH_CWD ?? '.'),
+      runtime: env.RELAY_RUNTIME,
+      variablesSet: new Set(Object.keys(given)),
+    },
+  };
+}
+
+function parseHosts(list: string): string[] {
+  return list
+    .split(/[\s,;]+/)
+    .filter(Boolean)
+    .map((entry) => {
+      const name = hostnameOf(entry.replace(/^https?:\/\//i, ''));
+      if (!name) throw badSetting(`RELAY_ALLOWED_HOSTS holds "${entry}", which is no host name`);
+      return name;
+    });
+}

@@ -1,0 +1,36 @@
+import { Column, Entity } from 'typeorm';
+import { TimestampedEntity } from './timestamped.entity.js';
+
+export const WORKFLOW_STATUSES = ['draft', 'active', 'paused', 'completed', 'failed'] as const;
+export type WorkflowStatus = (typeof WORKFLOW_STATUSES)[number];
+
+@Entity('workflows')
+export class Workflow extends TimestampedEntity {
+  @Column('text', { nullable: true })
+  projectId!: string | null;
+
+  @Column('text')
+  name!: string;
+
+  @Column('text')
+  definition!: string;
+
+  @Column('text', { default: 'draft' })
+  status!: WorkflowStatus;
+
+  @Column('integer', { default: 0 })
+  runNumber!: number;
+
+  @Column('text', { nullable: true })
+  runtimeId!: string | null;
+
+  /** Epoch milliseconds. */
+  @Column('integer', { nullable: true })
+  resumeAt!: number | null;
+
+  @Column('text', { nullable: true })
+  successCriteria!: string | null;
+
+  @Column('text', { nullable: true })
+  successCriteriaRunSnapshot!: string | null;
+}

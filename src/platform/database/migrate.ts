@@ -1,0 +1,28 @@
+import type { Database } from 'better-sqlite3';
+import { DataSource } from 'typeorm';
+import { pendingMigrations } from '../../engine/sqlite/schema.js';
+import { MIGRATION_NAMES, writerOptions } from './data-source.js';
+
+/** The better-sqlite3 handle under a TypeORM data source. */
+export function rawConnection(dataSource: DataSource): Database {
+  return (dataSource.driver as unknown as { databaseConnection: Database }).databaseConnection;
+}
+
+/** Opens a database for writing, creating it if need be, at the current schema. */
+export async function openMigrated(file: string): Promise<DataSource> {
+  const dataSource = await new DataSource(writerOptions(file)).initialize();
+  try {
+    if (pendingMigrations(rawConnection(dataSource), MIGRATION_NAMES).length > 0) {
+      await dataSource.runMigrations({ transaction: 'all' });
+    }
+    return dataSource;
+  } catch (error) {
+    await dataSource.destroy();
+    throw error;
+  }
+}
+
+/** A worker task: building an index on a large database takes seconds. */
+export async function migrateFile(file: string): Promise<void> {
+  await (await openMigrated(file)).destroy();
+}

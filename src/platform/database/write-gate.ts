@@ -1,0 +1,85 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
+import { CodedError } from '../../engine/errors.js';
+import { Writer } from './writer.js';
+
+/** Lets nested calls through for as long as the call that was admitted is running. */
+interface Pass {
+  valid: boolean;
+}
+
+/**
+ * Every change to the Cell, rows or files, passes here. A restore or a clear closes the gate, so
+ * that a write is either finished before it or refused, never acknowledged and then lost.
+ */
+@Injectable()
+export class WriteGate {
+  private readonly passes = new AsyncLocalStorage<Pass>();
+  private readonly admitted = new Set<Promise<unknown>>();
+  private closure?: { reason: string; lifted: Promise<unknown> };
+  private sealedFor?: string;
+
+  constructor(private readonly writer: Writer) {}
+
+  /**
+   * Commits `work` durably or not at all. It must await nothing but `manager`, and use `insert`,
+   * `update`, `upsert` and `delete`: `save` and `remove` would open a second transaction.
+   */
+  transaction<T>(work: (manager: EntityManager) => Promise<T>): Promise<T> {
+    return this.pass(() => this.writer.transaction(work));
+  }
+
+  /** Admits a change of several steps, such as a file and its row, as a whole. */
+  async pass<T>(work: () => Promise<T>): Promise<T> {
+    this.assertAdmissible();
+    const running = this.withPass(work);
+    this.admitted.add(running);
+    try {
+      return await running;
+    } finally {
+      this.admitted.delete(running);
+    }
+  }
+
+  /** Refuses new writes, waits for those admitted, and runs `work` as the only writer. */
+  async closeFor<T>(reason: string, work: () => Promise<T>): Promise<T> {
+    this.assertAdmissible();
+    const running = this.drained()
+      .then(() => this.withPass(work))
+      .finally(() => (this.closure = undefined));
+    this.closure = { reason, lifted: Promise.allSettled([running]) };
+    return running;
+  }
+
+  /** For background work, which waits where a request is refused. */
+  async whenOpen(): Promise<void> {
+    while (this.closure) await this.closure.lifted;
+  }
+
+  /** Refuses all writes for the rest of this process's life, and waits for those admitted. */
+  async seal(reason: string): Promise<void> {
+    this.sealedFor = reason;
+    await this.drained();
+  }
+
+  private assertAdmissible(): void {
+    const reason = this.sealedFor ?? this.closure?.reason;
+    if (reason && !this.passes.getStore()?.valid) {
+      throw new CodedError('unavailable', 'WRITES_PAUSED', `Writes are paused: ${reason}.`);
+    }
+  }
+
+  private async withPass<T>(work: () => Promise<T>): Promise<T> {
+    const pass = { valid: true };
+    try {
+      return await this.passes.run(pass, work);
+    } finally {
+      pass.valid = false;
+    }
+  }
+
+  private async drained(): Promise<void> {
+    while (this.admitted.size > 0) await Promise.allSettled(this.admitted);
+  }
+}

@@ -1,0 +1,52 @@
+import { applyDecorators, type Type } from '@nestjs/common';
+import {
+  ApiExtraModels,
+  ApiProperty,
+  ApiPropertyOptional,
+  ApiResponse,
+  getSchemaPath,
+} from '@nestjs/swagger';
+
+export class ErrorDto {
+  @ApiProperty({ description: 'What went wrong.' })
+  error!: string;
+
+  @ApiPropertyOptional({ description: 'A stable name for the cause.' })
+  code?: string;
+
+  @ApiPropertyOptional({ description: 'The cause, and what to do about it.' })
+  detail?: string;
+}
+
+/** An `error` text, or a whole body. */
+type ErrorExample = string | Record<string, unknown>;
+
+/** Documents a route's errors: for each status, the bodies that it comes with. */
+export function ApiErrors(
+  errors: Record<number, ErrorExample | ErrorExample[]>,
+  schema: Type = ErrorDto,
+): MethodDecorator & ClassDecorator {
+  return applyDecorators(
+    ApiExtraModels(schema),
+    ...Object.entries(errors).map(([status, examples]) =>
+      ApiResponse({ status: Number(status), ...errorResponse([examples].flat(), schema) }),
+    ),
+  );
+}
+
+export function errorResponse(examples: ErrorExample[], schema: Type = ErrorDto) {
+  const named = examples.map((example) => {
+    const value = typeof example === 'string' ? { error: example } : example;
+    const name = [value.error, value.reason, value.code].find((text) => typeof text === 'string');
+    return [name ?? 'Invalid request', { value }] as const;
+  });
+  return {
+    description: named.map(([name]) => name).join(' · '),
+    content: {
+      'application/json': {
+        schema: { $ref: getSchemaPath(schema) },
+        examples: Object.fromEntries(named),
+      },
+    },
+  };
+}

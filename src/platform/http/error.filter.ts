@@ -1,0 +1,56 @@
+import {
+  type ArgumentsHost,
+  applyDecorators,
+  Catch,
+  type ExceptionFilter,
+  Logger,
+  UseFilters,
+} from '@nestjs/common';
+import type { Response } from 'express';
+import { describeError } from '../../engine/errors.js';
+import { ApiErrors } from './api-errors.js';
+import { type ErrorRenderer, standardBody, toProblem } from './problem.js';
+
+const RETRY_AFTER_SECONDS = '2';
+
+/** The one place where a thrown error becomes a response. */
+@Catch()
+export class ErrorFilter implements ExceptionFilter {
+  private readonly logger = new Logger(ErrorFilter.name);
+
+  constructor(private readonly render: ErrorRenderer = standardBody) {}
+
+  catch(exception: unknown, host: ArgumentsHost): void {
+    const response = host.switchToHttp().getResponse<Response>();
+    const problem = toProblem(exception);
+    if (problem.status === 500) this.logger.error(exception);
+
+    // A body that is already under way can only be cut off, so that it does not pass for whole.
+    if (response.headersSent) {
+      response.destroy();
+      return;
+    }
+    for (const header of ['Content-Disposition', 'Content-Length', 'ETag'])
+      response.removeHeader(header);
+    if (problem.status === 401) response.set('WWW-Authenticate', 'Bearer');
+    if (problem.status === 503) response.set('Retry-After', RETRY_AFTER_SECONDS);
+    response.status(problem.status).type('json').json(this.render(problem));
+  }
+}
+
+/** For a route or controller whose documented errors have a shape of their own. */
+export function ErrorBody(render: ErrorRenderer): MethodDecorator & ClassDecorator {
+  return UseFilters(new ErrorFilter(render));
+}
+
+/** The fixed text of a route's 500. The cause goes into `code` and `detail`. */
+export function FailsWith(text: string): MethodDecorator {
+  return applyDecorators(
+    ApiErrors({ 500: text }),
+    ErrorBody((problem) =>
+      problem.status === 500
+        ? { error: text, code: problem.error.code, detail: describeError(problem.error) }
+        : standardBody(problem),
+    ),
+  );
+}

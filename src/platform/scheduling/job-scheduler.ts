@@ -1,0 +1,117 @@
+import { type BeforeApplicationShutdown, Injectable, Logger } from '@nestjs/common';
+import { Interval as Every } from '@nestjs/schedule';
+import { Subject } from 'rxjs';
+import { describeError, toCodedError } from '../../engine/errors.js';
+import type { Interval } from './interval.js';
+import { JobHistoryStore } from './job-history.store.js';
+import { isOverdue, nextRunAt, settle } from './job-timing.js';
+
+export interface RecurringJob {
+  /** Stable: it keys the job's history, and names it in alerts and metrics. */
+  readonly name: string;
+  /** Whether the Cell's safety depends on it, so that it raises alerts and sends heartbeats. */
+  readonly watched: boolean;
+  /** Asked every second, so a change of settings is followed at once. Undefined while it is off. */
+  interval(): Interval | undefined | Promise<Interval | undefined>;
+  /** An error of kind `conflict` or `unavailable` means "not now", and is no failure. */
+  run(): Promise<void>;
+}
+
+export interface JobStatus {
+  name: string;
+  watched: boolean;
+  enabled: boolean;
+  lastSuccessAt: Date | null;
+  nextRunAt: Date | null;
+  overdue: boolean;
+  /** Set until the next success. */
+  lastError: { at: Date; message: string } | null;
+}
+
+export interface JobOutcome {
+  job: RecurringJob;
+  error?: string;
+}
+
+/**
+ * Runs recurring jobs by comparing the wall clock with their history on every tick. With no long
+ * timer there is none to overflow, or to miss while the machine sleeps.
+ */
+@Injectable()
+export class JobScheduler implements BeforeApplicationShutdown {
+  private readonly logger = new Logger(JobScheduler.name);
+  private readonly jobs: RecurringJob[] = [];
+  private readonly active = new Map<RecurringJob, Promise<void>>();
+  private readonly outcomes = new Subject<JobOutcome>();
+
+  readonly outcomes$ = this.outcomes.asObservable();
+
+  constructor(private readonly histories: JobHistoryStore) {}
+
+  register(job: RecurringJob): void {
+    this.jobs.push(job);
+  }
+
+  @Every(1000)
+  tick(): void {
+    for (const job of this.jobs.filter((candidate) => !this.active.has(candidate))) {
+      const turn = this.runIfDue(job)
+        .catch((error: unknown) => this.logger.error(error))
+        .finally(() => this.active.delete(job));
+      this.active.set(job, turn);
+    }
+  }
+
+  statuses(): Promise<JobStatus[]> {
+    return Promise.all(this.jobs.map((job) => this.statusOf(job)));
+  }
+
+  async statusOf(job: RecurringJob): Promise<JobStatus> {
+    const { interval, history } = await this.stateOf(job);
+    const { succeededAt, failure } = history;
+    return {
+      name: job.name,
+      watched: job.watched,
+      enabled: interval !== undefined,
+      lastSuccessAt: succeededAt === undefined ? null : new Date(succeededAt),
+      nextRunAt: interval ? new Date(nextRunAt(interval, history)) : null,
+      overdue: interval !== undefined && isOverdue(interval, history, Date.now()),
+      lastError: failure ? { at: new Date(failure.at), message: failure.message } : null,
+    };
+  }
+
+  async beforeApplicationShutdown(): Promise<void> {
+    this.jobs.length = 0;
+    await Promise.all(this.active.values());
+  }
+
+  private async stateOf(job: RecurringJob) {
+    const interval = await job.interval();
+    return {
+      interval,
+      history: settle(this.histories.get(job.name), interval !== undefined, Date.now()),
+    };
+  }
+
+  private async runIfDue(job: RecurringJob): Promise<void> {
+    const { interval, history } = await this.stateOf(job);
+    await this.histories.set(job.name, history);
+    if (!interval || Date.now() < nextRunAt(interval, history)) return;
+
+    try {
+      await job.run();
+      await this.histories.set(job.name, { enabledAt: history.enabledAt, succeededAt: Date.now() });
+      this.outcomes.next({ job });
+    } catch (error) {
+      if (['conflict', 'unavailable'].includes(toCodedError(error).kind)) return;
+      const message = describeError(error);
+      const failure = { at: Date.now(), count: (history.failure?.count ?? 0) + 1, message };
+      await this.histories.set(job.name, { ...history, failure });
+      this.logger.warn({
+        msg: `Scheduled job ${job.name} failed: ${message}`,
+        attempt: failure.count,
+      });
+      this.outcomes.next({ job, error: message });
+    }
+  }
+}

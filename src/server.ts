@@ -1,0 +1,104 @@
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { NestFactory } from '@nestjs/core';
+import type { NestExpressApplication } from '@nestjs/platform-express';
+import { AppModule } from './app.module.js';
+import { CodedError, hasCode, messageOf } from './engine/errors.js';
+import { claimCell } from './engine/open-cell.js';
+import { publishAddress, withdrawAddress } from './engine/server-address.js';
+import type { AppConfig } from './platform/config/app-config.js';
+import { bracketed, isLoopback } from './platform/config/hosts.js';
+import { badSetting } from './platform/config/load-config.js';
+import { accessControl } from './platform/http/access-control.js';
+import { serveOpenApi } from './platform/http/openapi.js';
+import { createLogger, PinoLoggerService, requestLogger } from './platform/logging/logger.js';
+
+/** Long enough to import a large snapshot over a slow link. */
+const REQUEST_TIMEOUT_MS = 6 * 3600_000;
+const CLOSE_GRACE_MS = 8_000;
+
+export interface RunningServer {
+  app: NestExpressApplication;
+  url: string;
+  close(): Promise<void>;
+}
+
+/** Claims the Cell and serves it. On failure nothing stays open. */
+export async function startServer(config: AppConfig): Promise<RunningServer> {
+  const { cell, http } = config;
+  if (!http.token && !isLoopback(http.host)) {
+    throw badSetting(
+      `RELAY_HOST ${http.host} is not a loopback address, so RELAY_API_TOKEN must be set`,
+    );
+  }
+  const release = await claimCell(cell);
+  let app: NestExpressApplication | undefined;
+  const close = async () => {
+    try {
+      if (app) await shutDown(app);
+      await withdrawAddress(cell);
+    } finally {
+      release();
+    }
+  };
+  try {
+    app = await createApp(config);
+    await app.init();
+    const url = await listen(app, http);
+    if (config.role === 'server') await publishAddress(cell, { url, token: http.commandToken });
+    return { app, url, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function createApp(config: AppConfig): Promise<NestExpressApplication> {
+  const logger = createLogger(config.log);
+  const app = await NestFactory.create<NestExpressApplication>(AppModule.forRoot(config), {
+    logger: new PinoLoggerService(logger),
+    abortOnError: false,
+    bodyParser: false,
+  });
+  app.disable('x-powered-by').disable('etag');
+  app.use(requestLogger(logger), accessControl(config.http));
+  app.getHttpServer().requestTimeout = REQUEST_TIMEOUT_MS;
+  serveOpenApi(app);
+  return app;
+}
+
+async function listen(
+  app: NestExpressApplication,
+  { host, port }: AppConfig['http'],
+): Promise<string> {
+  const server = await app.listen(port, host).catch((error: unknown) => {
+    const cause = hasCode(error, 'EADDRINUSE')
+      ? 'the port is already in use. Choose another with --port or PORT'
+      : messageOf(error);
+    throw new CodedError(
+      'conflict',
+      'LISTEN_FAILED',
+      `Cannot listen on ${bracketed(host)}:${port}: ${cause}.`,
+    );
+  });
+  const bound = server.address() as AddressInfo;
+  const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[bound.address] ?? bound.address;
+  return `http://${bracketed(reachable)}:${bound.port}`;
+}
+
+/** Running requests get their answer; a client that merely holds its connection is cut off. */
+async function shutDown(app: NestExpressApplication): Promise<void> {
+  const server: Server = app.getHttpServer();
+  let waited = 0;
+  const reaper = setInterval(() => {
+    if (server.listening) return;
+    waited += 50;
+    if (waited < CLOSE_GRACE_MS) server.closeIdleConnections();
+    else server.closeAllConnections();
+  }, 50);
+  try {
+    await app.close();
+  } finally {
+    clearInterval(reaper);
+  }
+}

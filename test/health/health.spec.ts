@@ -1,0 +1,54 @@
+import { describe, expect, it } from '@jest/globals';
+import { DataSource } from 'typeorm';
+import { startCell } from '../support/test-cell.js';
+
+describe('health', () => {
+  it('answers live and ready with the documented bodies, uncached', async () => {
+    const { http } = await startCell();
+
+    const [live, ready] = [await http.get('/api/health/live'), await http.get('/api/health/ready')];
+
+    expect(live.body).toEqual({ status: 'live', contractVersion: 1 });
+    expect(ready.body).toEqual({
+      status: 'ready',
+      cellId: 'local',
+      relayVersion: '0.46.3',
+      schema: { contractVersion: 1, min: 1, max: 1 },
+    });
+    for (const { status, headers } of [live, ready]) {
+      expect([status, headers.get('cache-control')]).toEqual([200, 'no-store']);
+    }
+  });
+
+  it.each(['', 'Upper', '-dash', 'a'.repeat(64)])(
+    'is live but not ready with Cell id "%s"',
+    async (id) => {
+      const { http } = await startCell({ RELAY_CELL_ID: id });
+
+      const ready = await http.get('/api/health/ready');
+
+      expect([ready.status, ready.headers.get('cache-control')]).toEqual([503, 'no-store']);
+      expect(ready.body).toEqual({
+        status: 'not_ready',
+        reason: 'CELL_ID_INVALID',
+        contractVersion: 1,
+      });
+      expect((await http.get('/api/health/live')).status).toBe(200);
+    },
+  );
+
+  it('is live but not ready when the database does not answer', async () => {
+    const { http, server } = await startCell();
+    await server.app.get(DataSource).destroy();
+
+    const ready = await http.get('/api/health/ready');
+
+    expect(ready.status).toBe(503);
+    expect(ready.body).toEqual({
+      status: 'not_ready',
+      reason: 'SQLITE_UNAVAILABLE',
+      contractVersion: 1,
+    });
+    expect((await http.get('/api/health/live')).status).toBe(200);
+  });
+});

@@ -1,0 +1,54 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import Database from 'better-sqlite3';
+import { cleanUp, tempDirectory } from './cleanup.js';
+import { runCommand, serveProcess, type Variables } from './process.js';
+
+/** A data directory, seen from outside as another program sees it. */
+export class CellFolder {
+  constructor(readonly root = tempDirectory()) {}
+
+  path(...segments: string[]): string {
+    return join(this.root, ...segments);
+  }
+
+  write(path: string, content: string | Uint8Array): void {
+    mkdirSync(dirname(this.path(path)), { recursive: true });
+    writeFileSync(this.path(path), content);
+  }
+
+  read(path: string): string {
+    return readFileSync(this.path(path), 'utf8');
+  }
+
+  /** Runs one statement on a connection of its own. */
+  sql(statement: string, ...parameters: unknown[]) {
+    const db = new Database(this.path('relay.db'), { fileMustExist: true });
+    try {
+      const prepared = db.prepare(statement);
+      return prepared.reader ? prepared.all(...parameters) : [prepared.run(...parameters)];
+    } finally {
+      db.close();
+    }
+  }
+
+  insert(table: string, row: Record<string, unknown>): void {
+    const columns = Object.keys(row);
+    this.sql(
+      `INSERT INTO ${table} (${columns}) VALUES (${columns.map(() => '?')})`,
+      ...Object.values(row),
+    );
+  }
+
+  /** Serves this Cell from the built command, for tests of signals, crashes and the environment. */
+  async serve(variables: Variables = {}) {
+    const server = await serveProcess(this.root, variables);
+    cleanUp(() => server.command.stop('SIGKILL'));
+    return server;
+  }
+
+  /** Runs the built command on this Cell. */
+  run(args: string[], variables: Variables = {}, input?: string) {
+    return runCommand(args, { RELAY_DATA_DIR: this.root, ...variables }, input);
+  }
+}
