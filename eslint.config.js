@@ -45,7 +45,7 @@ const layering = [
 ];
 
 export default defineConfig(
-  globalIgnores(['dist', '.cell', '.ci/tools', 'test/fixtures', 'test/golden']),
+  globalIgnores(['dist', '.cell', '.ci/tools', 'templates', 'test/fixtures', 'test/golden']),
   js.configs.recommended,
   {
     files: ['**/*.{ts,tsx}'],
