@@ -1,4 +1,6 @@
 import { Module } from '@nestjs/common';
+import { DataController } from './data.controller.js';
+import { DataService } from './data.service.js';
 
-@Module({})
+@Module({ controllers: [DataController], providers: [DataService] })
 export class DataModule {}

@@ -1,0 +1,37 @@
+import { applyDecorators, Controller, HttpCode, HttpStatus, Post } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { describeError } from '../engine/errors.js';
+import { StagingOnly } from '../platform/guards/staging.guard.js';
+import { ApiErrors } from '../platform/http/api-errors.js';
+import { ErrorBody } from '../platform/http/error.filter.js';
+import { BUSY, ClearResultDto, DataErrorDto, failure } from './data.dto.js';
+import { DataService } from './data.service.js';
+
+function StagingTool(activity: string): MethodDecorator {
+  const refusal = `${activity} is a staging-only tool and is disabled on this build.`;
+  return applyDecorators(
+    StagingOnly(refusal),
+    HttpCode(HttpStatus.OK),
+    ApiErrors(
+      { 403: failure(refusal), 409: failure(BUSY), 500: failure('The disk is full.') },
+      DataErrorDto,
+    ),
+  );
+}
+
+@ApiTags('Data')
+@Controller('api/data')
+@ErrorBody(({ error }) => failure(describeError(error)))
+export class DataController {
+  constructor(private readonly data: DataService) {}
+
+  @Post('clear')
+  @StagingTool('Clearing data')
+  @ApiOperation({
+    summary: 'Delete all rows, uploads and screenshots; keep settings and snapshots',
+  })
+  @ApiOkResponse({ type: ClearResultDto })
+  async clear(): Promise<ClearResultDto> {
+    return { success: true, deleted: await this.data.clear() };
+  }
+}

@@ -1,0 +1,29 @@
+import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { ErrorDto } from '../platform/http/api-errors.js';
+import { SuccessDto } from '../platform/http/success.dto.js';
+import type { Counts } from './wipe/empty-tables.js';
+
+export const BUSY = 'Another snapshot operation is already in progress';
+
+export class ClearResultDto extends SuccessDto {
+  @ApiProperty({
+    type: 'object',
+    additionalProperties: { type: 'integer' },
+    description: 'Rows by table, and the files of `uploads/` and `screenshots/`.',
+    example: { projects: 5, agentLogs: 420, files: 6, screenshots: 0 },
+  })
+  deleted!: Counts;
+}
+
+export class DataErrorDto extends ErrorDto {
+  @ApiPropertyOptional({
+    type: Boolean,
+    enum: [false],
+    description: 'Absent where the host or the origin was refused.',
+  })
+  success?: false;
+}
+
+export function failure(error: string) {
+  return { success: false, error };
+}

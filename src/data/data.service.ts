@@ -1,0 +1,62 @@
+import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
+import { DataSource } from 'typeorm';
+import { snapshotLock } from '../engine/cell-locks.js';
+import { CodedError } from '../engine/errors.js';
+import { tableNames } from '../engine/sqlite/schema.js';
+import { CellEvents } from '../platform/cell-events.js';
+import { AppConfig } from '../platform/config/app-config.js';
+import { rawConnection } from '../platform/database/migrate.js';
+import { WriteGate } from '../platform/database/write-gate.js';
+import { EngineWorkers } from '../platform/engine-workers.js';
+import { BUSY } from './data.dto.js';
+import { DISCARDED_TABLE } from './wipe/discarded-files.js';
+import type { Counts } from './wipe/empty-tables.js';
+import type * as WipeTasks from './wipe/wipe.tasks.js';
+
+@Injectable()
+export class DataService implements OnModuleInit {
+  private readonly logger = new Logger(DataService.name);
+  private readonly wipeTask;
+
+  constructor(
+    private readonly config: AppConfig,
+    private readonly database: DataSource,
+    private readonly gate: WriteGate,
+    private readonly events: CellEvents,
+    workers: EngineWorkers,
+  ) {
+    this.wipeTask = workers.tasks<typeof WipeTasks>('data/wipe/wipe.tasks.js');
+  }
+
+  /** Finishes a seed or a clear that was killed. Files that remain are no reason not to start. */
+  async onModuleInit(): Promise<void> {
+    if (this.config.role !== 'server') return;
+    await this.removeDiscardedFiles().catch((error: unknown) => this.logger.error(error));
+  }
+
+  clear(): Promise<Counts> {
+    return this.replaceContent('clear', () => this.wipeTask('clearCell', this.config.cell));
+  }
+
+  /** With the gate closed, `commit` is free to write from a worker, on a connection of its own. */
+  private replaceContent<T>(cause: 'clear' | 'seed', commit: () => Promise<T>): Promise<T> {
+    const busy = () => new CodedError('conflict', 'SNAPSHOT_BUSY', BUSY);
+    return snapshotLock(this.config.cell).hold('exclusive', busy, () =>
+      this.gate.closeFor(`a ${cause} is in progress`, async () => {
+        try {
+          const outcome = await commit();
+          await this.events.announceReplaced(cause);
+          return outcome;
+        } finally {
+          await this.removeDiscardedFiles();
+        }
+      }),
+    );
+  }
+
+  private async removeDiscardedFiles(): Promise<void> {
+    if (tableNames(rawConnection(this.database)).includes(DISCARDED_TABLE)) {
+      await this.wipeTask('removeDiscardedFiles', this.config.cell);
+    }
+  }
+}
