@@ -1,0 +1,73 @@
+import { unlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
+import { InjectRepository } from '@nestjs/typeorm';
+import { Repository } from 'typeorm';
+import { capturesFinished } from '../../engine/cell-locks.js';
+import { hasCode, messageOf } from '../../engine/errors.js';
+import { AppConfig } from '../../platform/config/app-config.js';
+import { Document } from '../../platform/database/entities/document.entity.js';
+import { WriteGate } from '../../platform/database/write-gate.js';
+import { EngineWorkers } from '../../platform/engine-workers.js';
+import type { Interval } from '../../platform/scheduling/interval.js';
+import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
+import type { CleanupResultDto } from '../upload.dto.js';
+import type * as Orphans from './orphans.js';
+
+/** The first run waits a day as well, so that merely opening a folder deletes nothing. */
+const DAILY: Interval = { startsAtOnce: false, after: (time) => time + 24 * 3600_000 };
+
+@Injectable()
+export class CleanupService implements OnModuleInit {
+  private readonly logger = new Logger(CleanupService.name);
+
+  constructor(
+    private readonly config: AppConfig,
+    private readonly gate: WriteGate,
+    private readonly workers: EngineWorkers,
+    private readonly scheduler: JobScheduler,
+    @InjectRepository(Document) private readonly documents: Repository<Document>,
+  ) {}
+
+  onModuleInit(): void {
+    this.scheduler.register({
+      name: 'upload-cleanup',
+      watched: false,
+      interval: () => DAILY,
+      run: () => this.runUnattended(),
+    });
+  }
+
+  removeOrphans(): Promise<CleanupResultDto> {
+    return this.gate.pass(async () => {
+      const result: CleanupResultDto = { deleted: [], errors: [] };
+      const orphans = await this.findOrphans();
+      if (orphans.length > 0) await capturesFinished(this.config.cell);
+      for (const name of orphans) {
+        try {
+          await unlink(join(this.config.cell.uploads, name));
+          result.deleted.push(name);
+        } catch (error) {
+          if (!hasCode(error, 'ENOENT')) result.errors.push(`${name}: ${messageOf(error)}`);
+        }
+      }
+      return result;
+    });
+  }
+
+  private async runUnattended(): Promise<void> {
+    // Files without any document may mean a lost database, and then they are all that is left.
+    if (!(await this.documents.exists())) return;
+    const { deleted, errors } = await this.removeOrphans();
+    if (deleted.length > 0) this.logger.log({ msg: 'Removed orphaned uploads', deleted });
+    if (errors.length > 0) this.logger.warn({ msg: 'Could not remove orphaned uploads', errors });
+  }
+
+  private async findOrphans(): Promise<string[]> {
+    const run = this.workers.tasks<typeof Orphans>('uploads/cleanup/orphans.js');
+    return run('findOrphans', this.config.cell).catch((error: unknown) => {
+      this.logger.error(error);
+      return [];
+    });
+  }
+}

@@ -1,0 +1,73 @@
+import { rm } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { promisify } from 'node:util';
+import {
+  type CallHandler,
+  type ExecutionContext,
+  Injectable,
+  type NestInterceptor,
+} from '@nestjs/common';
+import type { Request, Response } from 'express';
+import multer from 'multer';
+import { lastValueFrom, type Observable, of } from 'rxjs';
+import { hasCode, messageOf } from '../engine/errors.js';
+import { makeDirectory, scratchPath } from '../engine/io/durable.js';
+import { AppConfig } from '../platform/config/app-config.js';
+import { fileTooLarge, invalidForm, MAX_UPLOAD_BYTES, noFile } from './upload.errors.js';
+
+const LIMITS = { fileSize: MAX_UPLOAD_BYTES, fields: 32, fieldSize: 64 * 1024 };
+const MAX_BODY_BYTES = LIMITS.fileSize + 2 * LIMITS.fields * LIMITS.fieldSize;
+
+/** Streams the form's file to a scratch name in `uploads/`, which outlives no request. */
+@Injectable()
+export class ReceiveFileInterceptor implements NestInterceptor {
+  private readonly parseForm: (request: Request, response: Response) => Promise<unknown>;
+
+  constructor({ cell: { uploads } }: AppConfig) {
+    const storage = multer.diskStorage({
+      // For each file, because a restore may have removed the folder.
+      destination: (_request, _file, done) =>
+        void makeDirectory(uploads).then(
+          () => done(null, uploads),
+          (error: unknown) => done(error as Error, uploads),
+        ),
+      filename: (_request, _file, done) => done(null, basename(scratchPath(uploads, 'upload'))),
+    });
+    this.parseForm = promisify(
+      multer({ storage, limits: LIMITS, defParamCharset: 'utf8' }).single('file'),
+    );
+  }
+
+  async intercept(context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
+    const http = context.switchToHttp();
+    const { path } = await this.receive(http.getRequest<Request>(), http.getResponse<Response>());
+    try {
+      return of(await lastValueFrom<unknown>(next.handle()));
+    } finally {
+      await rm(path, { force: true });
+    }
+  }
+
+  private async receive(request: Request, response: Response): Promise<Express.Multer.File> {
+    if (!request.is('multipart/form-data')) throw invalidForm('Send multipart/form-data.');
+    // Where the connection closes with the answer, an early one would reach the client as a reset.
+    if (response.shouldKeepAlive && Number(request.get('Content-Length')) > MAX_BODY_BYTES) {
+      throw fileTooLarge();
+    }
+    await this.parseForm(request, response).catch((error: unknown) => {
+      throw explain(error);
+    });
+    if (!request.file) throw noFile();
+    return request.file;
+  }
+}
+
+/** Only a failed system call is the server's fault. A client that hung up is no error to log. */
+function explain(error: unknown): unknown {
+  if (hasCode(error, 'LIMIT_FILE_SIZE')) return fileTooLarge();
+  if (hasCode(error, 'LIMIT_UNEXPECTED_FILE')) {
+    const isSecondFile = (error as multer.MulterError).field === 'file';
+    return isSecondFile ? invalidForm('Send one file for each request.') : noFile();
+  }
+  return (error as NodeJS.ErrnoException).syscall ? error : invalidForm(messageOf(error));
+}

@@ -1,0 +1,64 @@
+import type { Stats } from 'node:fs';
+import { lstat, realpath } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type CellLayout, SCRATCH_PREFIX } from '../engine/cell-layout.js';
+import { ignoring } from '../engine/errors.js';
+import type { Document } from '../platform/database/entities/document.entity.js';
+
+/** The top-level directories in which Relay keeps the files of documents. */
+const DOCUMENT_DIRS = ['uploads', 'documents', 'outputs', 'screenshots'];
+
+const absent = ignoring('ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP');
+
+export interface StoredFile {
+  path: string;
+  stats: Stats;
+}
+
+export type FileReference = Pick<Document, 'filename' | 'storagePath'>;
+
+/** Also for a path that Relay stored on Windows. */
+export const segmentsOf = (path: string): string[] => path.split(/[/\\]/);
+
+/** The id in a generated `<id>.<extension>`. */
+export const idOf = (filename: string): string => filename.replace(/\..*/s, '');
+
+function isServableName(name: string): boolean {
+  return !/^\.{0,2}$|[/\0]/.test(name) && !name.startsWith(SCRATCH_PREFIX);
+}
+
+/** A regular file below `directory`. That may itself be a link, but nothing below it is followed. */
+export async function fileBelow(
+  directory: string,
+  ...segments: string[]
+): Promise<StoredFile | undefined> {
+  if (!segments.every(isServableName)) return undefined;
+  const base = await realpath(directory).catch(absent);
+  if (!base) return undefined;
+
+  let file: StoredFile | undefined;
+  for (const segment of segments) {
+    const path = join(file?.path ?? base, segment);
+    const stats = await lstat(path).catch(absent);
+    if (!stats || stats.isSymbolicLink()) return undefined;
+    file = { path, stats };
+  }
+  return file?.stats.isFile() ? file : undefined;
+}
+
+/**
+ * The stored path may date from before the Cell was moved or copied, so only its end is used:
+ * from a document directory on, under the current root.
+ */
+export async function locateFile(
+  cell: CellLayout,
+  { filename, storagePath }: FileReference,
+): Promise<StoredFile | undefined> {
+  const segments = segmentsOf(storagePath);
+  for (const [index, segment] of segments.entries()) {
+    if (!DOCUMENT_DIRS.includes(segment)) continue;
+    const file = await fileBelow(join(cell.root, segment), ...segments.slice(index + 1));
+    if (file) return file;
+  }
+  return fileBelow(cell.uploads, filename);
+}

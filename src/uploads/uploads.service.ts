@@ -1,0 +1,104 @@
+import { randomUUID } from 'node:crypto';
+import { rm, writeFile } from 'node:fs/promises';
+import { dirname, extname, join } from 'node:path';
+import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
+import { capturesFinished } from '../engine/cell-locks.js';
+import { CodedError, hasCode } from '../engine/errors.js';
+import { makeDirectory, publish, scratchPath, syncPath } from '../engine/io/durable.js';
+import { AppConfig } from '../platform/config/app-config.js';
+import { deleteReferenced } from '../platform/database/delete-referenced.js';
+import { Document } from '../platform/database/entities/document.entity.js';
+import { Project } from '../platform/database/entities/project.entity.js';
+import { Task } from '../platform/database/entities/task.entity.js';
+import { storedNow } from '../platform/database/time-column.js';
+import { WriteGate } from '../platform/database/write-gate.js';
+import { UploadFinder } from './upload-finder.js';
+import type { UploadDto } from './upload.dto.js';
+import { uploadInterrupted } from './upload.errors.js';
+
+export interface UploadDetails {
+  originalName: string;
+  mimeType: string;
+  taskId?: string | null;
+  projectId?: string | null;
+}
+
+/** A file is published before its row and removed after it, so no crash leaves a row alone. */
+@Injectable()
+export class UploadsService {
+  constructor(
+    private readonly config: AppConfig,
+    private readonly gate: WriteGate,
+    private readonly finder: UploadFinder,
+  ) {}
+
+  /** Stores content that is already in memory. */
+  async store({ content, ...details }: UploadDetails & { content: Buffer }): Promise<UploadDto> {
+    const { uploads } = this.config.cell;
+    const path = scratchPath(uploads, 'upload');
+    try {
+      await makeDirectory(uploads);
+      await writeFile(path, content);
+      return await this.adopt({ path, size: content.length }, details);
+    } finally {
+      await rm(path, { force: true });
+    }
+  }
+
+  /** Makes a finished scratch file in `uploads/` a document. Both are durable on return. */
+  adopt(scratch: { path: string; size: number }, details: UploadDetails): Promise<UploadDto> {
+    const { originalName, mimeType, taskId = null, projectId = null } = details;
+    const id = randomUUID();
+    const filename = id + safeExtension(originalName);
+    const storagePath = join(this.config.cell.uploads, filename);
+    const upload = { id, filename, originalName, size: scratch.size, taskId, projectId };
+
+    return this.gate.pass(async () => {
+      try {
+        await publish(scratch.path, storagePath);
+        await this.gate.transaction(async (manager) => {
+          await requireLinked(manager, Task, taskId);
+          await requireLinked(manager, Project, projectId);
+          const now = storedNow();
+          const row = { ...upload, mimeType, storagePath, createdAt: now, updatedAt: now };
+          await manager.insert(Document, row);
+        });
+      } catch (error) {
+        await rm(storagePath, { force: true });
+        throw hasCode(error, 'ENOENT') ? uploadInterrupted() : error;
+      }
+      return { ...upload, type: mimeType };
+    });
+  }
+
+  remove(idOrFilename: string): Promise<void> {
+    return this.gate.pass(async () => {
+      const { path, documentId } = await this.finder.byWholeName(idOrFilename);
+      if (documentId) {
+        await this.gate.transaction((manager) =>
+          deleteReferenced(manager, 'documents', documentId),
+        );
+      }
+      await capturesFinished(this.config.cell);
+      await rm(path, { force: true });
+      await syncPath(dirname(path));
+    });
+  }
+}
+
+/** The only part of a client's name that reaches the disk. */
+function safeExtension(originalName: string): string {
+  const extension = extname(originalName).toLowerCase();
+  return /^\.[\w+-]{1,20}$/.test(extension) ? extension : '';
+}
+
+async function requireLinked(
+  manager: EntityManager,
+  entity: typeof Task | typeof Project,
+  id: string | null,
+): Promise<void> {
+  if (id === null || (await manager.existsBy<{ id: string }>(entity, { id }))) return;
+  const code = `${entity.name.toUpperCase()}_NOT_FOUND`;
+  throw new CodedError('not_found', code, `${entity.name} not found: ${id}`);
+}

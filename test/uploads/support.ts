@@ -1,0 +1,58 @@
+import { existsSync, readdirSync, utimesSync } from 'node:fs';
+import { connect } from 'node:net';
+
+export const MEGABYTE = 1024 * 1024;
+export const DAY_MS = 24 * 3600_000;
+
+export function filesOf(cell): string[] {
+  return existsSync(cell.path('uploads')) ? readdirSync(cell.path('uploads')).sort() : [];
+}
+
+export function writeAged(cell, path: string, ageMs: number): void {
+  cell.write(path, 'old');
+  const time = new Date(Date.now() - ageMs);
+  utimesSync(cell.path(path), time, time);
+}
+
+/** A row as Relay would write it from its own process. */
+export function insertDocument(cell, id: string, columns = {}): void {
+  cell.insert('documents', {
+    id,
+    filename: `${id}.txt`,
+    original_name: `${id}.txt`,
+    mime_type: 'text/plain',
+    size: 1,
+    storage_path: `/former/cell/uploads/${id}.txt`,
+    status: 'ready',
+    created_at: 1000,
+    updated_at: 1000,
+    ...columns,
+  });
+}
+
+export function insertTaskAndProject(cell): void {
+  const times = { created_at: 1, updated_at: 1 };
+  cell.insert('projects', { id: 'project-1', name: 'Spring menu', ...times });
+  cell.insert('workflows', { id: 'flow-1', name: 'Weekly order', definition: '{}', ...times });
+  const task = { id: 'task-1', title: 'Compare suppliers', workflow_run_number: 3 };
+  cell.insert('tasks', { ...task, workflow_id: 'flow-1', ...times });
+}
+
+/** Sends the start of an upload of `size` bytes, and leaves the rest to the test. */
+export function beginUpload(url: string, size: number) {
+  const head = '--b\r\nContent-Disposition: form-data; name="file"; filename="slow.bin"\r\n\r\n';
+  const tail = '\r\n--b--\r\n';
+  const { hostname, port, host } = new URL(url);
+  const socket = connect(Number(port), hostname).on('error', () => undefined);
+  const answer = new Promise((resolve) => socket.once('data', (data) => resolve(String(data))));
+  socket.write(
+    `POST /api/uploads HTTP/1.1\r\nHost: ${host}\r\n` +
+      'Content-Type: multipart/form-data; boundary=b\r\n' +
+      `Content-Length: ${head.length + size + tail.length}\r\n\r\n${head}x`,
+  );
+  return {
+    answer,
+    finish: () => socket.write('x'.repeat(size - 1) + tail),
+    drop: () => socket.destroy(),
+  };
+}
