@@ -1,4 +1,5 @@
 import { RelayTables1798200000000 } from './1798200000000-relay-tables.js';
+import { ObservabilityIndexes1798300000000 } from './1798300000000-observability-indexes.js';
 
 /** Oldest first. A released migration is never changed. */
-export const MIGRATIONS = [RelayTables1798200000000];
+export const MIGRATIONS = [RelayTables1798200000000, ObservabilityIndexes1798300000000];
