@@ -1,0 +1,90 @@
+import { applyDecorators } from '@nestjs/common';
+import { ApiProperty, type ApiPropertyOptions } from '@nestjs/swagger';
+import { Transform } from 'class-transformer';
+import { IsIn, IsOptional, IsString, isInt, maxLength, ValidateBy } from 'class-validator';
+import { MayBeOmitted } from './validation.js';
+
+// Each decorator states a field's rule once, for both validation and Swagger.
+
+interface FieldOptions {
+  /** An `optional` field may be left out; a `nullable` one may also be null. */
+  presence?: 'required' | 'optional' | 'nullable';
+  description?: string;
+}
+
+const MAX_ID_LENGTH = 200;
+const PRESENCE_RULES = { required: [], optional: [MayBeOmitted()], nullable: [IsOptional()] };
+
+export function Field(
+  schema: ApiPropertyOptions,
+  { presence = 'required', description }: FieldOptions,
+  ...rules: PropertyDecorator[]
+): PropertyDecorator {
+  return applyDecorators(
+    ApiProperty({
+      ...schema,
+      description,
+      required: presence === 'required',
+      ...(presence === 'nullable' && { nullable: true }),
+    } as ApiPropertyOptions),
+    ...PRESENCE_RULES[presence],
+    ...rules,
+  );
+}
+
+/** One message that states the whole rule, where stock validators would give one for each part. */
+export function MustBe(rule: string, validate: (value: unknown) => boolean): PropertyDecorator {
+  return ValidateBy({
+    name: 'mustBe',
+    validator: { validate, defaultMessage: () => `$property must be ${rule}` },
+  });
+}
+
+/** Only a nullable text may be blank. */
+export function TextField(max: number, options: FieldOptions = {}): PropertyDecorator {
+  const mayBeBlank = options.presence === 'nullable';
+  return Field(
+    { type: String, maxLength: max, ...(!mayBeBlank && { pattern: '\\S' }) },
+    options,
+    MustBe(
+      `${mayBeBlank ? 'text' : 'non-blank text'} of at most ${max} characters`,
+      (value) => maxLength(value, max) && (mayBeBlank || /\S/.test(value as string)),
+    ),
+  );
+}
+
+export function IntegerField(max: number, options: FieldOptions = {}): PropertyDecorator {
+  return Field(
+    { type: 'integer', minimum: 0, maximum: max },
+    options,
+    MustBe(
+      `a whole number from 0 to ${max}`,
+      (value) => isInt(value) && (value as number) >= 0 && (value as number) <= max,
+    ),
+  );
+}
+
+export function ChoiceField(
+  choices: readonly string[],
+  options: FieldOptions = {},
+): PropertyDecorator {
+  return Field({ type: String, enum: [...choices] }, options, IsIn(choices));
+}
+
+/** The id of another row. Blank means none, as forms send it. */
+export function ReferenceField(description?: string): PropertyDecorator {
+  return applyDecorators(
+    Transform(({ value }: { value: unknown }) => (value === '' ? null : value)),
+    TextField(MAX_ID_LENGTH, { presence: 'nullable', description }),
+  );
+}
+
+/** A query parameter that narrows a list. Blank means no filter; of several, the first counts. */
+export function FilterField(description?: string): PropertyDecorator {
+  return Field(
+    { type: String },
+    { presence: 'optional', description },
+    Transform(({ value }: { value: string | string[] }) => [value].flat()[0] || undefined),
+    IsString(),
+  );
+}

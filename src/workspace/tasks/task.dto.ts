@@ -1,0 +1,53 @@
+import { ApiProperty } from '@nestjs/swagger';
+import {
+  type Task,
+  TASK_STATUSES,
+  type TaskSourceType,
+  type TaskStatus,
+} from '../../platform/database/entities/task.entity.js';
+import { ApiInteger, ApiNullable, ApiNullableTime } from '../../platform/http/response-fields.js';
+import { TimestampedDto } from '../timestamped.dto.js';
+
+export class TaskDto extends TimestampedDto implements Task {
+  @ApiNullable('string') projectId!: string | null;
+  @ApiNullable('string') workflowId!: string | null;
+  @ApiNullable('string') scheduleId!: string | null;
+  @ApiProperty() title!: string;
+  @ApiNullable('string') description!: string | null;
+  @ApiProperty({ enum: TASK_STATUSES }) status!: TaskStatus;
+  @ApiInteger() priority!: number;
+  @ApiInteger() resumeCount!: number;
+  @ApiNullable('string') sourceType!: TaskSourceType | null;
+  @ApiNullable('string') assignedAgent!: string | null;
+  @ApiNullable('string') agentProfile!: string | null;
+  @ApiNullable('string') effectiveRuntimeId!: string | null;
+  @ApiNullable('string') effectiveModelId!: string | null;
+  @ApiNullable('string') runtimeFallbackReason!: string | null;
+  @ApiNullable('string') contextRowId!: string | null;
+  @ApiNullable('string') result!: string | null;
+  @ApiNullable('string') sessionId!: string | null;
+  @ApiNullable('string') failureReason!: string | null;
+  @ApiNullable('string') successCriteriaSnapshot!: string | null;
+  @ApiNullable('integer') workflowRunNumber!: number | null;
+  @ApiNullable('number') maxBudgetUsd!: number | null;
+  @ApiNullable('integer') maxTurns!: number | null;
+  @ApiNullable('integer') turnCount!: number | null;
+  @ApiNullable('integer') tokenCount!: number | null;
+  @ApiNullableTime() slotClaimedAt!: Date | null;
+  @ApiNullableTime() leaseExpiresAt!: Date | null;
+}
+
+/** Sums over the task's usage entries. A figure that no entry gives is null. */
+export class TaskUsageDto {
+  @ApiNullable('integer') inputTokens!: number | null;
+  @ApiNullable('integer') outputTokens!: number | null;
+  @ApiNullable('integer') totalTokens!: number | null;
+  @ApiNullable('integer') costMicros!: number | null;
+}
+
+export class TaskDetailDto extends TaskDto {
+  @ApiNullable('string') projectName!: string | null;
+  @ApiNullable('string') workflowName!: string | null;
+  @ApiNullable('string') scheduleName!: string | null;
+  @ApiProperty() usage!: TaskUsageDto;
+}

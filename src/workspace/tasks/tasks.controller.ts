@@ -1,0 +1,70 @@
+import { Body, Controller, Delete, Get, Param, Patch, Post, Query, Res } from '@nestjs/common';
+import { ApiBody, ApiCreatedResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import type { Response } from 'express';
+import { ApiErrors } from '../../platform/http/api-errors.js';
+import { JsonBody } from '../../platform/http/json-body.js';
+import { PAGE_HEADERS, pageBody } from '../../platform/http/paging.dto.js';
+import { SuccessDto } from '../../platform/http/success.dto.js';
+import { NOT_FOUND, RejectsByField } from '../workspace-errors.js';
+import { CreateTaskDto, TaskQuery, UpdateTaskDto } from './task-request.dto.js';
+import { TaskDetailDto, TaskDto } from './task.dto.js';
+import { TasksService } from './tasks.service.js';
+
+@ApiTags('Tasks')
+@Controller('api/tasks')
+export class TasksController {
+  constructor(private readonly tasks: TasksService) {}
+
+  @Get()
+  @ApiOperation({ summary: 'List tasks by priority, then newest first' })
+  @ApiOkResponse({ type: [TaskDto], headers: PAGE_HEADERS })
+  @ApiErrors({ 400: 'status must be one of the following values: planned, queued, …' })
+  async list(
+    @Query() query: TaskQuery,
+    @Res({ passthrough: true }) response: Response,
+  ): Promise<TaskDto[]> {
+    return pageBody(response, await this.tasks.list(query));
+  }
+
+  @Post()
+  @JsonBody()
+  @RejectsByField()
+  @ApiOperation({ summary: 'Create a task, which starts as planned' })
+  @ApiBody({
+    type: CreateTaskDto,
+    examples: { task: { value: { title: 'Check the price list', priority: 1 } } },
+  })
+  @ApiCreatedResponse({ type: TaskDto })
+  @ApiErrors({ 404: ['Project not found: <id>', 'Document not found: <id>'] })
+  create(@Body() body: CreateTaskDto): Promise<TaskDto> {
+    return this.tasks.create(body);
+  }
+
+  @Get(':id')
+  @ApiOperation({ summary: 'Get a task, with its usage and the names of what it belongs to' })
+  @ApiOkResponse({ type: TaskDetailDto })
+  @ApiErrors({ 404: NOT_FOUND })
+  get(@Param('id') id: string): Promise<TaskDetailDto> {
+    return this.tasks.get(id);
+  }
+
+  @Patch(':id')
+  @JsonBody()
+  @RejectsByField('Invalid transition from planned to completed')
+  @ApiOperation({ summary: 'Change the given fields of a task, or move it to another status' })
+  @ApiBody({ type: UpdateTaskDto, examples: { queue: { value: { status: 'queued' } } } })
+  @ApiOkResponse({ type: TaskDto })
+  @ApiErrors({ 404: [NOT_FOUND, 'Document not found: <id>'] })
+  update(@Param('id') id: string, @Body() body: UpdateTaskDto): Promise<TaskDto> {
+    return this.tasks.update(id, body);
+  }
+
+  @Delete(':id')
+  @ApiOperation({ summary: 'Delete a task; its documents, logs and usage are kept' })
+  @ApiOkResponse({ type: SuccessDto })
+  @ApiErrors({ 404: NOT_FOUND })
+  async delete(@Param('id') id: string): Promise<SuccessDto> {
+    await this.tasks.delete(id);
+    return { success: true };
+  }
+}

@@ -1,0 +1,83 @@
+import { randomUUID } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import { InjectRepository } from '@nestjs/typeorm';
+import { Repository } from 'typeorm';
+import { deleteReferenced } from '../../platform/database/delete-referenced.js';
+import { Project } from '../../platform/database/entities/project.entity.js';
+import { Task } from '../../platform/database/entities/task.entity.js';
+import { requireReferences } from '../../platform/database/references.js';
+import { storedNow } from '../../platform/database/time-column.js';
+import { WriteGate } from '../../platform/database/write-gate.js';
+import type { Page } from '../../platform/http/paging.dto.js';
+import { replaceDocumentLinks } from '../document-links.js';
+import { orNotFound } from '../workspace-errors.js';
+import type { CreateTaskDto, TaskQuery, UpdateTaskDto } from './task-request.dto.js';
+import { assertMove } from './task-status.js';
+import type { TaskDetailDto, TaskUsageDto } from './task.dto.js';
+
+type Names = Pick<TaskDetailDto, 'projectName' | 'workflowName' | 'scheduleName'>;
+
+const NAMES = `
+  SELECT (SELECT name FROM projects WHERE id = ?) AS projectName,
+         (SELECT name FROM workflows WHERE id = ?) AS workflowName,
+         (SELECT name FROM schedules WHERE id = ?) AS scheduleName`;
+
+const USAGE = `
+  SELECT sum(input_tokens) AS inputTokens, sum(output_tokens) AS outputTokens,
+         sum(total_tokens) AS totalTokens, sum(cost_micros) AS costMicros
+  FROM usage_ledger WHERE task_id = ?`;
+
+@Injectable()
+export class TasksService {
+  constructor(
+    @InjectRepository(Task) private readonly tasks: Repository<Task>,
+    private readonly gate: WriteGate,
+  ) {}
+
+  async list({ projectId, status, limit, offset }: TaskQuery): Promise<Page<Task>> {
+    const where = { ...(projectId && { projectId }), ...(status && { status }) };
+    const items = await this.tasks
+      .createQueryBuilder('task')
+      .where(where)
+      .orderBy({ 'task.priority': 'ASC', 'task.createdAt': 'DESC', 'task.rowid': 'DESC' })
+      .limit(limit)
+      .offset(offset)
+      .getMany();
+    return { items, total: await this.tasks.countBy(where) };
+  }
+
+  async get(id: string): Promise<TaskDetailDto> {
+    const task = orNotFound(await this.tasks.findOneBy({ id }));
+    const { projectId, workflowId, scheduleId } = task;
+    const [names] = await this.tasks.query<[Names]>(NAMES, [projectId, workflowId, scheduleId]);
+    const [usage] = await this.tasks.query<[TaskUsageDto]>(USAGE, [id]);
+    return { ...task, ...names, usage };
+  }
+
+  create({ documentIds, ...fields }: CreateTaskDto): Promise<Task> {
+    return this.gate.transaction(async (manager) => {
+      await requireReferences(manager, Project, [fields.projectId]);
+      const [id, now] = [randomUUID(), storedNow()];
+      await manager.insert(Task, { ...fields, id, createdAt: now, updatedAt: now });
+      if (documentIds) await replaceDocumentLinks(manager, 'taskId', id, documentIds);
+      return manager.findOneByOrFail(Task, { id });
+    });
+  }
+
+  update(id: string, { documentIds, ...changes }: UpdateTaskDto): Promise<Task> {
+    return this.gate.transaction(async (manager) => {
+      const { status } = orNotFound(await manager.findOneBy(Task, { id }));
+      if (changes.status) assertMove(status, changes.status);
+      await manager.update(Task, { id }, { ...changes, updatedAt: storedNow() });
+      if (documentIds) await replaceDocumentLinks(manager, 'taskId', id, documentIds);
+      return manager.findOneByOrFail(Task, { id });
+    });
+  }
+
+  delete(id: string): Promise<void> {
+    return this.gate.transaction(async (manager) => {
+      orNotFound(await manager.findOneBy(Task, { id }));
+      await deleteReferenced(manager, 'tasks', id);
+    });
+  }
+}
