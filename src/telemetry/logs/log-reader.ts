@@ -1,0 +1,97 @@
+import { Injectable } from '@nestjs/common';
+import type { Database, Statement } from 'better-sqlite3';
+import { DataSource } from 'typeorm';
+import type { AgentLog } from '../../platform/database/entities/agent-log.entity.js';
+import { rawConnection } from '../../platform/database/migrate.js';
+import { fromEpochSeconds } from '../../platform/database/time-column.js';
+import type { LogFilter } from './log.dto.js';
+
+/** A row as it is stored. Rowids give the order of insertion, which timestamps do not. */
+export interface StoredLog extends Omit<AgentLog, 'timestamp'> {
+  rowid: number;
+  timestamp: number;
+}
+
+export type LogKey = Pick<StoredLog, 'rowid' | 'id' | 'timestamp'>;
+
+const KEYS = 'SELECT rowid, id, timestamp FROM agent_logs';
+const ROWS = `SELECT rowid, id, task_id AS taskId, agent_type AS agentType, event, payload, timestamp
+              FROM agent_logs`;
+
+export function toAgentLog({
+  id,
+  taskId,
+  agentType,
+  event,
+  payload,
+  timestamp,
+}: StoredLog): AgentLog {
+  return { id, taskId, agentType, event, payload, timestamp: fromEpochSeconds(timestamp) };
+}
+
+function matching({ taskId, eventType }: LogFilter): string {
+  // The plus keeps SQLite on the index of tasks, which is the more selective.
+  if (taskId && eventType) return 'task_id = @taskId AND +event = @eventType';
+  if (taskId) return 'task_id = @taskId';
+  return eventType ? 'event = @eventType' : 'TRUE';
+}
+
+/**
+ * The queries on the log. They bypass TypeORM, which knows no rowid and cannot hold several reads
+ * to one moment on the shared connection. Each follows an index, and so is short.
+ */
+@Injectable()
+export class LogReader {
+  private readonly db: Database;
+  private readonly statements = new Map<string, Statement>();
+
+  constructor(dataSource: DataSource) {
+    this.db = rawConnection(dataSource);
+  }
+
+  /** Runs `reads` on one state of the database, whatever other programs commit meanwhile. */
+  atOneMoment<T>(reads: () => T): T {
+    return this.db.transaction(reads)();
+  }
+
+  count(filter: LogFilter): number {
+    const sql = `SELECT count(*) AS total FROM agent_logs WHERE ${matching(filter)}`;
+    return this.prepare<{ total: number }>(sql).get({ ...filter })?.total ?? 0;
+  }
+
+  newest(filter: LogFilter, limit: number, offset: number): StoredLog[] {
+    const sql = `${ROWS} WHERE ${matching(filter)} ORDER BY rowid DESC LIMIT @limit OFFSET @offset`;
+    return this.prepare<StoredLog>(sql).all({ ...filter, limit, offset });
+  }
+
+  /** Lazy, so that a caller who has had enough leaves the rest unread. */
+  after(rowid: number, filter: LogFilter, limit: number): Iterable<StoredLog> {
+    const sql = `${ROWS} WHERE ${matching(filter)} AND rowid > @rowid ORDER BY rowid LIMIT @limit`;
+    return this.prepare<StoredLog>(sql).iterate({ ...filter, rowid, limit });
+  }
+
+  keyAt(rowid: number): LogKey | undefined {
+    return this.prepare<LogKey>(`${KEYS} WHERE rowid = @rowid`).get({ rowid });
+  }
+
+  oldestKey(): LogKey | undefined {
+    return this.prepare<LogKey>(`${KEYS} ORDER BY rowid LIMIT 1`).get({});
+  }
+
+  newestKeysAfter(rowid: number, limit: number): LogKey[] {
+    const sql = `${KEYS} WHERE rowid > @rowid ORDER BY rowid DESC LIMIT @limit`;
+    return this.prepare<LogKey>(sql).all({ rowid, limit });
+  }
+
+  /** The rowid of the first row that is dated later than `timestamp`. */
+  firstLaterThan(timestamp: number): number | undefined {
+    // The plus keeps SQLite on the index of timestamps, rather than walking the table from its start.
+    const sql = 'SELECT min(+rowid) AS rowid FROM agent_logs WHERE timestamp > @timestamp';
+    return this.prepare<{ rowid: number | null }>(sql).get({ timestamp })?.rowid ?? undefined;
+  }
+
+  private prepare<Row>(sql: string): Statement<[object], Row> {
+    if (!this.statements.has(sql)) this.statements.set(sql, this.db.prepare(sql));
+    return this.statements.get(sql) as Statement<[object], Row>;
+  }
+}

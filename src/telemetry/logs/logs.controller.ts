@@ -1,0 +1,39 @@
+import { Body, Controller, Get, Post, Query, Res } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import type { Response } from 'express';
+import { ApiErrors } from '../../platform/http/api-errors.js';
+import { PAGE_HEADERS, pageBody } from '../../platform/http/paging.dto.js';
+import { BatchRoute } from '../ingest/batch-route.js';
+import { type Batch, BatchPipe, inFormOf } from '../ingest/batch.pipe.js';
+import { CreateLogDto, LogDto, LogHistoryQuery } from './log.dto.js';
+import { LogsService } from './logs.service.js';
+
+@ApiTags('Logs')
+@Controller('api/logs')
+export class LogsController {
+  constructor(private readonly logs: LogsService) {}
+
+  @Post()
+  @ApiOperation({ summary: 'Append one log row, or a batch' })
+  @BatchRoute(CreateLogDto, LogDto, {
+    agentType: 'price-checker',
+    event: 'message',
+    payload: { text: 'Reading the price list' },
+  })
+  async append(
+    @Body(new BatchPipe(CreateLogDto, 'payload')) batch: Batch<CreateLogDto>,
+  ): Promise<LogDto | LogDto[]> {
+    return inFormOf(batch, await this.logs.append(batch.rows));
+  }
+
+  @Get()
+  @ApiOperation({ summary: 'List log rows, the last inserted first' })
+  @ApiOkResponse({ type: [LogDto], headers: PAGE_HEADERS })
+  @ApiErrors({ 400: 'limit must not be less than 1' })
+  history(
+    @Query() query: LogHistoryQuery,
+    @Res({ passthrough: true }) response: Response,
+  ): LogDto[] {
+    return pageBody(response, this.logs.history(query));
+  }
+}

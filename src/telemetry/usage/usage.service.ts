@@ -1,0 +1,62 @@
+import { randomUUID } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import { Customer } from '../../platform/database/entities/customer.entity.js';
+import { Project } from '../../platform/database/entities/project.entity.js';
+import { Schedule } from '../../platform/database/entities/schedule.entity.js';
+import { Task } from '../../platform/database/entities/task.entity.js';
+import { UsageEntry } from '../../platform/database/entities/usage-entry.entity.js';
+import { Workflow } from '../../platform/database/entities/workflow.entity.js';
+import { storedNow } from '../../platform/database/time-column.js';
+import { WriteGate } from '../../platform/database/write-gate.js';
+import { RUNTIMES } from '../../platform/runtimes.js';
+import { insertBatch } from '../ingest/insert-batch.js';
+import type { CreateUsageDto } from './usage.dto.js';
+
+const REFERENCES = {
+  taskId: Task,
+  workflowId: Workflow,
+  scheduleId: Schedule,
+  projectId: Project,
+  customerId: Customer,
+};
+
+const DEFAULTS = {
+  taskId: null,
+  workflowId: null,
+  scheduleId: null,
+  projectId: null,
+  customerId: null,
+  activityType: 'task_run',
+  modelId: null,
+  status: 'completed',
+  inputTokens: null,
+  outputTokens: null,
+  costMicros: null,
+  pricingVersion: null,
+  usageCompleteness: 'partial',
+  usageSource: null,
+} as const;
+
+function toEntry(given: CreateUsageDto): UsageEntry {
+  const row = { id: randomUUID(), ...DEFAULTS, ...given };
+  const tokens = [row.inputTokens, row.outputTokens].filter((count) => count !== null);
+  const finishedAt = row.finishedAt ?? storedNow();
+  return {
+    ...row,
+    providerId: row.providerId ?? RUNTIMES[row.runtimeId].providerId,
+    totalTokens: row.totalTokens ?? (tokens.length > 0 ? tokens.reduce((a, b) => a + b) : null),
+    startedAt: row.startedAt ?? finishedAt,
+    finishedAt,
+  };
+}
+
+@Injectable()
+export class UsageService {
+  constructor(private readonly gate: WriteGate) {}
+
+  async record(given: CreateUsageDto[]): Promise<UsageEntry[]> {
+    const entries = given.map(toEntry);
+    await this.gate.transaction((manager) => insertBatch(manager, UsageEntry, entries, REFERENCES));
+    return entries;
+  }
+}
