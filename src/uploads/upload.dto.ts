@@ -1,23 +1,15 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { Transform } from 'class-transformer';
-import { IsOptional, IsString } from 'class-validator';
-
-/** A form sends its empty fields too. */
-const BlankMeansNone = () =>
-  Transform(({ value }: { value: unknown }) =>
-    typeof value === 'string' ? value.trim() || undefined : value,
-  );
+import { IsString } from 'class-validator';
+import { BlankMeansNone } from './blank-means-none.js';
 
 export class UploadLinksDto {
   @ApiPropertyOptional({ description: 'The task it belongs to. Blank means none.', example: '' })
   @BlankMeansNone()
-  @IsOptional()
   @IsString()
   taskId?: string;
 
   @ApiPropertyOptional({ description: 'The project it belongs to. Blank means none.', example: '' })
   @BlankMeansNone()
-  @IsOptional()
   @IsString()
   projectId?: string;
 }

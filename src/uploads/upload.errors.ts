@@ -16,6 +16,9 @@ export const fileTooLarge = () =>
 
 export const fileNotFound = () => new CodedError('not_found', 'FILE_NOT_FOUND', 'File not found');
 
+export const documentNotFound = () =>
+  new CodedError('not_found', 'DOCUMENT_NOT_FOUND', 'Document not found');
+
 export const uploadInterrupted = () =>
   new CodedError('unavailable', 'UPLOAD_INTERRUPTED', 'The upload was interrupted', {
     detail: 'A restore or a clear replaced the uploads folder meanwhile. Send the file again.',

@@ -13,6 +13,7 @@ import { Project } from '../platform/database/entities/project.entity.js';
 import { Task } from '../platform/database/entities/task.entity.js';
 import { storedNow } from '../platform/database/time-column.js';
 import { WriteGate } from '../platform/database/write-gate.js';
+import { ExtractionService } from './extraction/extraction.service.js';
 import { UploadFinder } from './upload-finder.js';
 import type { UploadDto } from './upload.dto.js';
 import { uploadInterrupted } from './upload.errors.js';
@@ -31,6 +32,7 @@ export class UploadsService {
     private readonly config: AppConfig,
     private readonly gate: WriteGate,
     private readonly finder: UploadFinder,
+    private readonly extraction: ExtractionService,
   ) {}
 
   /** Stores content that is already in memory. */
@@ -68,6 +70,7 @@ export class UploadsService {
         await rm(storagePath, { force: true });
         throw hasCode(error, 'ENOENT') ? uploadInterrupted() : error;
       }
+      this.extraction.enqueue(id);
       return { ...upload, type: mimeType };
     });
   }
@@ -75,11 +78,9 @@ export class UploadsService {
   remove(idOrFilename: string): Promise<void> {
     return this.gate.pass(async () => {
       const { path, documentId } = await this.finder.byWholeName(idOrFilename);
-      if (documentId) {
-        await this.gate.transaction((manager) =>
-          deleteReferenced(manager, 'documents', documentId),
-        );
-      }
+      const isShared =
+        documentId && (await this.gate.transaction((manager) => deleteRow(manager, documentId)));
+      if (isShared) return;
       await capturesFinished(this.config.cell);
       await rm(path, { force: true });
       await syncPath(dirname(path));
@@ -101,4 +102,14 @@ async function requireLinked(
   if (id === null || (await manager.existsBy<{ id: string }>(entity, { id }))) return;
   const code = `${entity.name.toUpperCase()}_NOT_FOUND`;
   throw new CodedError('not_found', code, `${entity.name} not found: ${id}`);
+}
+
+/** True if another document, such as a later version, still has the same file. */
+async function deleteRow(manager: EntityManager, id: string): Promise<boolean> {
+  const document = await manager.findOne(Document, {
+    where: { id },
+    select: { storagePath: true },
+  });
+  await deleteReferenced(manager, 'documents', id);
+  return document !== null && manager.existsBy(Document, { storagePath: document.storagePath });
 }

@@ -1,5 +1,7 @@
-import { existsSync, readdirSync, utimesSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, utimesSync } from 'node:fs';
 import { connect } from 'node:net';
+import { deflateSync } from 'node:zlib';
+import { ExtractionService } from '../../src/uploads/extraction/extraction.service.js';
 
 export const MEGABYTE = 1024 * 1024;
 export const DAY_MS = 24 * 3600_000;
@@ -56,3 +58,32 @@ export function beginUpload(url: string, size: number) {
     drop: () => socket.destroy(),
   };
 }
+
+export const fixture = (name: string) =>
+  readFileSync(new URL(`../fixtures/documents/${name}`, import.meta.url));
+
+export async function settledDocument(cell, id: string) {
+  await cell.server.app.get(ExtractionService).idle();
+  return (await cell.http.get(`/api/documents/${id}`)).body;
+}
+
+/** Uploads a file, and gives its document once extraction is over. */
+export async function extracted(cell, name: string, content: string | Uint8Array, type = '') {
+  const { body } = await cell.http.upload(name, content, { type });
+  return settledDocument(cell, body.id);
+}
+
+/** A small PDF whose page is drawn by `megabytes` of one instruction. */
+export function inflatingPdf(instruction: string, megabytes: number): Buffer {
+  const stream = deflateSync(Buffer.alloc(megabytes * MEGABYTE, instruction), { level: 1 });
+  const head = `%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Contents 4 0 R>> endobj
+4 0 obj <</Filter/FlateDecode/Length ${stream.length}>> stream\n`;
+  const tail = '\nendstream endobj\ntrailer <</Root 1 0 R>>\n%%EOF\n';
+  return Buffer.concat([Buffer.from(head), stream, Buffer.from(tail)]);
+}
+
+/** Keeps extraction busy for many seconds. */
+export const slowPdf = () => inflatingPdf('q Q ', 100);

@@ -1,0 +1,42 @@
+import { Controller, Get, Param, Query, Res } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import type { Response } from 'express';
+import { ApiErrors } from '../../platform/http/api-errors.js';
+import { PAGE_HEADERS, pageBody } from '../../platform/http/paging.dto.js';
+import { ApiDownload, sendDownload } from '../download.js';
+import { documentNotFound, fileNotFound } from '../upload.errors.js';
+import { DocumentDto, DocumentQuery, ListedDocumentDto } from './document.dto.js';
+import { DocumentsService } from './documents.service.js';
+
+@ApiTags('Documents')
+@Controller('api/documents')
+export class DocumentsController {
+  constructor(private readonly documents: DocumentsService) {}
+
+  @Get()
+  @ApiOperation({ summary: 'List documents, newest first, or search them, best match first' })
+  @ApiOkResponse({ type: [ListedDocumentDto], headers: PAGE_HEADERS })
+  @ApiErrors({ 400: 'direction must be one of the following values: input, output' })
+  async list(
+    @Query() query: DocumentQuery,
+    @Res({ passthrough: true }) response: Response,
+  ): Promise<ListedDocumentDto[]> {
+    return pageBody(response, await this.documents.list(query));
+  }
+
+  @Get(':id')
+  @ApiOperation({ summary: 'Get a document with all of its text' })
+  @ApiOkResponse({ type: DocumentDto })
+  @ApiErrors({ 404: documentNotFound().message })
+  get(@Param('id') id: string): Promise<DocumentDto> {
+    return this.documents.get(id);
+  }
+
+  @Get(':id/file')
+  @ApiOperation({ summary: 'Download a document’s file' })
+  @ApiDownload()
+  @ApiErrors({ 404: [documentNotFound().message, fileNotFound().message] })
+  async download(@Param('id') id: string, @Res() response: Response): Promise<void> {
+    await sendDownload(response, await this.documents.fileOf(id));
+  }
+}

@@ -1,0 +1,74 @@
+import { Injectable, Logger, type OnApplicationShutdown } from '@nestjs/common';
+import { InjectRepository } from '@nestjs/typeorm';
+import { Mutex } from 'async-mutex';
+import { Repository } from 'typeorm';
+import { CodedError, describeError } from '../../engine/errors.js';
+import { WorkerPool } from '../../engine/workers/worker-pool.js';
+import { AppConfig } from '../../platform/config/app-config.js';
+import { Document } from '../../platform/database/entities/document.entity.js';
+import type { Page } from '../../platform/http/paging.dto.js';
+import { type Upload, UploadFinder } from '../upload-finder.js';
+import { documentNotFound, fileNotFound } from '../upload.errors.js';
+import type * as Queries from './document-queries.js';
+import type { DocumentDto, DocumentQuery, ListedDocumentDto } from './document.dto.js';
+
+@Injectable()
+export class DocumentsService implements OnApplicationShutdown {
+  private readonly logger = new Logger(DocumentsService.name);
+  /** Searches take turns at the index, which leaves the second thread for browsing. */
+  private readonly indexTurn = new Mutex();
+  private readonly workers = new WorkerPool({ threads: 2 });
+  private readonly run = this.workers.tasks<typeof Queries>(
+    'uploads/documents/document-queries.js',
+  );
+  private stopped = false;
+
+  constructor(
+    private readonly config: AppConfig,
+    private readonly finder: UploadFinder,
+    @InjectRepository(Document) private readonly documents: Repository<Document>,
+  ) {}
+
+  async onApplicationShutdown(): Promise<void> {
+    this.stopped = true;
+    await this.indexTurn.waitForUnlock();
+    await this.workers.close();
+  }
+
+  list(query: DocumentQuery): Promise<Page<ListedDocumentDto>> {
+    if (query.search === undefined) return this.run('listDocuments', this.config.cell, query);
+    return this.indexTurn.runExclusive(() => this.searchOrRebuild(query));
+  }
+
+  async get(id: string): Promise<DocumentDto> {
+    const document = await this.run('getDocument', this.config.cell, id);
+    if (!document) throw documentNotFound();
+    return document;
+  }
+
+  async fileOf(id: string): Promise<Upload> {
+    const upload = await this.finder.ofDocument(id);
+    if (upload) return upload;
+    throw (await this.documents.existsBy({ id })) ? fileNotFound() : documentNotFound();
+  }
+
+  /** Damage shows as many different errors, and a new index cures them all. */
+  private async searchOrRebuild(query: DocumentQuery): Promise<Page<ListedDocumentDto>> {
+    try {
+      return await this.search(query);
+    } catch (error) {
+      if (this.stopped) throw error;
+      this.logger.warn(`Rebuilding the search index: ${describeError(error)}`);
+      await this.run('discardIndex', this.config.cell);
+      return this.search(query);
+    }
+  }
+
+  private async search(query: DocumentQuery): Promise<Page<ListedDocumentDto>> {
+    const { cell } = this.config;
+    while (!this.stopped) {
+      if (await this.run('updateIndex', cell)) return this.run('searchDocuments', cell, query);
+    }
+    throw new CodedError('unavailable', 'SERVER_STOPPING', 'The server is stopping.');
+  }
+}

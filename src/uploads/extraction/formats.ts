@@ -1,0 +1,38 @@
+import { extname } from 'node:path';
+import { lookup } from 'mime-types';
+
+export type Format = 'text' | 'PDF' | 'DOCX' | 'XLSX' | 'PPTX' | 'image';
+
+const FORMAT_OF_TYPE: [type: RegExp, format: Format][] = [
+  [/^application\/pdf$/, 'PDF'],
+  [/\.wordprocessingml\.(document|template)$|\.ms-word\.document\.macroenabled/, 'DOCX'],
+  [/\.spreadsheetml\.(sheet|template)$|\.ms-excel\.sheet\.macroenabled/, 'XLSX'],
+  [/\.presentationml\.(presentation|slideshow|template)$/, 'PPTX'],
+  [/^image\/(png|jpeg|gif|webp)$/, 'image'],
+  [/^text\/|^application\/(x-|.+\+)?(json|ndjson|xml|yaml|toml|sql|sh|javascript|csv)$/, 'text'],
+];
+
+/** Source and settings files that the registry of types lacks, or takes for something else. */
+const CODE_EXTENSIONS = new Set(
+  `bash bat cfg cjs cs cts dart diff env ex exs go gradle graphql hpp hs ipynb json5 jsonl kt lua
+   mts ndjson patch php pl properties proto ps1 py r rb rs rst scala svelte swift tex tf ts tsx vue
+   zsh`.split(/\s+/),
+);
+
+function ofType(mimeType: string): Format | undefined {
+  const essence = mimeType.replace(/;.*/s, '').trim().toLowerCase();
+  return FORMAT_OF_TYPE.find(([type]) => type.test(essence))?.[1];
+}
+
+function ofName(name: string): Format | undefined {
+  const extension = extname(name).slice(1).toLowerCase();
+  return CODE_EXTENSIONS.has(extension) ? 'text' : ofType(lookup(extension) || '');
+}
+
+/** The formats to try, in order: the declared one, and the extension's in case that is wrong. */
+export function formatsOf(mimeType: string, name: string): Format[] {
+  const [declared, named] = [ofType(mimeType), ofName(name)];
+  // Text is what a part without a type counts as, and almost any bytes can be read as text.
+  if (declared === 'text') return [named ?? declared];
+  return [...new Set([declared, named])].filter((format) => format !== undefined);
+}

@@ -1,0 +1,61 @@
+import { lutimesSync, symlinkSync, utimesSync } from 'node:fs';
+import { expect, it, jest } from '@jest/globals';
+import { SCRATCH_PREFIX } from '../../src/engine/cell-layout.js';
+import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
+import { cleanUp } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
+import { startCell } from '../support/test-cell.js';
+import { DAY_MS, filesOf, insertDocument, writeAged } from './support.js';
+
+it('deletes only old regular files that no document refers to', async () => {
+  const cell = await startCell();
+  insertDocument(cell, 'by-id', { filename: 'other', storage_path: '/other' });
+  insertDocument(cell, 'a', { filename: 'by-name.txt' });
+  insertDocument(cell, 'b', { storage_path: 'C:\\cell\\uploads\\by-path.txt' });
+  insertDocument(cell, 'c', { processed_path: '/cell/uploads/processed.txt' });
+  const spared = ['by-id.pdf', 'by-name.txt', 'by-path.txt', 'processed.txt', `${SCRATCH_PREFIX}a`];
+  for (const name of [...spared, 'orphan.txt', 'chat-exports/chat.md']) {
+    writeAged(cell, `uploads/${name}`, DAY_MS + 60_000);
+  }
+  writeAged(cell, 'uploads/young.txt', DAY_MS - 600_000);
+  utimesSync(cell.path('uploads/chat-exports'), 0, 0);
+  symlinkSync('by-name.txt', cell.path('uploads/link'));
+  lutimesSync(cell.path('uploads/link'), 0, 0);
+
+  const { status, body } = await cell.http.post('/api/uploads/cleanup');
+  expect([status, body]).toEqual([200, { deleted: ['orphan.txt'], errors: [] }]);
+  expect(filesOf(cell)).toEqual([...spared, 'chat-exports', 'link', 'young.txt'].sort());
+});
+
+it('answers 200 where the folder is absent or cannot be read', async () => {
+  const cell = await startCell();
+  const nothing = { status: 200, body: { deleted: [], errors: [] } };
+  expect(await cell.http.post('/api/uploads/cleanup')).toMatchObject(nothing);
+  symlinkSync('uploads', cell.path('uploads'));
+  expect(await cell.http.post('/api/uploads/cleanup')).toMatchObject(nothing);
+});
+
+it('runs daily, except in a Cell without any document', async () => {
+  const cell = await startCell();
+  const scheduler = cell.server.app.get(JobScheduler);
+  const job = async () =>
+    (await scheduler.statuses()).find(({ name }) => name === 'upload-cleanup');
+  const realNow = Date.now;
+  let days = 0;
+  const clock = jest.spyOn(Date, 'now').mockImplementation(() => realNow() + days * DAY_MS);
+  cleanUp(() => clock.mockRestore());
+  const letADayPass = async () => {
+    const { nextRunAt } = await job();
+    expect(Math.round((nextRunAt - Date.now()) / 3600_000)).toBe(24);
+    days += 1;
+    await eventually(async () => expect((await job()).nextRunAt - Date.now()).toBeGreaterThan(0));
+  };
+  writeAged(cell, 'uploads/orphan.txt', 2 * DAY_MS);
+  await eventually(() => expect(cell.read('.relay-ops/jobs.json')).toContain('upload-cleanup'));
+
+  await letADayPass();
+  expect(filesOf(cell)).toEqual(['orphan.txt']);
+  insertDocument(cell, 'a');
+  await letADayPass();
+  expect(filesOf(cell)).toEqual([]);
+});

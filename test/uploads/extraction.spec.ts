@@ -1,0 +1,119 @@
+import { describe, expect, it, jest } from '@jest/globals';
+import { unzipSync, zipSync } from 'fflate';
+import { CellEvents } from '../../src/platform/cell-events.js';
+import { WriteGate } from '../../src/platform/database/write-gate.js';
+import { ExtractionLimits } from '../../src/uploads/extraction/extraction-limits.js';
+import { Extractor } from '../../src/uploads/extraction/extractor.js';
+import { eventually } from '../support/eventually.js';
+import { startCell } from '../support/test-cell.js';
+import {
+  extracted,
+  fixture,
+  inflatingPdf,
+  insertDocument,
+  MEGABYTE,
+  settledDocument,
+  slowPdf,
+} from './support.js';
+
+const statusOf = (cell, id) => cell.sql('SELECT status FROM documents WHERE id = ?', id)[0].status;
+
+async function startSlowExtraction(cell) {
+  const { body } = await cell.http.upload('slow.pdf', slowPdf());
+  await eventually(() => expect(statusOf(cell, body.id)).toBe('processing'));
+  return body;
+}
+
+/** Runs `interlude` once, between the reading of a file and the recording of its text. */
+function beforeFirstResult(cell, interlude) {
+  const extractor = cell.server.app.get(Extractor);
+  const extract = extractor.extract.bind(extractor);
+  jest.spyOn(extractor, 'extract').mockImplementationOnce(async (job, signal) => {
+    const result = await extract(job, signal);
+    await interlude(job);
+    return result;
+  });
+}
+
+describe('limits', () => {
+  const inflatingDocx = () =>
+    zipSync({
+      ...unzipSync(fixture('delivery-note.docx')),
+      'word/document.xml': new Uint8Array(11 * MEGABYTE),
+    });
+
+  it.each([
+    ['slow.pdf', slowPdf, { seconds: 0.5 }, 'took longer than 0.5 seconds'],
+    ['big.pdf', () => inflatingPdf(' ', 200), { memoryMegabytes: 200 }, 'more than 200 MB of mem'],
+    ['big.docx', inflatingDocx, { unpackedMegabytes: 10 }, 'unpacks to more than 10 MB'],
+  ])('end %s in an error, and the next document is read', async (name, content, limit, cause) => {
+    const cell = await startCell();
+    const limits = Object.assign(cell.server.app.get(ExtractionLimits), limit);
+    expect(await extracted(cell, name, content())).toMatchObject({
+      status: 'error',
+      processingError: expect.stringContaining(cause),
+    });
+
+    Object.assign(limits, new ExtractionLimits());
+    expect((await extracted(cell, 'next.txt', 'fine')).extractedText).toBe('fine');
+  });
+
+  it('blame the document whose process dies', async () => {
+    const cell = await startCell();
+    const { id } = await startSlowExtraction(cell);
+    await eventually(() => cell.server.app.get(Extractor).child.kill('SIGKILL'));
+
+    expect((await settledDocument(cell, id)).processingError).toMatch(/unexpectedly \(SIGKILL\)/);
+    expect((await extracted(cell, 'next.txt', 'fine')).extractedText).toBe('fine');
+  });
+});
+
+describe('pending work', () => {
+  it('is dropped at shutdown, and resumes at the next start', async () => {
+    const cell = await startCell();
+    const slow = await startSlowExtraction(cell);
+    const waiting = (await cell.http.upload('a.txt', 'waiting')).body;
+    await cell.stop();
+    expect([statusOf(cell, slow.id), statusOf(cell, waiting.id)]).toEqual([
+      'processing',
+      'uploaded',
+    ]);
+
+    cell.write(`uploads/${slow.filename}`, fixture('delivery-note.pdf'));
+    insertDocument(cell, 'lost', { status: 'uploaded' });
+    await cell.start();
+    expect((await settledDocument(cell, slow.id)).extractedText).toMatch(/^Fernbank/);
+    expect((await settledDocument(cell, waiting.id)).extractedText).toBe('waiting');
+    expect((await settledDocument(cell, 'lost')).processingError).toBe('The file is missing');
+  });
+
+  it('starts afresh on replaced content, where no older result lands', async () => {
+    const cell = await startCell();
+    const { app } = cell.server;
+    beforeFirstResult(cell, ({ path }) =>
+      app.get(WriteGate).closeFor('a restore', async () => {
+        cell.write(path.slice(cell.root.length), 'after');
+        cell.write('uploads/restored.txt', 'restored');
+        insertDocument(cell, 'restored', { status: 'processing' });
+        await app.get(CellEvents).announceReplaced('restore');
+      }),
+    );
+
+    expect((await extracted(cell, 'a.txt', 'before')).extractedText).toBe('after');
+    expect((await settledDocument(cell, 'restored')).extractedText).toBe('restored');
+  });
+
+  it('does not overwrite what Relay has finished meanwhile', async () => {
+    const cell = await startCell();
+    beforeFirstResult(cell, () =>
+      cell.sql("UPDATE documents SET status = 'ready', extracted_text = 'by Relay'"),
+    );
+    expect((await extracted(cell, 'a.txt', 'ours')).extractedText).toBe('by Relay');
+  });
+
+  it('is tried again after a fault that is not the document’s', async () => {
+    const cell = await startCell();
+    beforeFirstResult(cell, () => Promise.reject(new Error('no space left on device')));
+    expect((await extracted(cell, 'a.txt', 'kept')).extractedText).toBe('kept');
+  });
+});
