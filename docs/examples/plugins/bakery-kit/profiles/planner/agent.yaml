@@ -1,0 +1,5 @@
+id: planner
+name: Bake planner
+version: 1.0.0
+domain: work
+tags: [bakery]

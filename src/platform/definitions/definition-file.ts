@@ -1,0 +1,87 @@
+import { isUtf8 } from 'node:buffer';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding.js';
+import type { z } from 'zod';
+import { messageOf, unless } from '../../engine/errors.js';
+import { parseFields } from './fields.js';
+import { parseYaml } from './parse-yaml.js';
+
+// Reads the files that people write for plugins and packs. It blocks, so a server uses a worker.
+
+const MEGABYTE = 1024 * 1024;
+const MAX_DEPTH = 64;
+const MAX_ENTRIES = 1000;
+
+/** How large a file may be, in megabytes. */
+export const SIZE_LIMIT = { definition: 1, rows: 4 };
+
+export const YAML_NAME = /\.ya?ml$/i;
+
+/** In name order, without what editors, archivers and version control leave behind. */
+function listEntries(directory: string) {
+  const list = () => readdirSync(directory, { withFileTypes: true });
+  const entries = (unless(['ENOENT', 'ENOTDIR'], list) ?? []).filter(
+    ({ name }) => !/^(\.|__MACOSX$)/.test(name),
+  );
+  return entries.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+/** Links are not among them. */
+export function listFolders(directory: string): string[] {
+  return listEntries(directory).flatMap((entry) => (entry.isDirectory() ? entry.name : []));
+}
+
+export function listYamlFiles(directory: string): string[] {
+  const names = listEntries(directory).flatMap(({ name }) => (YAML_NAME.test(name) ? name : []));
+  if (names.length > MAX_ENTRIES) throw new Error(`More than ${MAX_ENTRIES} files in ${directory}`);
+  return names;
+}
+
+/** The path of the first of `names` that `directory` holds, in any letter case. */
+export function findFile(directory: string, names: string[]): string | undefined {
+  const present = listEntries(directory).map(({ name }) => name);
+  const [found] = names.flatMap((wanted) =>
+    present.includes(wanted)
+      ? wanted
+      : present.filter((name) => name.toLowerCase() === wanted.toLowerCase()),
+  );
+  return found && join(directory, found);
+}
+
+export const yamlNames = (stem: string): string[] => [`${stem}.yaml`, `${stem}.yml`];
+
+export function readText(path: string, megabytes = SIZE_LIMIT.definition): string {
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new Error('Not a regular file');
+  if (stats.size > megabytes * MEGABYTE) throw new Error(`File too large (max ${megabytes}MB)`);
+  const bytes = readFileSync(path);
+  return legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252').replace(/\r\n?/g, '\n');
+}
+
+/** Reads YAML or JSON, by the file's extension. An error names the line or the field at fault. */
+export function readDefinition<T>(
+  path: string,
+  schema: z.ZodType<T>,
+  megabytes = SIZE_LIMIT.definition,
+): T {
+  const format = YAML_NAME.test(path) ? 'yaml' : 'json';
+  let value: unknown;
+  try {
+    const text = readText(path, megabytes);
+    value = format === 'yaml' ? parseYaml(text) : JSON.parse(text);
+    // Aliases can make a value far larger than its file, or endless.
+    if (weigh(value, MAX_DEPTH) > 2 * megabytes * MEGABYTE) {
+      throw new Error('Its aliases expand to too much text');
+    }
+  } catch (error) {
+    throw new Error(`${format}_parse: ${messageOf(error)}`, { cause: error });
+  }
+  return parseFields(schema, value);
+}
+
+function weigh(value: unknown, levelsLeft: number): number {
+  if (typeof value !== 'object' || value === null) return String(value).length;
+  if (levelsLeft === 0) throw new Error(`Nested more than ${MAX_DEPTH} levels deep`);
+  return Object.values(value).reduce<number>((sum, item) => sum + weigh(item, levelsLeft - 1), 1);
+}

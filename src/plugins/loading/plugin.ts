@@ -1,0 +1,35 @@
+import { join } from 'node:path';
+import type { CellLayout } from '../../engine/cell-layout.js';
+import { CodedError } from '../../engine/errors.js';
+import type { Blueprint, Profile, Table } from './item.schemas.js';
+import type { Manifest } from './manifest.schema.js';
+import type { PluginSchedule } from './schedule.schema.js';
+
+/** Marks the rows that plugins own. */
+export const ROW_ID_PREFIX = 'plugin:';
+
+export const ITEM_KINDS = ['profiles', 'blueprints', 'tables', 'schedules'] as const;
+
+/** What a plugin brings, each item under its namespaced id. */
+export interface PluginItems {
+  profiles: Profile[];
+  blueprints: Blueprint[];
+  tables: Table[];
+  schedules: PluginSchedule[];
+  /** One for each item that was skipped: its file, then the reason. */
+  warnings: string[];
+}
+
+export type Plugin = PluginItems & { id: string; manifest: Manifest; rootDir: string } & (
+    { status: 'loaded' } | { status: 'disabled'; error: string }
+  );
+
+export const pluginsDirectory = (cell: CellLayout): string => join(cell.root, 'plugins');
+
+/** A loaded plugin wins over a broken folder that merely bears its id as a name. */
+export function findPlugin(plugins: Plugin[], id: string): Plugin {
+  const named = plugins.filter((plugin) => plugin.id === id);
+  const plugin = named.find(({ status }) => status === 'loaded') ?? named[0];
+  if (!plugin) throw new CodedError('not_found', 'PLUGIN_NOT_FOUND', 'Plugin not found');
+  return plugin;
+}

@@ -1,0 +1,74 @@
+import { Injectable, Logger, type OnApplicationBootstrap } from '@nestjs/common';
+import { Mutex } from 'async-mutex';
+import { describeError, toCodedError } from '../../engine/errors.js';
+import { CellEvents } from '../../platform/cell-events.js';
+import { AppConfig } from '../../platform/config/app-config.js';
+import { WriteGate } from '../../platform/database/write-gate.js';
+import { PluginScanner } from '../loading/plugin-scanner.js';
+import { findPlugin, type Plugin } from '../loading/plugin.js';
+import { appendToPluginLog } from './plugin-log.js';
+import { storeRows } from './store-rows.js';
+
+/** Holds the plugins as of the last load, and keeps their rows in step with their files. */
+@Injectable()
+export class PluginRegistry implements OnApplicationBootstrap {
+  private readonly logger = new Logger(PluginRegistry.name);
+  private readonly turn = new Mutex();
+  private plugins: Plugin[] = [];
+  private waitingLoad?: Promise<Plugin[]>;
+
+  constructor(
+    private readonly config: AppConfig,
+    private readonly scanner: PluginScanner,
+    private readonly gate: WriteGate,
+    events: CellEvents,
+  ) {
+    events.onReplaced(async (cause) => {
+      if (cause !== 'clear') await this.reload();
+    });
+  }
+
+  /** The server starts without its plugins sooner than not at all. */
+  async onApplicationBootstrap(): Promise<void> {
+    if (this.config.role !== 'server') return;
+    await this.reload().catch((error: unknown) => this.logger.error(error));
+  }
+
+  find(id: string): Plugin {
+    return findPlugin(this.plugins, id);
+  }
+
+  /** Callers share a load that has yet to begin, so each sees the files as of its call or later. */
+  reload(): Promise<Plugin[]> {
+    return this.gate.pass(
+      () =>
+        (this.waitingLoad ??= this.turn.runExclusive(() => {
+          this.waitingLoad = undefined;
+          return this.load();
+        })),
+    );
+  }
+
+  private async load(): Promise<Plugin[]> {
+    const plugins = await this.store(await this.scanner.scan());
+    await appendToPluginLog(this.config.cell, plugins).catch((error: unknown) =>
+      this.logger.warn(`The plugin log was not written: ${describeError(error)}`),
+    );
+    return (this.plugins = plugins);
+  }
+
+  /** On a full disk the rows stay as they were, and the plugins that have any say so. */
+  private async store(plugins: Plugin[]): Promise<Plugin[]> {
+    try {
+      await this.gate.transaction((manager) => storeRows(manager, plugins));
+    } catch (error) {
+      if (toCodedError(error).code !== 'DISK_FULL') throw error;
+      const warning = `Tables and schedules were not stored: ${describeError(error)}`;
+      this.logger.warn(warning);
+      for (const { tables, schedules, warnings } of plugins) {
+        if (tables.length + schedules.length > 0) warnings.push(warning);
+      }
+    }
+    return plugins;
+  }
+}

@@ -1,0 +1,34 @@
+import { type EntityManager, Like } from 'typeorm';
+import { deleteReferenced } from '../../platform/database/delete-referenced.js';
+import { Schedule } from '../../platform/database/entities/schedule.entity.js';
+import type { TimestampedEntity } from '../../platform/database/entities/timestamped.entity.js';
+import { UserTableTemplate } from '../../platform/database/entities/user-table-template.entity.js';
+import { nextFiring } from '../../platform/definitions/fields.js';
+import { type Plugin, ROW_ID_PREFIX } from '../loading/plugin.js';
+import { planRows } from './plan-rows.js';
+import { scheduleRows, templateRows } from './plugin-rows.js';
+
+/** Makes the plugin-owned rows match `plugins`. Where they do already, nothing is written. */
+export async function storeRows(manager: EntityManager, plugins: Plugin[]): Promise<void> {
+  await synchronize(manager, UserTableTemplate, plugins.flatMap(templateRows));
+  await synchronize(manager, Schedule, plugins.flatMap(scheduleRows), ({ cronExpression }) => ({
+    nextFireAt: nextFiring(cronExpression, new Date()),
+  }));
+}
+
+/** @param initial The columns that are set once, when a row is created. */
+async function synchronize<Row extends { id: string }>(
+  manager: EntityManager,
+  entity: new () => TimestampedEntity,
+  wanted: Row[],
+  initial?: (row: Row) => object,
+): Promise<void> {
+  const table = manager.getRepository(entity);
+  const plan = planRows(wanted, await table.findBy({ id: Like(`${ROW_ID_PREFIX}%`) }));
+  const now = new Date();
+  for (const id of plan.remove) await deleteReferenced(manager, table.metadata.tableName, id);
+  for (const row of plan.update) await table.update(row.id, { ...row, updatedAt: now });
+  for (const row of plan.create) {
+    await table.insert({ ...row, ...initial?.(row), createdAt: now, updatedAt: now });
+  }
+}

@@ -1,0 +1,69 @@
+import { readFile } from 'node:fs/promises';
+import { packagePath } from '../../engine/package-info.js';
+import { API_VERSION, CAPABILITIES } from '../loading/manifest.schema.js';
+import { LANGUAGES } from './languages.js';
+import type { ScaffoldSpec, ToolSpec } from './scaffold.schema.js';
+
+/** Under the names that the response gives them. */
+export type RenderedPlugin = Record<
+  'pluginYaml' | 'mcpJson' | 'serverPy' | 'readme',
+  { name: string; content: string }
+>;
+
+const readTemplate = (name: string) => readFile(packagePath('templates/plugin', name), 'utf8');
+
+/** In one pass, so that a value that looks like a placeholder stays as it is. */
+function fill(template: string, values: Record<string, string>): string {
+  return template.replace(
+    /\{\{(\w+)\}\}/g,
+    (placeholder, key: string) => values[key] ?? placeholder,
+  );
+}
+
+/** Ids and tool names are plain words by their schema. All other text goes in as a literal. */
+export async function renderPlugin(spec: ScaffoldSpec): Promise<RenderedPlugin> {
+  const { command, extension, literal } = LANGUAGES[spec.language];
+  const server = `server.${extension}`;
+  const toolTemplate = await readTemplate(`tool.${extension}`);
+  const values = {
+    id: spec.id,
+    apiVersion: API_VERSION,
+    name: JSON.stringify(spec.name),
+    description: JSON.stringify(spec.description),
+    capabilities: JSON.stringify(CAPABILITIES.filter((known) => spec.capabilities.includes(known))),
+    command,
+    server,
+    toolList: spec.tools.map(({ name }) => `- \`${name}\``).join('\n'),
+    tools: spec.tools
+      .map((tool) =>
+        fill(toolTemplate, { name: tool.name, definition: literal(definitionOf(tool)) }),
+      )
+      .join(''),
+  };
+  const render = async (name: string, template = name) => ({
+    name,
+    content: fill(await readTemplate(template), values),
+  });
+  return {
+    pluginYaml: await render('plugin.yaml'),
+    mcpJson: await render('.mcp.json', 'mcp.json'),
+    serverPy: await render(server),
+    readme: await render('README.md'),
+  };
+}
+
+/** MCP clients take only objects as properties, so `true` and `false` become their equals. */
+function definitionOf({
+  inputSchema = { type: 'object', properties: {} },
+  ...tool
+}: ToolSpec): ToolSpec {
+  const properties =
+    inputSchema.properties &&
+    Object.fromEntries(
+      Object.entries(inputSchema.properties).map(([name, schema]) => {
+        if (typeof schema !== 'boolean') return [name, schema];
+        return [name, schema ? {} : { not: {} }];
+      }),
+    );
+  return { ...tool, inputSchema: { ...inputSchema, properties } };
+}

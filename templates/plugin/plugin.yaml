@@ -1,0 +1,9 @@
+id: "{{id}}"
+version: 0.1.0
+apiVersion: "{{apiVersion}}"
+kind: chat-tools
+name: {{name}}
+description: {{description}}
+author: ainative
+origin: ainative-internal
+capabilities: {{capabilities}}

@@ -1,0 +1,5 @@
+tool({{definition}}, async (args) => {
+  // Write the body of {{name}} here.
+  return { stub_for: "{{name}}", args };
+});
+

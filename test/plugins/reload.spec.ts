@@ -1,0 +1,159 @@
+import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import { describe, expect, it } from '@jest/globals';
+import { WriteGate } from '../../src/platform/database/write-gate.js';
+import { startCell, TestCell } from '../support/test-cell.js';
+import { installExamplePlugin, schedule } from './example-plugin.js';
+
+const SCHEDULE_FILE = 'plugins/bakery-kit/schedules/evening-plan.yaml';
+const SCHEDULE_ID = 'plugin:bakery-kit:evening-plan';
+const times = { created_at: 1, updated_at: 1 };
+
+const reload = (cell) => cell.http.post('/api/plugins/reload');
+const rowIds = (cell) =>
+  cell
+    .sql('SELECT id FROM schedules UNION SELECT id FROM user_table_templates')
+    .map(({ id }) => id);
+
+function cellWithExample() {
+  const cell = new TestCell();
+  installExamplePlugin(cell);
+  return cell.start();
+}
+
+describe('reloading plugins', () => {
+  it('leaves no trace in a Cell without plugins', async () => {
+    const cell = await startCell();
+
+    expect((await reload(cell)).body).toEqual({ loaded: [], disabled: [] });
+    expect([existsSync(cell.path('plugins')), existsSync(cell.path('logs'))]).toEqual([
+      false,
+      false,
+    ]);
+  });
+
+  it('stores the rows at the start, and rewrites a template that was changed', async () => {
+    const cell = await cellWithExample();
+    cell.sql(`UPDATE user_table_templates SET name = 'Edited'`);
+
+    await reload(cell);
+
+    const [template] = cell.sql('SELECT * FROM user_table_templates');
+    expect(template).toMatchObject({
+      name: 'Daily sales (bakery-kit)',
+      scope: 'system',
+      icon: 'Table',
+    });
+    expect(JSON.parse(template.column_schema)[2]).toEqual({
+      name: 'sold',
+      displayName: 'Sold',
+      dataType: 'number',
+      position: 2,
+    });
+    expect(JSON.parse(template.sample_data)).toHaveLength(2);
+    const [stored] = cell.sql('SELECT * FROM schedules');
+    expect(stored).toMatchObject({ id: SCHEDULE_ID, status: 'active', delivery_channels: '[]' });
+    expect(stored.next_fire_at).toBeGreaterThanOrEqual(stored.created_at);
+  });
+
+  it('takes a schedule’s definition from its file and keeps the user’s state', async () => {
+    const cell = await cellWithExample();
+    cell.sql(
+      `UPDATE schedules SET status = 'paused', firing_count = 7, next_fire_at = 5, created_at = 1`,
+    );
+    cell.write('profiles/mine/agent.yaml', 'id: mine');
+    cell.write(
+      SCHEDULE_FILE,
+      schedule({
+        id: 'evening-plan',
+        type: 'heartbeat',
+        interval: ' 2 Hours',
+        assignedAgent: 'mine',
+        activeHoursStart: 6,
+        expiresAt: '2040-01-01T01:00:00+01:00',
+      }),
+    );
+
+    await reload(cell);
+
+    expect(cell.sql('SELECT * FROM schedules')).toMatchObject([
+      {
+        ...{ name: 'Job (bakery-kit)', type: 'heartbeat', cron_expression: '0 */2 * * *' },
+        ...{ agent_profile: null, active_hours_start: 6, expires_at: Date.UTC(2040, 0) / 1000 },
+        ...{ status: 'paused', firing_count: 7, next_fire_at: 5, created_at: 1 },
+      },
+    ]);
+  });
+
+  it('removes the rows of a plugin that went while the server was down, and no others', async () => {
+    const cell = await cellWithExample();
+    cell.insert('tasks', { id: 't', title: 'Fired', schedule_id: SCHEDULE_ID, ...times });
+    cell.insert('schedules', {
+      id: 'own',
+      name: 'Own',
+      prompt: 'Go',
+      cron_expression: '* * * * *',
+      ...times,
+    });
+    await cell.stop();
+    rmSync(cell.path('plugins'), { recursive: true });
+
+    await cell.start();
+
+    expect(rowIds(cell)).toEqual(['own']);
+    expect(cell.sql('SELECT id, schedule_id FROM tasks')).toEqual([{ id: 't', schedule_id: null }]);
+  });
+
+  it('applies all changes or none', async () => {
+    const cell = await startCell();
+    cell.sql(
+      `CREATE TRIGGER t BEFORE INSERT ON schedules BEGIN SELECT RAISE(ABORT, 'refused'); END`,
+    );
+    installExamplePlugin(cell);
+
+    expect((await reload(cell)).status).toBe(500);
+    expect(rowIds(cell)).toEqual([]);
+    expect((await (await cell.restart()).http.get('/api/health/ready')).status).toBe(200);
+  });
+
+  it('gives parallel reloads one result, also after a clear', async () => {
+    const cell = await cellWithExample();
+    await cell.http.post('/api/data/clear');
+    expect(rowIds(cell)).toEqual([]);
+
+    const answers = await Promise.all(Array.from({ length: 20 }, () => reload(cell)));
+
+    for (const { body } of answers)
+      expect(body).toMatchObject({ loaded: [{ id: 'bakery-kit' }], disabled: [] });
+    expect(rowIds(cell)).toEqual([SCHEDULE_ID, 'plugin:bakery-kit:sales']);
+  });
+
+  it('warns when the disk has no room for the rows', async () => {
+    const cell = await cellWithExample();
+    await cell.server.app
+      .get(WriteGate)
+      .transaction((manager) => manager.query('PRAGMA max_page_count = 1'));
+    cell.write(SCHEDULE_FILE, schedule({ interval: '1h', prompt: 'x'.repeat(100_000) }));
+
+    const { status, body } = await reload(cell);
+
+    expect([status, body.loaded[0].warnings]).toEqual([
+      200,
+      [expect.stringContaining('disk is full')],
+    ]);
+    expect(rowIds(cell)).toContain(SCHEDULE_ID);
+  });
+
+  it('bounds the log, and does without one that cannot be written', async () => {
+    const cell = await cellWithExample();
+    cell.write('logs/plugins.log', 'x'.repeat(1024 * 1024));
+
+    await reload(cell);
+
+    expect(cell.read('logs/plugins.log')).toMatch(/^\S+ loaded bakery-kit.*\n$/);
+    expect(statSync(cell.path('logs/plugins.log.1')).size).toBe(1024 * 1024);
+
+    rmSync(cell.path('logs/plugins.log'));
+    mkdirSync(cell.path('logs/plugins.log'));
+    expect((await reload(cell)).status).toBe(200);
+  });
+});
