@@ -4,7 +4,7 @@ import { describeError } from '../engine/errors.js';
 import { StagingOnly } from '../platform/guards/staging.guard.js';
 import { ApiErrors } from '../platform/http/api-errors.js';
 import { ErrorBody } from '../platform/http/error.filter.js';
-import { BUSY, ClearResultDto, DataErrorDto, failure } from './data.dto.js';
+import { BUSY, ClearResultDto, DataErrorDto, failure, SeedResultDto } from './data.dto.js';
 import { DataService } from './data.service.js';
 
 function StagingTool(activity: string): MethodDecorator {
@@ -24,6 +24,14 @@ function StagingTool(activity: string): MethodDecorator {
 @ErrorBody(({ error }) => failure(describeError(error)))
 export class DataController {
   constructor(private readonly data: DataService) {}
+
+  @Post('seed')
+  @StagingTool('Sample data seeding')
+  @ApiOperation({ summary: 'Clear the Cell, then fill it with a sample business and its packs' })
+  @ApiOkResponse({ type: SeedResultDto })
+  async seed(): Promise<SeedResultDto> {
+    return { success: true, seeded: await this.data.seed() };
+  }
 
   @Post('clear')
   @StagingTool('Clearing data')

@@ -15,6 +15,33 @@ export class ClearResultDto extends SuccessDto {
   deleted!: Counts;
 }
 
+class PackErrorDto {
+  @ApiProperty({ example: 'bike-workshop' })
+  packId!: string;
+
+  @ApiProperty({ example: 'missing base/manifest.yaml' })
+  error!: string;
+}
+
+export class SeededDto {
+  @ApiProperty({ type: 'integer', description: 'Those that failed count too.' })
+  packsReseeded!: number;
+
+  @ApiProperty({ type: 'integer', description: 'Only tables that got rows.' })
+  packTablesSeeded!: number;
+
+  @ApiProperty({ type: 'integer' })
+  packRowsSeeded!: number;
+
+  @ApiProperty({ type: [PackErrorDto] })
+  packReseedErrors!: PackErrorDto[];
+}
+
+export class SeedResultDto extends SuccessDto {
+  @ApiProperty({ description: 'Also holds the sample’s rows by table, such as `agentLogs`.' })
+  seeded!: SeededDto;
+}
+
 export class DataErrorDto extends ErrorDto {
   @ApiPropertyOptional({
     type: Boolean,

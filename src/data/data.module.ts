@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
+import { UploadsModule } from '../uploads/uploads.module.js';
 import { DataController } from './data.controller.js';
 import { DataService } from './data.service.js';
 
-@Module({ controllers: [DataController], providers: [DataService] })
+@Module({ imports: [UploadsModule], controllers: [DataController], providers: [DataService] })
 export class DataModule {}

@@ -8,7 +8,9 @@ import { AppConfig } from '../platform/config/app-config.js';
 import { rawConnection } from '../platform/database/migrate.js';
 import { WriteGate } from '../platform/database/write-gate.js';
 import { EngineWorkers } from '../platform/engine-workers.js';
-import { BUSY } from './data.dto.js';
+import { ExtractionService } from '../uploads/extraction/extraction.service.js';
+import { BUSY, type SeededDto } from './data.dto.js';
+import type * as SeedTasks from './seed/seed.tasks.js';
 import { DISCARDED_TABLE } from './wipe/discarded-files.js';
 import type { Counts } from './wipe/empty-tables.js';
 import type * as WipeTasks from './wipe/wipe.tasks.js';
@@ -17,15 +19,18 @@ import type * as WipeTasks from './wipe/wipe.tasks.js';
 export class DataService implements OnModuleInit {
   private readonly logger = new Logger(DataService.name);
   private readonly wipeTask;
+  private readonly seedTask;
 
   constructor(
     private readonly config: AppConfig,
     private readonly database: DataSource,
     private readonly gate: WriteGate,
     private readonly events: CellEvents,
+    private readonly extraction: ExtractionService,
     workers: EngineWorkers,
   ) {
     this.wipeTask = workers.tasks<typeof WipeTasks>('data/wipe/wipe.tasks.js');
+    this.seedTask = workers.tasks<typeof SeedTasks>('data/seed/seed.tasks.js');
   }
 
   /** Finishes a seed or a clear that was killed. Files that remain are no reason not to start. */
@@ -36,6 +41,14 @@ export class DataService implements OnModuleInit {
 
   clear(): Promise<Counts> {
     return this.replaceContent('clear', () => this.wipeTask('clearCell', this.config.cell));
+  }
+
+  async seed(): Promise<SeededDto> {
+    const seeded = await this.replaceContent('seed', () =>
+      this.seedTask('seedCell', this.config.cell),
+    );
+    await this.extraction.idle();
+    return seeded;
   }
 
   /** With the gate closed, `commit` is free to write from a worker, on a connection of its own. */

@@ -1,0 +1,2 @@
+- { part: Inner tube 28 inch, in_stock: 34 }
+- { part: Chain 9-speed, in_stock: 6 }
