@@ -26,6 +26,7 @@ export const INCLUDED_DIRS: readonly string[] = [
 
 export const DATABASE_FILE = 'relay.db';
 export const AUTH_DATABASE_FILE = 'relay-auth.db';
+export const STATE_DIR = '.relay-ops';
 
 /**
  * Work in progress sits beside its destination, so that a rename can finish it on any volume.
@@ -52,7 +53,7 @@ export function cellLayout(root: string): CellLayout {
     authDatabase: join(root, AUTH_DATABASE_FILE),
     uploads: join(root, 'uploads'),
     snapshots: join(root, 'snapshots'),
-    state: join(root, '.relay-ops'),
+    state: join(root, STATE_DIR),
   };
 }
 

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { type CellLayout, INCLUDED_DIRS } from './cell-layout.js';
-import { serverLock } from './cell-locks.js';
+import { serverLock, snapshotLock } from './cell-locks.js';
 import { CodedError, describeError } from './errors.js';
 import { makeDirectory, sweepScratch } from './io/durable.js';
 import type { Release } from './io/file-lock.js';
+import { settleRestore } from './restore/journal.js';
 import { withdrawAddress } from './server-address.js';
 
 /** Makes this process the Cell's server, and clears up after one that died. */
@@ -23,11 +24,28 @@ export async function claimCell(cell: CellLayout): Promise<Release> {
   }
   try {
     await withdrawAddress(cell);
-    for (const dir of INCLUDED_DIRS) await sweepScratch(join(cell.root, dir));
-    await sweepScratch(cell.state);
+    await clearUp(cell);
     return release;
   } catch (error) {
     release();
     throw error;
+  }
+}
+
+async function clearUp(cell: CellLayout): Promise<void> {
+  // Waits for a snapshot that a command may be taking, whose scratch folder is not abandoned.
+  const release = await snapshotLock(cell).acquire();
+  try {
+    // First, because a journal's way back lies in the scratch folders.
+    await settleRestore(cell);
+    for (const directory of [
+      ...INCLUDED_DIRS.map((name) => join(cell.root, name)),
+      cell.snapshots,
+      cell.state,
+    ]) {
+      await sweepScratch(directory);
+    }
+  } finally {
+    release();
   }
 }

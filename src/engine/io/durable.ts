@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { chmod, lstat, mkdir, open, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { SCRATCH_PREFIX } from '../cell-layout.js';
+import { forEachLimited } from '../concurrency.js';
 import { hasCode, ignoring } from '../errors.js';
 
 /** Flushes a file's content, or a directory's list of names, to the disk. */
@@ -12,6 +13,11 @@ export async function syncPath(path: string): Promise<void> {
   } finally {
     await handle.close();
   }
+}
+
+/** Flushes many paths side by side, which lets the file system commit them together. */
+export function syncPaths(paths: Iterable<string>): Promise<void> {
+  return forEachLimited(paths, 16, syncPath);
 }
 
 /** Creates a directory and its missing parents so that they survive a power cut. */

@@ -1,0 +1,56 @@
+import { createHash } from 'node:crypto';
+import { closeSync, openSync, readSync, writeSync } from 'node:fs';
+
+// Synchronous, so for worker threads only.
+
+export const BLOCK_BYTES = 1024 * 1024;
+
+export interface Digest {
+  sizeBytes: number;
+  sha256: string;
+}
+
+/** Fills `buffer` from `position`, as far as the file reaches, and returns the filled part. */
+export function readAt(fd: number, buffer: Buffer, position: number): Buffer {
+  let filled = 0;
+  while (filled < buffer.length) {
+    const count = readSync(fd, buffer, filled, buffer.length - filled, position + filled);
+    if (count === 0) break;
+    filled += count;
+  }
+  return buffer.subarray(0, filled);
+}
+
+/** One write may be short, as when the disk is nearly full. */
+export function writeAll(fd: number, data: Uint8Array): void {
+  for (let written = 0; written < data.length;) written += writeSync(fd, data, written);
+}
+
+export function withFile<T>(path: string, flags: string | number, use: (fd: number) => T): T {
+  const fd = openSync(path, flags, 0o600);
+  try {
+    return use(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+const hashBuffer = Buffer.allocUnsafeSlow(BLOCK_BYTES / 4);
+
+export function hashOpenFile(fd: number, onBytes?: (count: number) => void): Digest {
+  const hash = createHash('sha256');
+  let sizeBytes = 0;
+  for (
+    let block;
+    (block = readAt(fd, hashBuffer, sizeBytes)).length > 0;
+    sizeBytes += block.length
+  ) {
+    hash.update(block);
+    onBytes?.(block.length);
+  }
+  return { sizeBytes, sha256: hash.digest('hex') };
+}
+
+export function hashFile(path: string, onBytes?: (count: number) => void) {
+  return withFile(path, 'r', (fd) => hashOpenFile(fd, onBytes));
+}

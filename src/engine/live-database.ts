@@ -1,0 +1,42 @@
+import { statSync } from 'node:fs';
+import type { CellLayout } from './cell-layout.js';
+import { CodedError, messageOf } from './errors.js';
+import { listSnapshotFolders } from './snapshot/folders.js';
+import { integrityProblems, isCorruption, withDatabase } from './sqlite/database-file.js';
+import { tableNames } from './sqlite/schema.js';
+
+/**
+ * Why the Cell's database cannot be used, if so. A new Cell has none yet, which is no damage.
+ * @param thorough Also reads every page, which takes too long for a start.
+ */
+export async function findDatabaseDamage(
+  cell: CellLayout,
+  { thorough = false } = {},
+): Promise<string | undefined> {
+  if (!statSync(cell.database, { throwIfNoEntry: false })?.size) {
+    // Starting afresh here would pass a lost database off as an empty one, and back that up.
+    return (await listSnapshotFolders(cell.snapshots)).length > 0
+      ? 'it is missing or empty'
+      : undefined;
+  }
+  try {
+    withDatabase(cell.database, tableNames);
+    return thorough ? integrityProblems(cell.database, 'quick')[0] : undefined;
+  } catch (error) {
+    if (isCorruption(error)) return messageOf(error);
+    throw error;
+  }
+}
+
+export function databaseUnusable(cell: CellLayout, damage: string): CodedError {
+  return new CodedError(
+    'failed',
+    'DATABASE_UNUSABLE',
+    `${cell.database} cannot be used (${damage}). To get it back, run: relay-ops snapshot restore latest --data-dir ${JSON.stringify(cell.root)}`,
+  );
+}
+
+export async function assertDatabaseUsable(cell: CellLayout): Promise<void> {
+  const damage = await findDatabaseDamage(cell);
+  if (damage) throw databaseUnusable(cell, damage);
+}

@@ -1,0 +1,85 @@
+import { join } from 'node:path';
+import type { Database } from 'better-sqlite3';
+import type { CellLayout } from '../cell-layout.js';
+import { ignoring } from '../errors.js';
+import { syncPath } from '../io/durable.js';
+import { pathExists } from '../io/path-exists.js';
+import { copyDatabase, isCorruption, openDatabase, withDatabase } from '../sqlite/database-file.js';
+import { tableNames } from '../sqlite/schema.js';
+import { STAGED_DATABASE } from './staging.js';
+
+/** Holds the id of the restore that wrote the database, which tells a later start whether it committed. */
+const MARKER_TABLE = 'relay_ops_restore';
+
+const CATALOGUE_COLUMNS =
+  'id, label, type, status, file_path, size_bytes, db_size_bytes, files_size_bytes, file_count, error, created_at';
+const BACKUP_SETTINGS = "key GLOB 'snapshot.*' OR key GLOB 'recovery.*'";
+
+/** Gives the staged database its marker, and what a restore must not roll back. */
+export function finishStagedDatabase(
+  cell: CellLayout,
+  restoreId: string,
+  keepSettings: boolean,
+): void {
+  withDatabase(join(cell.root, STAGED_DATABASE), (db) => {
+    // It is only ever read by this restore, so it need not survive a crash.
+    db.exec('PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; PRAGMA journal_mode = MEMORY');
+    db.prepare('ATTACH ? AS live').run(cell.database);
+    db.exec(`
+      DELETE FROM main.snapshots;
+      INSERT INTO main.snapshots (${CATALOGUE_COLUMNS}) SELECT ${CATALOGUE_COLUMNS} FROM live.snapshots;
+      DROP TABLE IF EXISTS main.${MARKER_TABLE};
+      CREATE TABLE main.${MARKER_TABLE} (id TEXT NOT NULL)`);
+    db.prepare(`INSERT INTO main.${MARKER_TABLE} VALUES (?)`).run(restoreId);
+    if (keepSettings) {
+      db.exec(`
+        DELETE FROM main.settings WHERE ${BACKUP_SETTINGS};
+        INSERT INTO main.settings (key, value, updated_at) SELECT key, value, updated_at FROM live.settings WHERE ${BACKUP_SETTINGS}`);
+    }
+    matchPageSize(db);
+  });
+}
+
+/** A database in WAL mode cannot take pages of another size. */
+function matchPageSize(db: Database): void {
+  const pageSize = (schema: string) => db.pragma(`${schema}.page_size`, { simple: true }) as number;
+  if (pageSize('main') !== pageSize('live'))
+    db.exec(`PRAGMA main.page_size = ${pageSize('live')}; VACUUM main`);
+}
+
+/** The commit point. It is one transaction, so open connections see the old rows and then the new. */
+export async function commitDatabase(cell: CellLayout): Promise<void> {
+  const staged = openDatabase(join(cell.root, STAGED_DATABASE));
+  try {
+    await copyDatabase(staged, cell.database);
+  } finally {
+    staged.close();
+  }
+}
+
+/** Whether the commit happened. If so, it is durable once this returns. */
+export async function hasCommitted({ database }: CellLayout, restoreId: string): Promise<boolean> {
+  if (!pathExists(database) || !bearsMarker(database, restoreId)) return false;
+  // The backup API's own connection does not flush the log when it commits.
+  await syncPath(`${database}-wal`).catch(ignoring('ENOENT'));
+  return true;
+}
+
+function bearsMarker(database: string, restoreId: string): boolean {
+  try {
+    return withDatabase(
+      database,
+      (db) =>
+        tableNames(db).includes(MARKER_TABLE) &&
+        db.prepare(`SELECT 1 FROM ${MARKER_TABLE} WHERE id = ?`).get(restoreId) !== undefined,
+    );
+  } catch (error) {
+    if (isCorruption(error)) return false;
+    throw error;
+  }
+}
+
+/** The log now holds the whole database. Left there, the server's next commit would move it, on the event loop. */
+export function checkpoint({ database }: CellLayout): void {
+  withDatabase(database, (db) => db.pragma('wal_checkpoint(TRUNCATE)'));
+}

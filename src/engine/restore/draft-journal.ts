@@ -1,0 +1,60 @@
+import { join } from 'node:path';
+import { type Entry, parentOf, topDirectoryOf } from '../archive/entry.js';
+import { AUTH_DATABASE_FILE } from '../cell-layout.js';
+import { pathExists } from '../io/path-exists.js';
+import type { StoredSnapshot } from '../snapshot/stored-snapshot.js';
+import { DATABASE_SUFFIXES } from '../sqlite/database-file.js';
+import type { Journal } from './journal.js';
+import type { RestorePlan } from './plan.js';
+import { DATABASE_WORK, STAGED_AUTH_DATABASE, stagedPath, workDirectory } from './staging.js';
+
+type Move = Journal['moves'][number];
+
+/** Turns a plan into the renames and attribute changes that carry it out. */
+export function draftJournal(
+  id: string,
+  root: string,
+  snapshot: StoredSnapshot,
+  plan: RestorePlan,
+): Journal {
+  const { incoming, directories, liveDirectories } = plan;
+  // A pipe or a socket is in no plan, but may stand where a file is to go.
+  const outgoing = [...new Set([...plan.outgoing, ...incoming])].filter((path) =>
+    pathExists(join(root, path)),
+  );
+  const moved = [...outgoing, ...incoming];
+  const touched = new Set([...moved.map(parentOf), ...outgoing]);
+  const differs = ({ path, mode, mtimeUs }: Entry) =>
+    liveDirectories.get(path)?.mode !== mode || liveDirectories.get(path)?.mtimeUs !== mtimeUs;
+  const attributes = ({ path, mode, mtimeUs }: Entry) => ({ path, mode, mtimeUs });
+
+  return {
+    version: 1,
+    id,
+    workDirectories: [
+      DATABASE_WORK,
+      ...new Set(moved.map((path) => workDirectory(topDirectoryOf(path)))),
+    ],
+    moves: [
+      ...outgoing.map((path, number): Move => [
+        path,
+        `${workDirectory(topDirectoryOf(path))}/old-${number}`,
+      ]),
+      ...incoming.map((path): Move => [stagedPath(path), path]),
+      ...authDatabaseMoves(root, snapshot),
+    ],
+    before: [...liveDirectories.values()].filter(({ path }) => touched.has(path)).map(attributes),
+    after: [...directories.values()]
+      .filter((entry) => touched.has(entry.path) || differs(entry))
+      .map(attributes),
+  };
+}
+
+/** Relay's oldest snapshots never held the logins, so one of Relay's without them leaves them alone. */
+function authDatabaseMoves(root: string, { auth, index }: StoredSnapshot): Move[] {
+  if (!auth && !index) return [];
+  const aside = DATABASE_SUFFIXES.map((suffix) => AUTH_DATABASE_FILE + suffix)
+    .filter((name) => pathExists(join(root, name)))
+    .map((name): Move => [name, `${DATABASE_WORK}/old-${name}`]);
+  return auth ? [...aside, [STAGED_AUTH_DATABASE, AUTH_DATABASE_FILE]] : aside;
+}

@@ -1,0 +1,99 @@
+import { chmodSync, existsSync, realpathSync, renameSync } from 'node:fs';
+import { readFile, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { z } from 'zod';
+import { setDirectoryAttributes } from '../archive/write-entry.js';
+import type { CellLayout } from '../cell-layout.js';
+import { CodedError, describeError, ignoring, unless } from '../errors.js';
+import { syncPath, syncPaths, writeDurably } from '../io/durable.js';
+import { pathExists } from '../io/path-exists.js';
+import { hasCommitted } from './commit.js';
+
+const directorySchema = z.object({ path: z.string(), mode: z.int(), mtimeUs: z.number() });
+
+const journalSchema = z.object({
+  version: z.literal(1),
+  id: z.string(),
+  workDirectories: z.array(z.string()),
+  /** Renames, in order. Each can be undone by renaming back. */
+  moves: z.array(z.tuple([z.string(), z.string()])),
+  /** The directories that the moves touch, as they were and as they are to be. */
+  before: z.array(directorySchema),
+  after: z.array(directorySchema),
+});
+
+/** Everything needed to finish or undo a restore. Its paths are relative to the Cell's root. */
+export type Journal = z.infer<typeof journalSchema>;
+
+const journalFile = (cell: CellLayout) => join(cell.state, 'restore-journal.json');
+
+export function hasJournal(cell: CellLayout): boolean {
+  return pathExists(journalFile(cell));
+}
+
+/** Records the journal, then carries out its moves, durably. */
+export async function swapFiles(cell: CellLayout, journal: Journal): Promise<void> {
+  await writeDurably(journalFile(cell), JSON.stringify(journal));
+  for (const { path, mode } of journal.before) {
+    if ((mode & 0o700) !== 0o700) chmodSync(join(cell.root, path), mode | 0o700);
+  }
+  await move(cell, journal.moves);
+}
+
+/**
+ * Brings a journalled restore to an end: forward if its database committed, otherwise back. It can
+ * be interrupted and run again.
+ */
+export async function settleRestore(cell: CellLayout): Promise<void> {
+  const text = await readFile(journalFile(cell), 'utf8').catch(ignoring('ENOENT'));
+  if (text === undefined) return;
+  try {
+    const journal = journalSchema.parse(JSON.parse(text));
+    const unreachable = journal.workDirectories.find((path) => !existsSync(join(cell.root, path)));
+    if (unreachable)
+      throw new Error(`${dirname(unreachable)} is not available; is its volume mounted?`);
+
+    const committed = await hasCommitted(cell, journal.id);
+    if (!committed) await undoMoves(cell, journal);
+    applyAttributes(cell, committed ? journal.after : journal.before);
+    await rm(journalFile(cell));
+    await syncPath(cell.state);
+  } catch (error) {
+    throw new CodedError(
+      'failed',
+      'RESTORE_UNFINISHED',
+      'An interrupted restore could not be finished or undone',
+      {
+        detail: `${describeError(error)} Remove the cause and start the server again; nothing has been discarded.`,
+      },
+    );
+  }
+}
+
+/** Children first, since a parent's mode may forbid reaching them. */
+export function applyAttributes({ root }: CellLayout, directories: Journal['after']): void {
+  for (const directory of directories.toSorted((a, b) => b.path.length - a.path.length)) {
+    // A directory that belongs to another user keeps its attributes.
+    unless(['ENOENT', 'EPERM', 'EACCES'], () =>
+      setDirectoryAttributes(realpathSync.native(join(root, directory.path)), directory),
+    );
+  }
+}
+
+function undoMoves(cell: CellLayout, { moves }: Journal): Promise<void> {
+  const exists = (path: string) => pathExists(join(cell.root, path));
+  // Lazy, because whether a move was made shows only once the later ones are undone.
+  function* made(): Generator<[string, string]> {
+    for (const [from, to] of moves.toReversed()) if (exists(to) && !exists(from)) yield [to, from];
+  }
+  return move(cell, made());
+}
+
+async function move({ root }: CellLayout, moves: Iterable<[string, string]>): Promise<void> {
+  const touched = new Set<string>();
+  for (const [from, to] of moves) {
+    renameSync(join(root, from), join(root, to));
+    touched.add(dirname(join(root, from))).add(dirname(join(root, to)));
+  }
+  await syncPaths(touched);
+}

@@ -1,0 +1,59 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Entry } from '../archive/entry.js';
+import type { CellLayout } from '../cell-layout.js';
+import { CodedError } from '../errors.js';
+import { scratchPath } from '../io/durable.js';
+import { readIndex } from './file-index.js';
+import { openSnapshot } from './stored-snapshot.js';
+import { unpackPart } from './unpack-part.js';
+
+export interface FileQuery {
+  prefix?: string;
+  search?: string;
+  limit: number;
+  offset: number;
+}
+
+const folded = (text: string) => text.normalize('NFC').toLowerCase();
+
+/** A page of the snapshot's files and links, in path order. */
+export async function listFiles(
+  folder: string,
+  { prefix = '', search = '', limit, offset }: FileQuery,
+): Promise<{ entries: Entry[]; total: number }> {
+  const sought = folded(search);
+  const matches = ({ type, path }: Entry) =>
+    type !== 'directory' && path.startsWith(prefix) && folded(path).includes(sought);
+  const found: Entry[] = [];
+  for await (const { entries } of readIndex(await openSnapshot(folder))) {
+    for (const entry of entries) if (matches(entry)) found.push(entry);
+  }
+  found.sort((a, b) => (a.path < b.path ? -1 : 1));
+  return { entries: found.slice(offset, offset + limit), total: found.length };
+}
+
+/** Unpacks one file, reading only its part, and checks it. The caller removes the copy. */
+export async function extractFile(
+  cell: CellLayout,
+  folder: string,
+  path: string,
+): Promise<{ copy: string; size: number }> {
+  const snapshot = await openSnapshot(folder);
+  for await (const { file, entries } of readIndex(snapshot)) {
+    const entry = entries.find((candidate) => candidate.path === path && candidate.type === 'file');
+    if (!entry) continue;
+    const stored = snapshot.index ? path : (entry.sameAs ?? path);
+    const copy = scratchPath(cell.state, 'download');
+    try {
+      await unpackPart(join(folder, file), [
+        { entry: { ...entry, path: stored, mode: 0o600 }, destination: copy },
+      ]);
+      return { copy, size: entry.size };
+    } catch (error) {
+      rmSync(copy, { force: true });
+      throw error;
+    }
+  }
+  throw new CodedError('not_found', 'FILE_NOT_FOUND', 'File not found');
+}

@@ -1,0 +1,24 @@
+import { hasCode } from '../errors.js';
+import { type Digest, hashFile } from '../io/blocks.js';
+import { Progress, type ProgressHandle } from '../progress.js';
+import { hashLiveFile } from './live-file.js';
+
+// The pieces of work that an operation spreads over the cores.
+
+export { packPart } from './pack-part.js';
+export { unpackPart } from './unpack-part.js';
+
+export function hashLiveFiles(root: string, paths: string[]): (string | undefined)[] {
+  return paths.map((path) => hashLiveFile(`${root}/${path}`));
+}
+
+/** Undefined if the file is gone, or the disk cannot read it any more. */
+export function hashArtifact(path: string, progressHandle?: ProgressHandle): Digest | undefined {
+  const progress = new Progress(progressHandle);
+  try {
+    return hashFile(path, (count) => progress.advance(count));
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'EISDIR', 'EIO')) return undefined;
+    throw error;
+  }
+}

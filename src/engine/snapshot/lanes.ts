@@ -1,0 +1,26 @@
+import { availableParallelism } from 'node:os';
+import { type TaskRunner, WorkerPool } from '../workers/worker-pool.js';
+import type * as LaneTasks from './lane-tasks.js';
+
+/** Past this many, the disk is the limit and further threads only cost memory. */
+const MAX_LANES = 4;
+const LANES = Math.min(availableParallelism(), MAX_LANES);
+const TASKS_PER_LANE = 2;
+
+/** How many tasks to keep in flight so that no lane waits for its next one. */
+export const LANE_CAPACITY = LANES * TASKS_PER_LANE;
+
+let pool: WorkerPool | undefined;
+
+/** The threads under an operation's own thread. They end with it. */
+export function lanePool(): WorkerPool {
+  pool ??= new WorkerPool({
+    threads: LANES,
+    tasksPerThread: TASKS_PER_LANE,
+    resourceLimits: { maxYoungGenerationSizeMb: 4 },
+  });
+  return pool;
+}
+
+export const inLane: TaskRunner<typeof LaneTasks> = (name, ...args) =>
+  lanePool().tasks<typeof LaneTasks>('engine/snapshot/lane-tasks.js')(name, ...args);

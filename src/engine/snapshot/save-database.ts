@@ -1,0 +1,120 @@
+import { existsSync, rmSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Database } from 'better-sqlite3';
+import { ignoring } from '../errors.js';
+import { hashFile } from '../io/blocks.js';
+import { syncPath } from '../io/durable.js';
+import { linkOrCopy } from '../io/share-file.js';
+import type { Progress } from '../progress.js';
+import { copyDatabase, databaseBytes, pinDatabase } from '../sqlite/database-file.js';
+import type { Base } from './bases.js';
+import { comparePages, writeChanges } from './database-changes.js';
+import type { Artifact } from './manifest.js';
+
+const [WHOLE_FILE, BASE_FILE, CHANGES_FILE, AUTH_FILE] = [
+  'database.sqlite',
+  'database.base',
+  'database.wal',
+  'auth.sqlite',
+];
+
+/** Below this size a whole copy costs little, and is the simpler thing to have. */
+const SHARE_FROM_BYTES = 8 * 1024 * 1024;
+/** Changes add up against one base; past this share of the database, a new whole copy is cheaper. */
+const MAX_CHANGED_SHARE = 0.25;
+
+export interface SavedDatabase {
+  database: Artifact;
+  databaseChanges: Artifact | null;
+  dbSizeBytes: number;
+  dbSha256: string;
+  addedBytes: number;
+}
+
+/** Saves the state that `pinned` sees into `folder`, durably. */
+export async function saveDatabase(
+  pinned: Database,
+  folder: string,
+  base: Base | undefined,
+  progress: Progress,
+): Promise<SavedDatabase> {
+  const copy = join(folder, WHOLE_FILE);
+  const pageSize = pinned.pragma('page_size', { simple: true }) as number;
+  const worthSharing = databaseBytes(pinned) >= SHARE_FROM_BYTES;
+  await copyDatabase(pinned, copy, (count) => progress.advance(count));
+  // While a reader stays, the live log cannot be reset.
+  pinned.close();
+
+  const shared = base && worthSharing && (await saveAsChanges(folder, base, pageSize));
+  if (shared) {
+    rmSync(copy);
+    return shared;
+  }
+  const database = await seal(folder, WHOLE_FILE);
+  return {
+    database,
+    databaseChanges: null,
+    dbSizeBytes: database.sizeBytes,
+    dbSha256: database.sha256,
+    addedBytes: database.sizeBytes,
+  };
+}
+
+/** Undefined where the base is damaged, or too different to be worth sharing. */
+async function saveAsChanges(
+  folder: string,
+  base: Base,
+  pageSize: number,
+): Promise<SavedDatabase | undefined> {
+  const { database } = base.manifest.artifacts;
+  const basePath = join(base.folder, database.file);
+  const copy = await open(join(folder, WHOLE_FILE));
+  let earlier;
+  try {
+    earlier = await open(basePath).catch(ignoring('ENOENT'));
+    const comparison =
+      earlier && (await comparePages(copy.fd, earlier.fd, pageSize).catch(ignoring('EIO')));
+    if (comparison?.baseSha256 !== database.sha256) return undefined;
+    const { size } = await copy.stat();
+    const differingBytes =
+      comparison.changed.length * pageSize + Math.max(database.sizeBytes - size, 0);
+    if (differingBytes > size * MAX_CHANGED_SHARE) return undefined;
+
+    const changes = await writeChanges(
+      join(folder, CHANGES_FILE),
+      copy.fd,
+      pageSize,
+      comparison.changed,
+    );
+    const linked = await linkOrCopy(basePath, join(folder, BASE_FILE));
+    return {
+      database: { ...database, file: BASE_FILE },
+      databaseChanges: { file: CHANGES_FILE, ...changes },
+      dbSizeBytes: size,
+      dbSha256: comparison.copySha256,
+      addedBytes: changes.sizeBytes + (linked ? 0 : database.sizeBytes),
+    };
+  } finally {
+    await Promise.all([copy.close(), earlier?.close()]);
+  }
+}
+
+/** Null if the Cell has no login database, or one that has never been written to. */
+export async function saveAuthDatabase(path: string, folder: string): Promise<Artifact | null> {
+  if (!existsSync(path)) return null;
+  const db = pinDatabase(path);
+  try {
+    if (databaseBytes(db) === 0) return null;
+    await copyDatabase(db, join(folder, AUTH_FILE));
+  } finally {
+    db.close();
+  }
+  return seal(folder, AUTH_FILE);
+}
+
+async function seal(folder: string, file: string): Promise<Artifact> {
+  const path = join(folder, file);
+  await syncPath(path);
+  return { file, ...hashFile(path) };
+}

@@ -1,0 +1,91 @@
+import { readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { RELAY_DIRS } from '../cell-layout.js';
+import { CodedError, ignoring } from '../errors.js';
+import { parseJson } from '../io/json-file.js';
+import {
+  type Artifact,
+  type Manifest,
+  MANIFEST_FILE,
+  manifestInvalid,
+  parseManifest,
+} from './manifest.js';
+
+export const MAX_MANIFEST_BYTES = 32 * 1024 * 1024;
+
+/** A file of a snapshot. Version 1 recorded no sizes or hashes. */
+export type StoredFile = Pick<Artifact, 'file'> & Partial<Artifact>;
+
+/** A snapshot's folder, seen the same way whatever its format version. */
+export interface StoredSnapshot {
+  folder: string;
+  manifest: Manifest;
+  /** The directories that a restore replaces. */
+  coveredDirs: readonly string[];
+  database: StoredFile;
+  databaseChanges: StoredFile | null;
+  auth: StoredFile | null;
+  index: StoredFile | null;
+  parts: StoredFile[];
+}
+
+export function artifactMissing(file: string): CodedError {
+  return new CodedError('invalid', 'SNAPSHOT_ARTIFACT_MISSING', `${file} is missing.`, {
+    fields: { file },
+  });
+}
+
+export function artifactDamaged(file: string): CodedError {
+  return new CodedError(
+    'invalid',
+    'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
+    `${file} does not match its checksum.`,
+    { fields: { file } },
+  );
+}
+
+/** The manifest as it stands in the file, unchecked; undefined if that is not JSON. */
+export async function readManifestJson(folder: string): Promise<unknown> {
+  const path = join(folder, MANIFEST_FILE);
+  const stats = await stat(path).catch(ignoring('ENOENT', 'ENOTDIR'));
+  if (!stats?.isFile()) throw artifactMissing(MANIFEST_FILE);
+  if (stats.size > MAX_MANIFEST_BYTES) throw manifestInvalid('is too large');
+  return parseJson(await readFile(path, 'utf8'));
+}
+
+/** Reads and checks the manifest; the artifacts are not looked at. */
+export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
+  const manifest = parseManifest(await readManifestJson(folder));
+  const relay = { folder, manifest, coveredDirs: RELAY_DIRS, databaseChanges: null, index: null };
+  switch (manifest.version) {
+    case 1:
+      return {
+        ...relay,
+        database: { file: 'snapshot.db' },
+        auth: null,
+        parts: [{ file: 'files.tar.gz' }],
+      };
+    case 2: {
+      const { database, auth, files } = manifest.artifacts;
+      return { ...relay, database, auth, parts: [files] };
+    }
+    default:
+      return { folder, manifest, coveredDirs: manifest.coveredDirs, ...manifest.artifacts };
+  }
+}
+
+/** For `catch`: a fault in what is stored becomes a value, while a fault of this machine is thrown. */
+export function asDamage(error: unknown): CodedError {
+  if (error instanceof CodedError && error.kind === 'invalid') return error;
+  throw error;
+}
+
+export function storedFiles({
+  database,
+  databaseChanges,
+  auth,
+  index,
+  parts,
+}: StoredSnapshot): StoredFile[] {
+  return [database, databaseChanges, auth, index, ...parts].filter((file) => file !== null);
+}
