@@ -4,8 +4,10 @@ import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
 import { AppModule } from './app.module.js';
 import { CodedError, hasCode, messageOf } from './engine/errors.js';
+import { assertDatabaseUsable, databaseUnusable } from './engine/live-database.js';
 import { claimCell } from './engine/open-cell.js';
 import { publishAddress, withdrawAddress } from './engine/server-address.js';
+import { isCorruption } from './engine/sqlite/database-file.js';
 import type { AppConfig } from './platform/config/app-config.js';
 import { bracketed, isLoopback } from './platform/config/hosts.js';
 import { badSetting } from './platform/config/load-config.js';
@@ -42,6 +44,7 @@ export async function startServer(config: AppConfig): Promise<RunningServer> {
     }
   };
   try {
+    await assertDatabaseUsable(cell);
     app = await createApp(config);
     await app.init();
     const url = await listen(app, http);
@@ -49,7 +52,7 @@ export async function startServer(config: AppConfig): Promise<RunningServer> {
     return { app, url, close };
   } catch (error) {
     await close();
-    throw error;
+    throw isCorruption(error) ? databaseUnusable(cell, messageOf(error)) : error;
   }
 }
 

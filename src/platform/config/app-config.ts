@@ -21,6 +21,11 @@ export abstract class AppConfig {
     allowedHosts: readonly string[];
   };
   abstract readonly log: { level: string; pretty: boolean };
+  abstract readonly snapshots: {
+    verifyInterval: string;
+    /** `cell.database` is an empty stand-in, because the Cell's own is damaged. */
+    rescue: boolean;
+  };
   abstract readonly recovery: {
     destination?: string;
     keyFile?: string;

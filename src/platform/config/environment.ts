@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { INTERVAL_RULE, parseInterval } from '../scheduling/interval.js';
 
 const text = z.string().trim().min(1).optional();
 const flag = z.stringbool({ error: 'must be true or false' });
@@ -39,6 +40,7 @@ export const environmentSchema = z.object({
     .toLowerCase()
     .pipe(z.enum(['json', 'pretty'], 'must be json or pretty'))
     .optional(),
+  RELAY_VERIFY_INTERVAL: z.string().refine(parseInterval, `must be ${INTERVAL_RULE}`).default('1h'),
   RELAY_RECOVERY_DESTINATION: text,
   RELAY_RECOVERY_KEY_FILE: text,
   RELAY_RECOVERY_COMPATIBLE: flag.default(false),

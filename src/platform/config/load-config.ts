@@ -45,6 +45,7 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
       level: env.RELAY_LOG_LEVEL,
       pretty: env.RELAY_LOG_FORMAT ? env.RELAY_LOG_FORMAT === 'pretty' : process.stdout.isTTY,
     },
+    snapshots: { verifyInterval: env.RELAY_VERIFY_INTERVAL, rescue: false },
     recovery: {
       destination: env.RELAY_RECOVERY_DESTINATION,
       keyFile: env.RELAY_RECOVERY_KEY_FILE,

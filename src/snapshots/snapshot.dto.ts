@@ -1,0 +1,142 @@
+import { applyDecorators } from '@nestjs/common';
+import { ApiParam, ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { IsBoolean, IsOptional, IsString, Matches } from 'class-validator';
+import {
+  SNAPSHOT_STATUSES,
+  SNAPSHOT_TYPES,
+  type SnapshotStatus,
+  type SnapshotType,
+} from '../platform/database/entities/snapshot.entity.js';
+import { MayBeOmitted } from '../platform/http/validation.js';
+
+export const DEFAULT_LABEL = 'Manual snapshot';
+const MAX_LABEL_LENGTH = 100;
+
+function Label(): PropertyDecorator {
+  return applyDecorators(
+    ApiPropertyOptional({
+      type: String,
+      maxLength: MAX_LABEL_LENGTH,
+      example: 'Before the upgrade',
+    }),
+    IsString(),
+    // Counts characters, where `length` would count an emoji twice.
+    Matches(new RegExp(`^.{0,${MAX_LABEL_LENGTH}}$`, 'su'), {
+      message: `label must be at most ${MAX_LABEL_LENGTH} characters`,
+    }),
+  );
+}
+
+export function ApiSnapshotId(): MethodDecorator {
+  return ApiParam({ name: 'id', description: 'From the list of snapshots.' });
+}
+
+export class CreateSnapshotDto {
+  @IsOptional()
+  @Label()
+  label?: string | null;
+}
+
+export class UpdateSnapshotDto {
+  @MayBeOmitted()
+  @Label()
+  @Matches(/\S/, { message: 'label must not be blank' })
+  label?: string;
+
+  @ApiPropertyOptional({ description: 'Retention never removes a pinned snapshot.', example: true })
+  @MayBeOmitted()
+  @IsBoolean()
+  pinned?: boolean;
+}
+
+export class SnapshotDto {
+  @ApiProperty()
+  id!: string;
+
+  @ApiProperty({ example: DEFAULT_LABEL })
+  label!: string;
+
+  @ApiProperty({ enum: SNAPSHOT_TYPES })
+  type!: SnapshotType;
+
+  @ApiProperty({ enum: SNAPSHOT_STATUSES })
+  status!: SnapshotStatus;
+
+  @ApiProperty({ description: 'Its folder.' })
+  filePath!: string;
+
+  @ApiProperty({ description: 'Its size if it were the only snapshot.' })
+  sizeBytes!: number;
+
+  @ApiProperty({ description: 'What it did not share with an earlier snapshot.' })
+  addedBytes!: number;
+
+  @ApiProperty()
+  dbSizeBytes!: number;
+
+  @ApiProperty({ description: 'As stored, so compressed.' })
+  filesSizeBytes!: number;
+
+  @ApiProperty()
+  fileCount!: number;
+
+  @ApiProperty({ type: String, nullable: true, description: 'Why it failed.' })
+  error!: string | null;
+
+  @ApiProperty()
+  createdAt!: Date;
+
+  @ApiProperty({ description: 'It was completed, and a file of it is gone.' })
+  filesMissing!: boolean;
+
+  @ApiProperty({
+    type: [String],
+    description: 'Files that were skipped, or changed while they were read.',
+  })
+  warnings!: string[];
+
+  @ApiProperty()
+  pinned!: boolean;
+
+  @ApiProperty({ description: 'It was completed, and cannot be restored; see `problems`.' })
+  damaged!: boolean;
+
+  @ApiProperty({ type: [String] })
+  problems!: string[];
+
+  @ApiProperty({ type: Date, nullable: true })
+  verifiedAt!: Date | null;
+
+  @ApiProperty({
+    type: String,
+    nullable: true,
+    description: 'If it was taken before a restore: the id of the restored snapshot.',
+  })
+  safetyFor!: string | null;
+}
+
+export class SnapshotDetailDto extends SnapshotDto {
+  @ApiProperty({
+    type: 'object',
+    additionalProperties: true,
+    nullable: true,
+    description: 'Null if it is missing or corrupt.',
+  })
+  manifest!: object | null;
+}
+
+export class SnapshotListDto {
+  @ApiProperty({ type: [SnapshotDto], description: 'Newest first.' })
+  snapshots!: SnapshotDto[];
+
+  @ApiProperty({ description: 'The disk that they use together; a shared part counts once.' })
+  totalBytes!: number;
+
+  @ApiProperty({ description: 'How many are completed.' })
+  snapshotCount!: number;
+}
+
+/** Whether it counts as a copy of the Cell. */
+export function isSound({ status, damaged }: Pick<SnapshotDto, 'status' | 'damaged'>): boolean {
+  return status === 'completed' && !damaged;
+}

@@ -1,0 +1,85 @@
+import { Body, Controller, Delete, Get, Param, Patch, Post } from '@nestjs/common';
+import { ApiBody, ApiCreatedResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { ApiErrors } from '../platform/http/api-errors.js';
+import { FailsWith } from '../platform/http/error.filter.js';
+import { JsonBody } from '../platform/http/json-body.js';
+import { SuccessDto } from '../platform/http/success.dto.js';
+import {
+  SNAPSHOT_BUSY,
+  SNAPSHOT_IN_USE,
+  SNAPSHOT_INCOMPLETE,
+  SNAPSHOT_NOT_FOUND,
+} from './snapshot-errors.js';
+import {
+  ApiSnapshotId,
+  CreateSnapshotDto,
+  DEFAULT_LABEL,
+  SnapshotDetailDto,
+  SnapshotDto,
+  SnapshotListDto,
+  UpdateSnapshotDto,
+} from './snapshot.dto.js';
+import { SnapshotsService } from './snapshots.service.js';
+
+@ApiTags('Snapshots')
+@Controller('api/snapshots')
+export class SnapshotsController {
+  constructor(private readonly snapshots: SnapshotsService) {}
+
+  @Get()
+  @ApiOperation({ summary: 'List snapshots, newest first' })
+  @ApiOkResponse({ type: SnapshotListDto })
+  @FailsWith('Failed to list snapshots')
+  list(): Promise<SnapshotListDto> {
+    return this.snapshots.list();
+  }
+
+  @Post()
+  @JsonBody()
+  @ApiOperation({ summary: 'Take a snapshot of the database and the files' })
+  @ApiBody({ type: CreateSnapshotDto, required: false })
+  @ApiCreatedResponse({ type: SnapshotDto })
+  @ApiErrors({
+    400: ['Invalid JSON body', 'label must be at most 100 characters'],
+    409: SNAPSHOT_BUSY,
+  })
+  @FailsWith('Failed to create snapshot')
+  create(@Body() { label }: CreateSnapshotDto): Promise<SnapshotDto> {
+    return this.snapshots.create(label?.trim() ? label : DEFAULT_LABEL, 'manual');
+  }
+
+  @Get(':id')
+  @ApiOperation({ summary: 'Get a snapshot with its manifest' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ type: SnapshotDetailDto })
+  @ApiErrors({ 404: SNAPSHOT_NOT_FOUND })
+  @FailsWith('Failed to get snapshot')
+  get(@Param('id') id: string): Promise<SnapshotDetailDto> {
+    return this.snapshots.get(id);
+  }
+
+  @Patch(':id')
+  @JsonBody()
+  @ApiOperation({ summary: 'Rename, pin or unpin a snapshot' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ type: SnapshotDto })
+  @ApiErrors({
+    400: ['pinned must be a boolean value', SNAPSHOT_INCOMPLETE],
+    404: SNAPSHOT_NOT_FOUND,
+  })
+  @FailsWith('Failed to update snapshot')
+  update(@Param('id') id: string, @Body() changes: UpdateSnapshotDto): Promise<SnapshotDto> {
+    return this.snapshots.update(id, changes);
+  }
+
+  @Delete(':id')
+  @ApiOperation({ summary: 'Delete a snapshot; the others stay whole' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ type: SuccessDto })
+  @ApiErrors({ 404: SNAPSHOT_NOT_FOUND, 409: SNAPSHOT_IN_USE })
+  @FailsWith('Failed to delete snapshot')
+  async delete(@Param('id') id: string): Promise<SuccessDto> {
+    await this.snapshots.delete(id);
+    return { success: true };
+  }
+}

@@ -1,0 +1,143 @@
+import { pipeline } from 'node:stream/promises';
+import { Controller, Get, HttpCode, Param, Post, Query, Req, Res } from '@nestjs/common';
+import {
+  ApiBody,
+  ApiConsumes,
+  ApiCreatedResponse,
+  ApiOkResponse,
+  ApiOperation,
+  ApiParam,
+  ApiTags,
+} from '@nestjs/swagger';
+import { create as contentDisposition } from 'content-disposition';
+import type { Request, Response } from 'express';
+import { ignoring } from '../../engine/errors.js';
+import { ApiErrors } from '../../platform/http/api-errors.js';
+import { FailsWith } from '../../platform/http/error.filter.js';
+import { SNAPSHOT_INCOMPLETE, SNAPSHOT_NOT_FOUND } from '../snapshot-errors.js';
+import { ApiSnapshotId, SnapshotDto } from '../snapshot.dto.js';
+import { VerificationDto } from '../verification/verification.dto.js';
+import { VerificationService } from '../verification/verification.service.js';
+import { INVALID_MULTIPART, NO_FILE, uploadArchive } from './archive-upload.js';
+import { SNAPSHOT_EXISTS, SnapshotImportService } from './snapshot-import.service.js';
+import { type Download, SnapshotReaderService } from './snapshot-reader.service.js';
+import {
+  DiffQuery,
+  ImportSnapshotDto,
+  SnapshotDiffDto,
+  SnapshotFilesDto,
+  SnapshotFilesQuery,
+} from './snapshot-tools.dto.js';
+
+const UNREADABLE = [SNAPSHOT_INCOMPLETE, 'Snapshot is damaged'];
+const bytesOf = (type: string) => ({
+  content: { [type]: { schema: { type: 'string', format: 'binary' } } },
+});
+
+@ApiTags('Snapshot tools')
+@Controller('api/snapshots')
+export class SnapshotToolsController {
+  constructor(
+    private readonly reader: SnapshotReaderService,
+    private readonly imports: SnapshotImportService,
+    private readonly verification: VerificationService,
+  ) {}
+
+  @Post(':id/verify')
+  @HttpCode(200)
+  @ApiOperation({ summary: 'Check every hash and the database’s integrity' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ type: VerificationDto })
+  @ApiErrors({ 400: SNAPSHOT_INCOMPLETE, 404: SNAPSHOT_NOT_FOUND })
+  @FailsWith('Failed to verify snapshot')
+  verify(@Param('id') id: string): Promise<VerificationDto> {
+    return this.verification.verify(id);
+  }
+
+  @Get(':id/diff')
+  @ApiOperation({ summary: 'Preview a restore, or compare with another snapshot' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ type: SnapshotDiffDto })
+  @ApiErrors({ 400: UNREADABLE, 404: SNAPSHOT_NOT_FOUND })
+  @FailsWith('Failed to compare snapshot')
+  diff(@Param('id') id: string, @Query() { against }: DiffQuery): Promise<SnapshotDiffDto> {
+    return this.reader.diff(id, against);
+  }
+
+  @Get(':id/files')
+  @ApiOperation({ summary: 'Browse a snapshot’s files' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ type: SnapshotFilesDto })
+  @ApiErrors({ 400: UNREADABLE, 404: SNAPSHOT_NOT_FOUND })
+  @FailsWith('Failed to read snapshot')
+  files(@Param('id') id: string, @Query() query: SnapshotFilesQuery): Promise<SnapshotFilesDto> {
+    return this.reader.files(id, query);
+  }
+
+  @Get(':id/files/*path')
+  @ApiOperation({ summary: 'Download one file from a snapshot' })
+  @ApiSnapshotId()
+  @ApiParam({
+    name: 'path',
+    type: String,
+    description: 'As listed; its slashes may be encoded or not.',
+  })
+  @ApiOkResponse({ description: 'The file.', ...bytesOf('application/octet-stream') })
+  @ApiErrors({ 400: UNREADABLE, 404: [SNAPSHOT_NOT_FOUND, 'File not found'] })
+  @FailsWith('Failed to read snapshot')
+  async file(
+    @Param('id') id: string,
+    @Param('path') segments: string[],
+    @Res() response: Response,
+  ): Promise<void> {
+    await send(
+      response,
+      'application/octet-stream',
+      await this.reader.file(id, segments.join('/')),
+    );
+  }
+
+  @Get(':id/archive')
+  @ApiOperation({ summary: 'Download a whole snapshot as one tar' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ description: 'The archive, unencrypted.', ...bytesOf('application/x-tar') })
+  @ApiErrors({ 400: UNREADABLE, 404: SNAPSHOT_NOT_FOUND })
+  @FailsWith('Failed to read snapshot')
+  async archive(@Param('id') id: string, @Res() response: Response): Promise<void> {
+    await send(response, 'application/x-tar', await this.reader.archive(id));
+  }
+
+  @Post('import')
+  @ApiOperation({ summary: 'Add a snapshot from another Cell, once it has been verified' })
+  @ApiConsumes('multipart/form-data')
+  @ApiBody({ type: ImportSnapshotDto })
+  @ApiCreatedResponse({ type: SnapshotDto })
+  @ApiErrors({
+    400: [NO_FILE, INVALID_MULTIPART, 'The archive is damaged: it is cut short.'],
+    409: SNAPSHOT_EXISTS,
+    413: 'Archive too large (max 256 GiB in 100000 files)',
+  })
+  @FailsWith('Failed to import snapshot')
+  import(
+    @Req() request: Request,
+    @Res({ passthrough: true }) response: Response,
+  ): Promise<SnapshotDto> {
+    return this.imports.import((receive) => uploadArchive(request, response, receive));
+  }
+}
+
+async function send(
+  response: Response,
+  type: string,
+  { name, sizeBytes, content }: Download,
+): Promise<void> {
+  response.set({
+    'Content-Type': type,
+    'Content-Length': String(sizeBytes),
+    'Content-Disposition': contentDisposition(name),
+    'X-Content-Type-Options': 'nosniff',
+  });
+  await pipeline(content, response).catch(
+    ignoring('ERR_STREAM_PREMATURE_CLOSE', 'ERR_STREAM_UNABLE_TO_PIPE'),
+  );
+}

@@ -1,0 +1,9 @@
+import { ApiProperty } from '@nestjs/swagger';
+
+export class VerificationDto {
+  @ApiProperty()
+  ok!: boolean;
+
+  @ApiProperty({ type: [String], example: [] })
+  problems!: string[];
+}

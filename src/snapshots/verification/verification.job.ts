@@ -1,0 +1,61 @@
+import { Injectable } from '@nestjs/common';
+import { CodedError, ignoring } from '../../engine/errors.js';
+import { AppConfig } from '../../platform/config/app-config.js';
+import { type Interval, parseInterval } from '../../platform/scheduling/interval.js';
+import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
+import { Catalogue } from '../catalogue/catalogue.js';
+import { SnapshotsService } from '../snapshots.service.js';
+import { VerificationService } from './verification.service.js';
+
+/** A part that many snapshots share is read once in this many turns. */
+const TURNS_PER_READ = 24;
+
+/** Verifies the snapshots in turn, and keeps failing for as long as a damaged one is listed. */
+@Injectable()
+export class VerificationJob implements RecurringJob {
+  readonly name = 'snapshot-verify';
+  readonly watched = true;
+  private readonly configured?: Interval;
+
+  constructor(
+    config: AppConfig,
+    scheduler: JobScheduler,
+    private readonly catalogue: Catalogue,
+    private readonly snapshots: SnapshotsService,
+    private readonly verification: VerificationService,
+  ) {
+    const interval = parseInterval(config.snapshots.verifyInterval);
+    this.configured = interval && { ...interval, startsAtOnce: false };
+    scheduler.register(this);
+  }
+
+  async interval(): Promise<Interval | undefined> {
+    return (await this.catalogue.hasCompleted()) ? this.configured : undefined;
+  }
+
+  async run(): Promise<void> {
+    const now = Date.now();
+    const turnMs = (this.configured?.after(now) ?? now) - now;
+    // The sort is stable, so of those never verified the newest comes first.
+    const [next] = (await this.completed()).sort(
+      (a, b) => (a.verifiedAt?.getTime() ?? 0) - (b.verifiedAt?.getTime() ?? 0),
+    );
+    if (next)
+      await this.verification
+        .verify(next.id, turnMs * TURNS_PER_READ)
+        .catch(ignoring('SNAPSHOT_NOT_FOUND'));
+
+    const damaged = (await this.completed()).find((snapshot) => snapshot.damaged);
+    if (damaged) {
+      throw new CodedError(
+        'failed',
+        'SNAPSHOT_DAMAGED',
+        `Snapshot ${damaged.id} is damaged: ${damaged.problems.join(' ')}`,
+      );
+    }
+  }
+
+  private async completed() {
+    return (await this.snapshots.list()).snapshots.filter(({ status }) => status === 'completed');
+  }
+}
