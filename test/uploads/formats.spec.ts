@@ -71,6 +71,7 @@ describe('text', () => {
     ['UTF-16 BE', utf16().swap16()],
     ['Windows-1252', Buffer.from('item,price\n\x93Cr\xe8me\x94 br\xfbl\xe9e,\x804\n', 'latin1')],
     ['Windows line ends', text.replaceAll('\n', '\r\n')],
+    ['an export that leaves a NUL', text.replace(',', '\0,')],
     ['old Mac line ends', text.replaceAll('\n', '\r')],
   ])('is the same in %s', async (_name, content) => {
     expect(await extracted(cell, 'a.txt', content, 'text/plain')).toMatchObject(ready(text));
@@ -108,14 +109,26 @@ describe('text', () => {
   });
 });
 
+async function textAfterEdit(name, part, pattern, replacement) {
+  const parts = unzipSync(fixture(name));
+  parts[part] = strToU8(strFromU8(parts[part]).replace(pattern, replacement));
+  return (await extracted(cell, name, zipSync(parts))).extractedText;
+}
+
 it('reads slides in the order in which they are shown', async () => {
-  const parts = unzipSync(fixture('season-plan.pptx'));
-  const xml = strFromU8(parts['ppt/presentation.xml']);
-  parts['ppt/presentation.xml'] = strToU8(
-    xml.replace(/(<p:sldId [^>]*>)(<p:sldId [^>]*>)/, '$2$1'),
-  );
-  const { extractedText } = await extracted(cell, 'moved.pptx', zipSync(parts));
-  expect(extractedText).toMatch(/^Bed 2\n\nSeason plan/);
+  const firstTwo = /(<p:sldId [^>]*>)(<p:sldId [^>]*>)/;
+  const text = await textAfterEdit('season-plan.pptx', 'ppt/presentation.xml', firstTwo, '$2$1');
+  expect(text).toMatch(/^Bed 2\n\nSeason plan/);
+});
+
+it.each(['date1904="1"', 'date1904="true"'])('reads dates and times under %s', async (flag) => {
+  const text = await textAfterEdit('orders.xlsx', 'xl/workbook.xml', '<workbookPr', `$& ${flag}`);
+  expect(text).toMatch(/thyme,2030-03-15[^]*Opens,08:15:00/);
+});
+
+it('keeps a cell with a comma apart from its neighbours', async () => {
+  const text = await textAfterEdit('orders.xlsx', 'xl/sharedStrings.xml', 'Due', 'Due, "firm"');
+  expect(text).toContain('Item,"Due, ""firm""",Trays');
 });
 
 it('leaves any other type ready, without text', async () => {
@@ -133,6 +146,8 @@ it.each([
   ['truncated.docx', fixture('delivery-note.docx').subarray(0, 2000), /as DOCX: invalid zip/],
   ['old.xlsx', Buffer.from('d0cf11e0a1b11ae1', 'hex'), /as XLSX: it is protected by a password/],
   ['renamed.pptx', fixture('orders.xlsx'), /as PPTX: it has no part presentation.xml/],
+  ['empty.xlsx', Buffer.alloc(0), /as XLSX: it is empty/],
+  ['archive.txt', fixture('orders.xlsx'), /as text: it is binary/],
   ['words.png', Buffer.from('not a picture'), /as image: /],
   ['unmarked.txt', Buffer.from('two bytes each', 'utf16le'), /UTF-16 without a byte order mark/],
 ])('ends %s in an error that names the cause, and still serves it', async (name, bytes, cause) => {

@@ -1,12 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { messageOf } from '../../engine/errors.js';
 import type { ExtractionLimits } from './extraction-limits.js';
-import { type Format, formatsOf } from './formats.js';
+import type { Format } from './formats.js';
 
 export interface ExtractionJob {
   path: string;
-  originalName: string;
-  mimeType: string;
+  /** The first that can read the file counts. */
+  formats: Format[];
   limits: ExtractionLimits;
 }
 
@@ -34,10 +34,9 @@ export function failed(processingError: string): Extraction {
 }
 
 /** A worker task. */
-export async function extractText(job: ExtractionJob): Promise<Extraction> {
-  const { path, originalName, mimeType, limits } = job;
-  let failure: string | undefined;
-  for (const format of formatsOf(mimeType, originalName)) {
+export async function extractText({ path, formats, limits }: ExtractionJob): Promise<Extraction> {
+  let failure = '';
+  for (const format of formats) {
     try {
       const { read } = await READERS[format]();
       return withinLimit(await read(await readFile(path), limits), limits.characters);
@@ -45,9 +44,7 @@ export async function extractText(job: ExtractionJob): Promise<Extraction> {
       failure = `Could not read the file as ${format}: ${messageOf(error).slice(0, 300)}`;
     }
   }
-  if (failure) return failed(failure);
-  const processingError = `No processor for MIME type: ${mimeType}`;
-  return { status: 'ready', extractedText: null, processingError };
+  return failed(failure);
 }
 
 function withinLimit(text: string, characters: number): Extraction {

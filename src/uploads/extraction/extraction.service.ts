@@ -14,9 +14,10 @@ import { Document } from '../../platform/database/entities/document.entity.js';
 import { storedNow } from '../../platform/database/time-column.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
 import { locateFile } from '../stored-file.js';
-import { failed } from './extract-text.js';
+import { type Extraction, failed } from './extract-text.js';
 import { ExtractionLimits } from './extraction-limits.js';
 import { Extractor } from './extractor.js';
+import { formatsOf } from './formats.js';
 
 const RETRY_MS = 5_000;
 
@@ -97,13 +98,18 @@ export class ExtractionService implements OnApplicationBootstrap, OnModuleDestro
   private async extract(id: string, signal: AbortSignal): Promise<void> {
     await this.record(id, { status: 'processing' }, signal);
     const document = await this.documents.findOneBy({ id, ...pending() });
-    if (!document) return;
+    if (document) await this.record(id, await this.read(document, signal), signal);
+  }
 
-    const { originalName, mimeType } = document;
+  private async read(document: Document, signal: AbortSignal): Promise<Extraction> {
     const file = await locateFile(this.config.cell, document);
-    const job = file && { path: file.path, originalName, mimeType, limits: this.limits };
-    const result = job ? await this.extractor.extract(job, signal) : failed('The file is missing');
-    await this.record(id, result, signal);
+    if (!file) return failed('The file is missing');
+    const formats = formatsOf(document.mimeType, document.originalName);
+    if (formats.length === 0) {
+      const processingError = `No processor for MIME type: ${document.mimeType}`;
+      return { status: 'ready', extractedText: null, processingError };
+    }
+    return this.extractor.extract({ path: file.path, formats, limits: this.limits }, signal);
   }
 
   /** Leaves alone a document that was deleted meanwhile, or that Relay has finished. */

@@ -2,13 +2,20 @@ import { isUtf8 } from 'node:buffer';
 import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import type { Reader } from '../extract-text.js';
 
-/** As far as git looks before it calls a file binary. */
-const BINARY_PROBE_LENGTH = 8000;
+/** Random bytes have twice this share of control characters. An export may have a stray one. */
+const MAX_CONTROL_SHARE = 0.05;
+const SAMPLE_LENGTH = 8000;
 
 export const read: Reader = (bytes) => {
   const text = legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252');
-  if (text.slice(0, BINARY_PROBE_LENGTH).includes('\0')) {
+  if (isBinary(text.slice(0, SAMPLE_LENGTH))) {
     throw new Error('it is binary, or UTF-16 without a byte order mark. Save it as UTF-8.');
   }
   return text.replace(/\r\n?/g, '\n');
 };
+
+function isBinary(sample: string): boolean {
+  // ESC starts the colour codes of a terminal's log.
+  const controls = sample.match(/\p{Cc}/gu)?.filter((char) => !'\t\n\r\x1b'.includes(char)) ?? [];
+  return controls.length > Math.max(1, sample.length * MAX_CONTROL_SHARE);
+}
