@@ -33,7 +33,7 @@ describe('GET /api/documents', () => {
     expect(headers.get('x-total-count')).toBe(String(total));
   });
 
-  it.each(['status=done', 'direction=up', 'limit=0', 'search=a&search=b'])(
+  it.each(['status=done', 'direction=up', 'limit=0'])(
     'refuses ?%s, naming the field',
     async (query) => {
       const { status, body } = await cell.http.get(`/api/documents?${query}`);

@@ -1,5 +1,4 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { IsIn, IsString } from 'class-validator';
 import {
   DOCUMENT_DIRECTIONS,
   DOCUMENT_STATUSES,
@@ -7,42 +6,31 @@ import {
   type DocumentStatus,
 } from '../../platform/database/entities/document.entity.js';
 import { PageQuery } from '../../platform/http/paging.dto.js';
+import { ChoiceField, FilterField } from '../../platform/http/request-fields.js';
 import { BlankMeansNone } from '../blank-means-none.js';
 
 const NullableText = (description?: string) =>
   ApiProperty({ type: String, nullable: true, description });
 
 export class DocumentQuery extends PageQuery {
-  @ApiPropertyOptional()
-  @BlankMeansNone()
-  @IsString()
+  @FilterField()
   id?: string;
 
-  @ApiPropertyOptional()
-  @BlankMeansNone()
-  @IsString()
+  @FilterField()
   taskId?: string;
 
-  @ApiPropertyOptional()
-  @BlankMeansNone()
-  @IsString()
+  @FilterField()
   projectId?: string;
 
-  @ApiPropertyOptional({ enum: DOCUMENT_STATUSES })
+  @ChoiceField(DOCUMENT_STATUSES, { presence: 'optional' })
   @BlankMeansNone()
-  @IsIn(DOCUMENT_STATUSES)
   status?: DocumentStatus;
 
-  @ApiPropertyOptional({ enum: DOCUMENT_DIRECTIONS })
+  @ChoiceField(DOCUMENT_DIRECTIONS, { presence: 'optional' })
   @BlankMeansNone()
-  @IsIn(DOCUMENT_DIRECTIONS)
   direction?: DocumentDirection;
 
-  @ApiPropertyOptional({
-    description: 'Words, or their beginnings, that must all be in the name or the text.',
-  })
-  @BlankMeansNone()
-  @IsString()
+  @FilterField('Words, or their beginnings, that must all be in the name or the text.')
   search?: string;
 }
 

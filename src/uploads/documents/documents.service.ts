@@ -36,7 +36,7 @@ export class DocumentsService implements OnApplicationShutdown {
   }
 
   list(query: DocumentQuery): Promise<Page<ListedDocumentDto>> {
-    if (query.search === undefined) return this.run('listDocuments', this.config.cell, query);
+    if (!query.search?.trim()) return this.run('listDocuments', this.config.cell, query);
     return this.indexTurn.runExclusive(() => this.searchOrRebuild(query));
   }
 
