@@ -16,6 +16,8 @@ import { WorkspaceModule } from './workspace/workspace.module.js';
 @Module({
   imports: [
     HealthModule,
+    // Before SnapshotsModule, or `snapshots/status` would be taken for a snapshot's id.
+    MonitoringModule,
     UploadsModule,
     SnapshotsModule,
     RecoveryModule,
@@ -24,7 +26,6 @@ import { WorkspaceModule } from './workspace/workspace.module.js';
     TelemetryModule,
     DiagnosticsModule,
     DataModule,
-    MonitoringModule,
     ConsoleModule,
   ],
 })

@@ -1,4 +1,20 @@
-import { Module } from '@nestjs/common';
+import { type MiddlewareConsumer, Module, type NestModule } from '@nestjs/common';
+import { SnapshotsModule } from '../snapshots/snapshots.module.js';
+import { Alerter } from './alerts/alerter.js';
+import { Heartbeat } from './alerts/heartbeat.js';
+import { Webhooks } from './alerts/webhooks.js';
+import { MetricsService } from './metrics/metrics.service.js';
+import { RequestMetricsMiddleware } from './metrics/request-metrics.middleware.js';
+import { MonitoringController } from './monitoring.controller.js';
+import { StatusService } from './status/status.service.js';
 
-@Module({})
-export class MonitoringModule {}
+@Module({
+  imports: [SnapshotsModule],
+  controllers: [MonitoringController],
+  providers: [Alerter, Heartbeat, MetricsService, StatusService, Webhooks],
+})
+export class MonitoringModule implements NestModule {
+  configure(consumer: MiddlewareConsumer): void {
+    consumer.apply(RequestMetricsMiddleware).forRoutes('/');
+  }
+}

@@ -1,7 +1,7 @@
 import { statfs } from 'node:fs/promises';
 
-/** What an unprivileged user may still write on the volume of `path`. */
-export async function freeBytes(path: string): Promise<number> {
-  const { bavail, bsize } = await statfs(path);
-  return bavail * bsize;
+/** Of the volume that holds `path`. Free is what an unprivileged user may still write. */
+export async function diskSpace(path: string): Promise<{ freeBytes: number; totalBytes: number }> {
+  const { bavail, blocks, bsize } = await statfs(path);
+  return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
 }

@@ -5,7 +5,7 @@ import { entryRefused } from '../archive/entry.js';
 import { readTar } from '../archive/tar-reader.js';
 import { CodedError } from '../errors.js';
 import { syncPaths } from '../io/durable.js';
-import { freeBytes } from '../io/free-space.js';
+import { diskSpace } from '../io/free-space.js';
 import type { Progress } from '../progress.js';
 import { ARTIFACT_NAME, MANIFEST_FILE } from './manifest.js';
 import { openSnapshot, storedFiles } from './stored-snapshot.js';
@@ -62,7 +62,7 @@ async function assertRoom(
     const limits = `${prettyBytes(MAX_IMPORT_BYTES, { binary: true })} in ${MAX_IMPORT_FILES} files`;
     throw new CodedError('too_large', 'ARCHIVE_TOO_LARGE', `Archive too large (max ${limits})`);
   }
-  if (size > (await freeBytes(folder))) {
+  if (size > (await diskSpace(folder)).freeBytes) {
     throw new CodedError(
       'too_large',
       'DISK_FULL',

@@ -4,7 +4,7 @@ import { compressionRatio, SAMPLE_BYTES } from '../archive/gzip.js';
 import { TAR_BLOCK } from '../archive/tar-format.js';
 import { CodedError, unless } from '../errors.js';
 import { readAt, withFile } from '../io/blocks.js';
-import { freeBytes } from '../io/free-space.js';
+import { diskSpace } from '../io/free-space.js';
 import { READ_LIVE_FILE } from './live-file.js';
 
 /** Left free, so that a backup never takes the last room that the database needs to commit. */
@@ -17,7 +17,7 @@ export async function assertFits(
   entries: Entry[],
   databaseBytes: number,
 ): Promise<void> {
-  const free = await freeBytes(folder);
+  const { freeBytes: free } = await diskSpace(folder);
   const needed = (sizeOf: (entry: Entry) => number) =>
     entries.reduce((sum, entry) => sum + TAR_BLOCK + sizeOf(entry), databaseBytes + RESERVE_BYTES);
   if (needed(({ size }) => size) <= free) return;

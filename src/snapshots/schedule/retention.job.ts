@@ -3,6 +3,7 @@ import { Interval } from '@nestjs/schedule';
 import { describeError, ignoring } from '../../engine/errors.js';
 import { SettingsStore } from '../../platform/database/settings.store.js';
 import { limitOf } from '../../platform/scheduling/schedule-settings.js';
+import { SingleFlight } from '../../platform/scheduling/single-flight.js';
 import { Catalogue } from '../catalogue/catalogue.js';
 import { isSound } from '../snapshot.dto.js';
 import { SnapshotsService } from '../snapshots.service.js';
@@ -16,8 +17,10 @@ const REPLAN_MS = 30_000;
 @Injectable()
 export class RetentionJob implements BeforeApplicationShutdown {
   private readonly logger = new Logger(RetentionJob.name);
+  private readonly flight = new SingleFlight((error) =>
+    this.logger.warn(`Retention was put off: ${describeError(error)}`),
+  );
   private plannedFor?: string;
-  private running?: Promise<void>;
 
   constructor(
     private readonly settings: SettingsStore,
@@ -28,13 +31,11 @@ export class RetentionJob implements BeforeApplicationShutdown {
 
   @Interval(1000)
   tick(): void {
-    this.running ??= this.pruneIfChanged()
-      .catch((error: unknown) => this.logger.warn(`Retention was put off: ${describeError(error)}`))
-      .finally(() => (this.running = undefined));
+    this.flight.start(() => this.pruneIfChanged());
   }
 
-  async beforeApplicationShutdown(): Promise<void> {
-    await this.running;
+  beforeApplicationShutdown(): Promise<void> {
+    return this.flight.stop();
   }
 
   /** Planning looks into every folder, so it waits until the settings or the rows have changed. */

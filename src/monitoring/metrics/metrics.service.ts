@@ -1,0 +1,62 @@
+import { Injectable } from '@nestjs/common';
+import { collectDefaultMetrics, Counter, Histogram, Registry } from 'prom-client';
+import { OPERATION_KINDS } from '../../platform/operations/operation.dto.js';
+import { OperationsService } from '../../platform/operations/operations.service.js';
+import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
+import { SnapshotsService } from '../../snapshots/snapshots.service.js';
+import { StatusService } from '../status/status.service.js';
+import { stateGauges } from './state-gauges.js';
+
+/** Counts what happens as it happens, and reads the Cell's state at each scrape. */
+@Injectable()
+export class MetricsService {
+  private readonly registry = new Registry();
+  private watchingProcess = false;
+
+  readonly requestSeconds = new Histogram({
+    name: 'relay_ops_http_request_duration_seconds',
+    help: 'Time to answer a request.',
+    labelNames: ['method', 'route', 'status'],
+    buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 10, 60],
+    registers: [this.registry],
+  });
+
+  constructor(
+    operations: OperationsService,
+    private readonly scheduler: JobScheduler,
+    private readonly snapshots: SnapshotsService,
+    private readonly statuses: StatusService,
+  ) {
+    const seconds = new Histogram({
+      name: 'relay_ops_operation_duration_seconds',
+      help: 'Time of a completed snapshot, restore, verification, import or bundle.',
+      labelNames: ['kind'],
+      buckets: [0.5, 2, 10, 60, 300, 1800],
+      registers: [this.registry],
+    });
+    const failures = new Counter({
+      name: 'relay_ops_operation_failures_total',
+      help: 'Operations that failed.',
+      labelNames: ['kind'],
+      registers: [this.registry],
+    });
+    // A series that first appears at 1 shows no increase.
+    for (const kind of OPERATION_KINDS) failures.inc({ kind }, 0);
+    operations.ended$.subscribe(({ kind, status, durationMs }) => {
+      if (status === 'failed') failures.inc({ kind });
+      else seconds.observe({ kind }, durationMs / 1000);
+    });
+  }
+
+  async render(): Promise<string> {
+    // The event loop monitor wakes 100 times a second, which a server that nobody scrapes is spared.
+    if (!this.watchingProcess) collectDefaultMetrics({ register: this.registry });
+    this.watchingProcess = true;
+    const state = stateGauges(
+      await this.statuses.status(),
+      await this.snapshots.list(),
+      await this.scheduler.statuses(),
+    );
+    return Registry.merge([state, this.registry]).metrics();
+  }
+}

@@ -1,0 +1,50 @@
+import { Controller, Get, Header } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { Registry } from 'prom-client';
+import { FailsWith } from '../platform/http/error.filter.js';
+import { OperationListDto } from '../platform/operations/operation.dto.js';
+import { OperationsService } from '../platform/operations/operations.service.js';
+import { MetricsService } from './metrics/metrics.service.js';
+import { StatusDto } from './status/status.dto.js';
+import { StatusService } from './status/status.service.js';
+
+@ApiTags('Monitoring')
+@Controller()
+export class MonitoringController {
+  constructor(
+    private readonly statuses: StatusService,
+    private readonly operations: OperationsService,
+    private readonly metrics: MetricsService,
+  ) {}
+
+  @Get('api/snapshots/status')
+  @Header('Cache-Control', 'no-store')
+  @ApiOperation({ summary: 'Whether the Cell is protected, and if not, why' })
+  @ApiOkResponse({ type: StatusDto })
+  @FailsWith('Failed to read status')
+  status(): Promise<StatusDto> {
+    return this.statuses.status();
+  }
+
+  @Get('api/operations')
+  @Header('Cache-Control', 'no-store')
+  @ApiOperation({
+    summary: 'Running and recent backups, restores and bundles, with their progress',
+  })
+  @ApiOkResponse({ type: OperationListDto })
+  listOperations(): OperationListDto {
+    return { operations: this.operations.list() };
+  }
+
+  @Get('metrics')
+  @Header('Content-Type', Registry.PROMETHEUS_CONTENT_TYPE)
+  @ApiOperation({ summary: 'Metrics for Prometheus' })
+  @ApiOkResponse({
+    description: 'The text exposition format.',
+    content: { 'text/plain': { schema: { type: 'string' } } },
+  })
+  @FailsWith('Failed to read metrics')
+  scrape(): Promise<string> {
+    return this.metrics.render();
+  }
+}

@@ -1,0 +1,108 @@
+import { ApiProperty } from '@nestjs/swagger';
+
+export const VERDICTS = ['protected', 'at_risk', 'unprotected'] as const;
+
+export class ReasonDto {
+  @ApiProperty({ example: 'SCHEDULE_OFF' })
+  code!: string;
+
+  @ApiProperty({ example: 'Scheduled backups are off.' })
+  message!: string;
+}
+
+class LastSuccessDto {
+  @ApiProperty()
+  id!: string;
+
+  @ApiProperty()
+  at!: Date;
+
+  @ApiProperty()
+  ageSeconds!: number;
+}
+
+class LastErrorDto {
+  @ApiProperty()
+  at!: Date;
+
+  @ApiProperty()
+  message!: string;
+}
+
+class LastVerificationDto {
+  @ApiProperty()
+  snapshotId!: string;
+
+  @ApiProperty()
+  at!: Date;
+
+  @ApiProperty()
+  ok!: boolean;
+}
+
+class OffsiteDto {
+  @ApiProperty({ description: 'Whether a destination and a key are set.' })
+  configured!: boolean;
+
+  @ApiProperty()
+  scheduled!: boolean;
+
+  @ApiProperty({ type: Date, nullable: true })
+  lastBundleAt!: Date | null;
+
+  @ApiProperty({ type: Date, nullable: true })
+  lastDrillAt!: Date | null;
+
+  @ApiProperty({ type: Date, nullable: true })
+  nextRunAt!: Date | null;
+
+  @ApiProperty({ type: LastErrorDto, nullable: true })
+  lastError!: LastErrorDto | null;
+}
+
+class DiskDto {
+  @ApiProperty()
+  freeBytes!: number;
+
+  @ApiProperty()
+  totalBytes!: number;
+}
+
+export class StatusDto {
+  @ApiProperty({ enum: VERDICTS })
+  verdict!: (typeof VERDICTS)[number];
+
+  @ApiProperty({ type: [ReasonDto], description: 'Why the Cell is not protected; empty if it is.' })
+  reasons!: ReasonDto[];
+
+  @ApiProperty({
+    type: [ReasonDto],
+    description: 'What could be better, without changing the verdict.',
+  })
+  advice!: ReasonDto[];
+
+  @ApiProperty({ type: LastSuccessDto, nullable: true, description: 'The newest sound snapshot.' })
+  lastSuccess!: LastSuccessDto | null;
+
+  @ApiProperty({ type: Date, nullable: true, description: 'Null while scheduled backups are off.' })
+  nextRunAt!: Date | null;
+
+  @ApiProperty({
+    type: LastErrorDto,
+    nullable: true,
+    description: 'A failure that no success has followed.',
+  })
+  lastError!: LastErrorDto | null;
+
+  @ApiProperty({ type: LastVerificationDto, nullable: true })
+  lastVerification!: LastVerificationDto | null;
+
+  @ApiProperty()
+  offsite!: OffsiteDto;
+
+  @ApiProperty({ description: 'Of the volume that holds the snapshots.' })
+  disk!: DiskDto;
+
+  @ApiProperty({ description: 'Whether seed and clear are open.' })
+  dataOperationsAllowed!: boolean;
+}

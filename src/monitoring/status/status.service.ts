@@ -1,0 +1,71 @@
+import { Injectable } from '@nestjs/common';
+import { diskSpace } from '../../engine/io/free-space.js';
+import { AppConfig } from '../../platform/config/app-config.js';
+import { JobScheduler, type JobStatus } from '../../platform/scheduling/job-scheduler.js';
+import { isSound, type SnapshotDto } from '../../snapshots/snapshot.dto.js';
+import { SnapshotsService } from '../../snapshots/snapshots.service.js';
+import { assess } from './assess.js';
+import type { StatusDto } from './status.dto.js';
+
+@Injectable()
+export class StatusService {
+  constructor(
+    private readonly config: AppConfig,
+    private readonly scheduler: JobScheduler,
+    private readonly snapshots: SnapshotsService,
+  ) {}
+
+  async status(): Promise<StatusDto> {
+    const { cell, dataOperationsAllowed } = this.config;
+    const [{ snapshots }, jobs] = await Promise.all([
+      this.snapshots.list(),
+      this.scheduler.statuses(),
+    ]);
+    const job = (name: string) => jobs.find((candidate) => candidate.name === name);
+    const facts = {
+      lastSuccess: lastSuccess(snapshots),
+      nextRunAt: job('backup')?.nextRunAt ?? null,
+      lastError: lastError(snapshots, job('backup')),
+      lastVerification: lastVerification(snapshots),
+      offsite: await this.offsite(job('bundle'), job('bundle-drill')),
+      disk: await diskSpace(cell.snapshots).catch(() => diskSpace(cell.root)),
+      dataOperationsAllowed,
+    };
+    return { ...assess(facts, snapshots, jobs), ...facts };
+  }
+
+  private offsite(bundle?: JobStatus, drill?: JobStatus): Promise<StatusDto['offsite']> {
+    const { destination, keyFile } = this.config.recovery;
+    return Promise.resolve({
+      configured: Boolean(destination && keyFile),
+      scheduled: bundle?.enabled ?? false,
+      lastBundleAt: bundle?.lastSuccessAt ?? null,
+      lastDrillAt: drill?.lastSuccessAt ?? null,
+      nextRunAt: bundle?.nextRunAt ?? null,
+      lastError: bundle?.lastError ?? drill?.lastError ?? null,
+    });
+  }
+}
+
+function lastSuccess(snapshots: SnapshotDto[]): StatusDto['lastSuccess'] {
+  const newest = snapshots.find(isSound);
+  if (!newest) return null;
+  const { id, createdAt: at } = newest;
+  return { id, at, ageSeconds: Math.max(Math.floor((Date.now() - at.getTime()) / 1000), 0) };
+}
+
+/** The job's own record comes first, since a full disk can keep a failure out of the table. */
+function lastError(snapshots: SnapshotDto[], backup?: JobStatus): StatusDto['lastError'] {
+  if (backup?.lastError) return backup.lastError;
+  const last = snapshots.find(({ status }) => status !== 'in_progress');
+  return last?.status === 'failed'
+    ? { at: last.createdAt, message: last.error ?? 'The cause was not recorded.' }
+    : null;
+}
+
+function lastVerification(snapshots: SnapshotDto[]): StatusDto['lastVerification'] {
+  const verified = snapshots.flatMap(({ id, verifiedAt, damaged }) =>
+    verifiedAt ? [{ snapshotId: id, at: verifiedAt, ok: !damaged }] : [],
+  );
+  return verified.sort((a, b) => b.at.getTime() - a.at.getTime())[0] ?? null;
+}
