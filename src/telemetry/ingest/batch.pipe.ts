@@ -1,8 +1,11 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { PipeTransform, Type } from '@nestjs/common';
 import { CodedError } from '../../engine/errors.js';
 import { DtoValidationPipe, ValidationFailure } from '../../platform/http/validation.js';
 
 export const MAX_BATCH_ROWS = 1000;
+/** Validation is slow enough that a whole batch at once would hold up other requests. */
+const ROWS_PER_TURN = 100;
 
 export interface Batch<Row> {
   rows: Row[];
@@ -38,7 +41,10 @@ export class BatchPipe<Row> implements PipeTransform<unknown, Promise<Batch<Row>
       ]);
     }
     const rows: Row[] = [];
-    for (const [index, row] of given.entries()) rows.push(await this.validate(row, index));
+    for (const [index, row] of given.entries()) {
+      rows.push(await this.validate(row, index));
+      if (rows.length % ROWS_PER_TURN === 0) await nextTurn();
+    }
     return { rows, single: !Array.isArray(body) };
   }
 

@@ -1,0 +1,25 @@
+import { Controller, Get, Header } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { ApiErrors } from '../../platform/http/api-errors.js';
+import { ErrorBody } from '../../platform/http/error.filter.js';
+import { TELEMETRY_ERROR, TelemetryDto, TelemetryErrorDto } from './telemetry.dto.js';
+import { TelemetryService } from './telemetry.service.js';
+
+@ApiTags('Telemetry')
+@Controller('api/telemetry')
+export class TelemetryController {
+  constructor(private readonly telemetry: TelemetryService) {}
+
+  @Get()
+  @Header('Cache-Control', 'no-store')
+  @ErrorBody(({ error }) => ({ error: TELEMETRY_ERROR, message: error.message }))
+  @ApiOperation({ summary: 'Counts, costs, trends, the runtime and the host, as of now' })
+  @ApiOkResponse({ type: TelemetryDto })
+  @ApiErrors(
+    { 500: { error: TELEMETRY_ERROR, message: 'The database is damaged.' } },
+    TelemetryErrorDto,
+  )
+  summary(): Promise<TelemetryDto> {
+    return this.telemetry.summary();
+  }
+}

@@ -1,0 +1,197 @@
+import { once } from 'node:events';
+import { get } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, it, jest } from '@jest/globals';
+import { SchedulerRegistry } from '@nestjs/schedule';
+import { LogReader } from '../../src/telemetry/logs/log-reader.js';
+import { CellFolder } from '../support/cell-folder.js';
+import { cleanUp } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
+import { startCell } from '../support/test-cell.js';
+import { follow, insert, numbered, post } from './log-client.js';
+
+/** The stream as it is on the wire. Nothing is read before `read()`. */
+async function connect({ http }) {
+  const request = get(`${http.url}/api/logs/stream`);
+  cleanUp(() => request.destroy());
+  const [response] = await once(request, 'response');
+  response.on('error', () => undefined);
+  const client = {
+    response,
+    text: '',
+    read: () => response.setEncoding('utf8').on('data', (text) => (client.text += text)),
+  };
+  return client;
+}
+
+/** More than the buffers of a socket hold. */
+function insertBulk(cell) {
+  const payloads = numbered('big', 300);
+  insert(cell, payloads);
+  cell.sql("UPDATE agent_logs SET payload = payload || ' ' || hex(zeroblob(50000))");
+  return payloads;
+}
+
+describe('the log stream', () => {
+  it('sends many rows of one second once each, in the order of insertion', async () => {
+    const cell = await startCell();
+    const [old, posted, foreign] = [numbered('o', 130), numbered('p', 75), numbered('f', 120)];
+    insert(cell, old);
+    const clients = [await follow(cell), await follow(cell)];
+
+    await post(cell, posted, { timestamp: '1970-01-01T00:00:01Z' });
+    for (const client of clients) await client.expectRows([...old, ...posted]);
+    insert(cell, foreign);
+
+    for (const client of clients) await client.expectRows([...old, ...posted, ...foreign]);
+    expect(new Set(clients[0].events.map(({ id }) => id)).size).toBe(325);
+  });
+
+  it('sends a posted row whole, without waiting for a poll', async () => {
+    const cell = await startCell();
+    const timers = cell.server.app.get(SchedulerRegistry);
+    for (const name of timers.getIntervals()) timers.deleteInterval(name);
+    const client = await follow(cell);
+    const text = 'two\n\ndata: lines\r\n潮';
+
+    const rows = await post(cell, [text]);
+
+    await client.expectRows([text]);
+    expect(client.events.map(({ row }) => row)).toEqual(rows);
+  });
+
+  it('filters, and starts at the tail of what matches', async () => {
+    const cell = await startCell();
+    const taskId = (await cell.http.post('/api/tasks', { title: 'Survey' })).body.id;
+    await post(cell, ['a', 'b'], { taskId, event: 'error' });
+    await post(cell, ['c'], { taskId });
+    await post(cell, ['d'], { event: 'error' });
+    const cases = [];
+    for (const [query, rows] of Object.entries({
+      [`taskId=${taskId}`]: 'abcz',
+      'eventType=error': 'abdz',
+      [`taskId=${taskId}&eventType=error&tail=1`]: 'bz',
+      'tail=0': 'z',
+      'tail=99&taskId=': 'abcdz',
+    })) {
+      cases.push({ client: await follow(cell, query), rows });
+    }
+
+    await post(cell, ['z'], { taskId, event: 'error' });
+
+    for (const { client, rows } of cases) await client.expectRows([...rows]);
+    expect((await cell.http.get('/api/logs/stream?tail=-1')).body.error).toMatch(/^tail must be/);
+  });
+
+  it('goes on after Last-Event-ID rather than at the tail, and ignores an id that is not its own', async () => {
+    const cell = await startCell();
+    await post(cell, ['a', 'b', 'c', 'd']);
+    const first = await follow(cell);
+    await first.expectRows(['a', 'b', 'c', 'd']);
+
+    await (await follow(cell, 'tail=1', first.events[0].id)).expectRows(['b', 'c', 'd']);
+    await (await follow(cell, 'tail=1', '17')).expectRows(['d']);
+  });
+
+  it('lets an EventSource reconnect by itself across a restart', async () => {
+    const cell = await startCell();
+    const client = await follow(cell);
+    await post(cell, ['a']);
+    await client.expectRows(['a']);
+
+    await cell.stop();
+    insert(cell, ['b']);
+    await cell.start({ PORT: new URL(cell.http.url).port });
+
+    await client.expectRows(['a', 'b']);
+  });
+
+  it('sends its headers at once on an empty log, then keepalives without an id', async () => {
+    const cell = await startCell();
+    const intervals = jest.spyOn(globalThis, 'setInterval');
+    cleanUp(() => intervals.mockRestore());
+    const client = await connect(cell);
+    client.read();
+
+    const [fifteenSecondsPass] = intervals.mock.calls.find(([, delay]) => delay === 15_000);
+    fifteenSecondsPass();
+
+    expect(client.response.headers).toMatchObject({
+      'content-type': 'text/event-stream',
+      'cache-control': 'no-cache',
+      'x-accel-buffering': 'no',
+    });
+    await eventually(() => expect(client.text).toBe(': keepalive\n\n'));
+    expect((await cell.http.send('HEAD', '/api/logs/stream')).status).toBe(200);
+  });
+
+  it('reports a failed query without an id, and then goes on where it was', async () => {
+    const cell = await startCell();
+    insert(cell, ['a']);
+    const client = await connect(cell);
+    client.read();
+    await eventually(() => expect(client.text).toContain('"a"'));
+
+    cell.sql('ALTER TABLE agent_logs RENAME TO hidden');
+    await eventually(() => expect(client.text).toContain('"error"'));
+    cell.sql('ALTER TABLE hidden RENAME TO agent_logs');
+    insert(cell, ['b']);
+
+    await eventually(() => expect(client.text).toContain('"b"'));
+    expect(client.text).toMatch(
+      /^id: .+\ndata: .+"a".+\n\n(data: {"type":"error","message":"Database query failed"}\n\n)+id: .+\ndata: .+"b".+\n\n$/,
+    );
+  });
+
+  it('runs no query for idle clients but the one poll, and none once they have left', async () => {
+    const cell = await startCell();
+    const clients = await Promise.all(Array.from({ length: 20 }, () => connect(cell)));
+    const reader = cell.server.app.get(LogReader);
+    const [batches, polls] = [jest.spyOn(reader, 'after'), jest.spyOn(reader, 'newestKeysAfter')];
+
+    await eventually(() => expect(polls.mock.calls.length).toBeGreaterThan(1));
+    expect(batches).not.toHaveBeenCalled();
+
+    for (const { response } of clients) response.destroy();
+    await eventually(async () => {
+      polls.mockClear();
+      await sleep(600);
+      expect(polls).not.toHaveBeenCalled();
+    });
+  });
+
+  it('buffers one batch for a client that stops reading, and loses it no row', async () => {
+    const cell = await startCell();
+    const payloads = insertBulk(cell);
+    const requested = once(cell.server.app.getHttpServer(), 'request');
+    const stalled = await connect(cell);
+    const [, response] = await requested;
+
+    // By the time another client has all 30 MB, a producer that never waits would have sent them.
+    const other = await follow(cell);
+    await eventually(() => expect(other.events).toHaveLength(payloads.length));
+    expect(response.writableNeedDrain).toBe(true);
+    expect(response.writableLength).toBeLessThan(500_000);
+
+    stalled.read();
+    await eventually(() => expect(stalled.text.includes(payloads.at(-1))).toBe(true));
+    expect(stalled.text.match(/big\d+/g)).toEqual(payloads);
+  });
+
+  it('is ended on SIGTERM, so that the server exits, also with a client that is not reading', async () => {
+    const cell = new CellFolder();
+    const server = await cell.serve();
+    const payloads = insertBulk(cell);
+    await connect(server);
+    const reading = await connect(server);
+    reading.read();
+    await eventually(() => expect(reading.text.includes(payloads.at(-1))).toBe(true));
+    const ended = once(reading.response, 'end');
+
+    const { code, stdout } = await server.command.stop();
+
+    await ended;
+    expect([code, reading.response.complete]).toEqual([0, true]);
+    expect(stdout).not.toContain('"level":"error"');
+  });
+});
