@@ -87,6 +87,23 @@ describe('pending work', () => {
     expect((await settledDocument(cell, 'lost')).processingError).toBe('The file is missing');
   });
 
+  it('holds up no snapshot, and resumes when that is restored', async () => {
+    const cell = await startCell();
+    const found = async () => (await cell.http.get('/api/documents?search=quince')).body.length;
+    const slow = await startSlowExtraction(cell);
+    const waiting = (await cell.http.upload('a.txt', 'quince')).body;
+    const snapshot = await cell.http.post('/api/snapshots');
+    expect([snapshot.status, statusOf(cell, slow.id)]).toEqual([201, 'processing']);
+
+    for (const { id } of [slow, waiting]) await cell.http.delete(`/api/uploads/${id}`);
+    expect(await found()).toBe(0);
+    Object.assign(cell.server.app.get(ExtractionLimits), { seconds: 3 });
+    expect((await cell.http.post(`/api/snapshots/${snapshot.body.id}/restore`)).status).toBe(200);
+
+    expect((await settledDocument(cell, waiting.id)).extractedText).toBe('quince');
+    expect(await found()).toBe(1);
+  });
+
   it('starts afresh on replaced content, where no older result lands', async () => {
     const cell = await startCell();
     const { app } = cell.server;

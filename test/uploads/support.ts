@@ -86,4 +86,4 @@ export function inflatingPdf(instruction: string, megabytes: number): Buffer {
 }
 
 /** Keeps extraction busy for many seconds. */
-export const slowPdf = () => inflatingPdf('q Q ', 100);
+export const slowPdf = () => inflatingPdf('q Q ', 200);
