@@ -1,5 +1,5 @@
 import { copyFileSync } from 'node:fs';
-import { describe, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { startCell } from '../support/test-cell.js';
 import { follow, insert, numbered, post } from './log-client.js';
@@ -116,5 +116,40 @@ describe('the log stream, when the Cell is replaced', () => {
 
     await client.expectRows([...'abxyz']);
     await (await follow(cell, '', client.events[1].id)).expectRows([...'xyz']);
+  });
+
+  it('sends the rows of a seed, although they are dated earlier', async () => {
+    const cell = await startCell();
+    await post(cell, ['a', 'b']);
+    const client = await caughtUp(cell, ['a', 'b']);
+
+    await cell.http.post('/api/data/seed');
+    await post(cell, ['z']);
+
+    const stored = cell.sql('SELECT payload FROM agent_logs ORDER BY rowid');
+    expect(stored.length).toBeGreaterThan(2);
+    await client.expectRows(['a', 'b', ...stored.map(({ payload }) => payload)]);
+  });
+
+  it('goes on after a restore, and repeats nothing when the restore is undone', async () => {
+    const cell = await startCell();
+    const restore = async (id) => (await cell.http.post(`/api/snapshots/${id}/restore`)).body;
+    await post(cell, ['a']);
+    const snapshot = (await cell.http.post('/api/snapshots')).body;
+    await post(cell, [...'bcde']);
+    const client = await caughtUp(cell, [...'abcde']);
+
+    const { preRestoreSnapshotId } = await restore(snapshot.id);
+    await post(cell, ['x', 'y']);
+
+    await client.expectRows([...'abcdexy']);
+    await (await follow(cell, '', client.events[4].id)).expectRows(['x', 'y']);
+
+    await restore(preRestoreSnapshotId);
+    insert(cell, ['z']);
+
+    await client.expectRows([...'abcdexyz']);
+    await (await follow(cell, '', client.events[6].id)).expectRows(['z']);
+    await caughtUp(cell, [...'abcdez']);
   });
 });
