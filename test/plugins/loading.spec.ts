@@ -13,8 +13,9 @@ const laughs = (levels) =>
 
 const DISABLED = [
   ['syntax', 'id: a\nname: [unclosed', /^yaml_parse: .* at line 2/],
-  ['empty', '', /expected object/],
-  ['repeated-key', 'id: a\nid: b', /Repeated key "id" at line 2/],
+  ['empty', '', /file is empty/],
+  ['repeated-key', 'id: a\nid: b', /Repeated key at line 2, column 1: id: b$/],
+  ['pasted', 'id:\u00a0a\nname: b', /id:<no-break space>a/],
   ['bad-field', manifest('bad-field', { version: '1' }), /^version: /],
   ['unknown-key', manifest('unknown-key', { colour: 'red' }), /"colour"/],
   [
@@ -29,7 +30,8 @@ const DISABLED = [
   ['nested-aliases', laughs(10), /alias count/],
   ['wide-aliases', `a: &a ${'x'.repeat(100_000)}\nb: [${Array(50).fill('*a')}]`, /expand/],
   ['circular', 'a: &a [*a]', /levels deep/],
-  ['deep', '['.repeat(20_000), /^yaml_parse: /],
+  ['deep', '['.repeat(20_000), /unmatched brackets/],
+  ['deep-blocks', '- '.repeat(20_000), /^yaml_parse: /],
 ];
 
 const text = manifest('ID', { name: 'Café €' });

@@ -127,6 +127,19 @@ describe('reloading plugins', () => {
     expect(rowIds(cell)).toEqual([SCHEDULE_ID, 'plugin:bakery-kit:sales']);
   });
 
+  it('follows the files that a restore brings back', async () => {
+    const cell = await cellWithExample();
+    const { id } = (await cell.http.post('/api/snapshots')).body;
+    rmSync(cell.path('plugins/bakery-kit'), { recursive: true });
+    await reload(cell);
+    expect((await cell.http.get('/api/plugins/bakery-kit')).status).toBe(404);
+
+    await cell.http.post(`/api/snapshots/${id}/restore`);
+
+    expect((await cell.http.get('/api/plugins/bakery-kit')).body.status).toBe('loaded');
+    expect(rowIds(cell)).toContain(SCHEDULE_ID);
+  });
+
   it('warns when the disk has no room for the rows', async () => {
     const cell = await cellWithExample();
     await cell.server.app

@@ -1,5 +1,6 @@
+import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { ITEM_KINDS } from '../../plugins/loading/plugin.js';
+import { ITEM_KINDS, pluginsDirectory } from '../../plugins/loading/plugin.js';
 import type { PluginListDto, ReloadResultDto } from '../../plugins/plugin.dto.js';
 import { commandConfig } from '../command-config.js';
 import { print, printable, table } from '../output.js';
@@ -32,7 +33,8 @@ export function addPluginsCommands(program: Command): void {
 
 function callCell<T>(command: Command, method: string, path: string) {
   const config = commandConfig(command);
-  requireCell(config.cell);
+  // A Cell may begin with nothing but its plugins.
+  if (!existsSync(pluginsDirectory(config.cell))) requireCell(config.cell);
   return withCell(config, (api) => api.call<T>(method, path));
 }
 

@@ -34,7 +34,8 @@ const columnDefinition = z.object({
 });
 
 const table = z.object({
-  id: requiredText,
+  // It names the file of the table's records.
+  id: z.string().regex(/^[\w-]+$/, 'must be ASCII letters, digits, dashes and underscores'),
   name: requiredText.optional(),
   description: z.string().optional(),
   columns: listOf(requiredText).refine(

@@ -5,18 +5,17 @@ import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import type { z } from 'zod';
 import { messageOf, unless } from '../../engine/errors.js';
 import { parseFields } from './fields.js';
-import { parseYaml } from './parse-yaml.js';
+import { MAX_DEPTH, parseYaml } from './parse-yaml.js';
 
 // Reads the files that people write for plugins and packs. It blocks, so a server uses a worker.
 
 const MEGABYTE = 1024 * 1024;
-const MAX_DEPTH = 64;
 const MAX_ENTRIES = 1000;
 
 /** How large a file may be, in megabytes. */
 export const SIZE_LIMIT = { definition: 1, rows: 4 };
 
-export const YAML_NAME = /\.ya?ml$/i;
+const YAML_NAME = /\.ya?ml$/i;
 
 /** In name order, without what editors, archivers and version control leave behind. */
 function listEntries(directory: string) {
@@ -75,8 +74,9 @@ export function readDefinition<T>(
       throw new Error('Its aliases expand to too much text');
     }
   } catch (error) {
-    throw new Error(`${format}_parse: ${messageOf(error)}`, { cause: error });
+    throw new Error(`${format}_parse: ${messageOf(error).replace(/\s+/g, ' ')}`, { cause: error });
   }
+  if (value === null && !schema.safeParse(value).success) throw new Error('The file is empty');
   return parseFields(schema, value);
 }
 

@@ -2,10 +2,10 @@ import { z } from 'zod';
 import { requiredText, unique } from '../../platform/definitions/fields.js';
 
 const MAX_NAME_LENGTH = 128;
-const MAX_DESCRIPTION_LENGTH = 10_000;
+const MAX_PROSE_LENGTH = 10_000;
 const MAX_TOOLS = 200;
 
-const description = requiredText.max(MAX_DESCRIPTION_LENGTH);
+const prose = requiredText.max(MAX_PROSE_LENGTH);
 
 /** What MCP asks of a tool's schema. A client refuses all tools of a server if one breaks it. */
 const inputSchema = z.looseObject({
@@ -22,7 +22,7 @@ const tool = z.object({
       /^[a-z][a-z0-9_]*$/,
       'must be lower-case letters, digits and underscores, a letter first',
     ),
-  description,
+  description: prose,
   inputSchema: inputSchema.optional(),
 });
 
@@ -34,8 +34,8 @@ export const scaffoldSchema = z.object({
       /^[a-z][a-z0-9-]*[a-z0-9]$/,
       'must be two or more lower-case letters, digits and dashes, such as stock-tools',
     ),
-  name: description,
-  description,
+  name: prose,
+  description: prose,
   capabilities: z.array(z.string().max(MAX_NAME_LENGTH)).max(100).default([]),
   transport: z.enum(['stdio', 'inprocess']).default('stdio'),
   language: z.enum(['python', 'node']).default('python'),
