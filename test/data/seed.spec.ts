@@ -87,6 +87,27 @@ describe('POST /api/data/seed', () => {
     expect(state()).toEqual(before);
   });
 
+  it('blocks a restore until its running tasks are stopped', async () => {
+    const { id } = (await cell.http.post('/api/snapshots')).body;
+    const restore = () => cell.http.post(`/api/snapshots/${id}/restore`);
+
+    const refused = await restore();
+    for (const task of refused.body.runningTasks) {
+      await cell.http.patch(`/api/tasks/${task.id}`, { status: 'cancelled' });
+    }
+
+    expect([refused.status, (await restore()).status]).toEqual([409, 200]);
+  });
+
+  it('is searchable, and no longer after a clear', async () => {
+    const found = async () => (await cell.http.get('/api/documents?search=hazelnut')).body;
+    expect(await found()).toMatchObject([{ originalName: 'cupping-notes.md' }]);
+
+    await cell.http.post('/api/data/clear');
+
+    expect(await found()).toEqual([]);
+  });
+
   it('gives the same counts again, and reloads the plugins', async () => {
     installExamplePlugin(cell);
 
