@@ -27,7 +27,7 @@ function keyOf(word: string): string {
   return bare.toUpperCase().normalize();
 }
 
-/** The one reading of text that the index, queries and snippets share. `text` is in NFC. */
+/** The words of `keysOf` with their places, for a `text` in NFC. */
 export function* wordsOf(text: string): Generator<Word> {
   for (const { 0: word, index: start } of text.matchAll(WORD)) {
     const key = keyOf(word);
@@ -36,7 +36,7 @@ export function* wordsOf(text: string): Generator<Word> {
 }
 
 export function keysOf(text: string): string[] {
-  return Array.from(wordsOf(text.normalize()), ({ key }) => key);
+  return (text.normalize().match(WORD) ?? []).map(keyOf).filter(Boolean);
 }
 
 /** Spaces part terms, except between quotes. No other character has a meaning. */
