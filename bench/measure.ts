@@ -1,6 +1,20 @@
+import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
 import type { Answer, Http } from '../test/support/http.js';
 import type { ServerProcess } from '../test/support/process.js';
+
+export const run = promisify(execFile);
+
+/** So that one contender does not pay for flushing what another has written. */
+export async function settleDisk(): Promise<void> {
+  await run('sync');
+}
+
+/** As `du` counts it, so a hard-linked file counts once. */
+export async function diskMegabytes(path: string): Promise<number> {
+  return (parseInt((await run('du', ['-sk', path])).stdout, 10) * 1024) / 1e6;
+}
 
 export async function seconds(work: () => unknown): Promise<number> {
   const start = performance.now();

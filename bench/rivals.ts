@@ -1,15 +1,12 @@
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { createReadStream, existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { promisify } from 'node:util';
 import Database from 'better-sqlite3';
 import { create } from 'tar';
 import { INCLUDED_DIRS } from '../src/engine/cell-layout.js';
 import { syncPath } from '../src/engine/io/durable.js';
-
-export const run = promisify(execFile);
+import { run } from './measure.js';
 
 const presentDirectories = (root: string) =>
   INCLUDED_DIRS.filter((name) => existsSync(join(root, name)));

@@ -1,0 +1,153 @@
+import { cpSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
+import { serveProcess } from '../../test/support/process.js';
+import { findProgram } from '../../test/support/programs.js';
+import {
+  diskMegabytes,
+  median,
+  residentMegabytes,
+  seconds,
+  settleDisk,
+  succeeded,
+  underProbe,
+} from '../measure.js';
+import { plainSnapshot, Restic, tarAndZstd } from '../rivals.js';
+import { addOneDay, buildStandardCell } from '../standard-cell.js';
+import type { BenchContext, Figure, Suite } from '../suite.js';
+
+const CONTENT = ['uploads', 'outputs', 'logs'];
+
+/** Every reading of every run, by name. */
+class Readings extends Map<string, number[]> {
+  add(name: string, value: number): void {
+    this.set(name, [...(this.get(name) ?? []), value]);
+  }
+
+  async time(name: string, work: () => Promise<unknown>): Promise<void> {
+    await settleDisk();
+    this.add(name, await seconds(work));
+  }
+}
+
+/** One life of a Cell: a first snapshot, a day, a second one, and two restores of the first. */
+async function measureOurs(root: string, scale: number, readings: Readings): Promise<void> {
+  const server = await serveProcess(root);
+  const post = async (name: string, path: string) => {
+    let answer!: SnapshotDto;
+    await settleDisk();
+    const { seconds: time, worstLiveMs } = await underProbe(server.http, async () => {
+      answer = (await succeeded(server.http.post(path))).body as SnapshotDto;
+    });
+    readings.add(`${name}: ours`, time);
+    readings.add('live', worstLiveMs);
+    return answer;
+  };
+  try {
+    const { id } = await post('first', '/api/snapshots');
+    const before = await diskMegabytes(join(root, 'snapshots'));
+    addOneDay(root, scale, 1);
+    await post('daily', '/api/snapshots');
+    readings.add('disk: ours', (await diskMegabytes(join(root, 'snapshots'))) - before);
+    await post('restore', `/api/snapshots/${id}/restore`);
+    for (const name of CONTENT) rmSync(join(root, name), { recursive: true });
+    await post('full restore', `/api/snapshots/${id}/restore`);
+    readings.add(
+      'added after restore',
+      (await post('after restore', '/api/snapshots')).addedBytes / 1e6,
+    );
+    readings.add('memory', residentMegabytes(server, 'VmHWM'));
+  } finally {
+    await server.command.stop();
+  }
+}
+
+async function measureRestic(
+  root: string,
+  work: string,
+  scale: number,
+  readings: Readings,
+): Promise<void> {
+  const restic = new Restic(work);
+  await restic.init();
+  let id = '';
+  await readings.time('first: restic', async () => (id = await restic.backUp(root)));
+  const before = await diskMegabytes(restic.repository);
+  addOneDay(root, scale, 1);
+  await readings.time('daily: restic', () => restic.backUp(root));
+  readings.add('disk: restic', (await diskMegabytes(restic.repository)) - before);
+  await readings.time('restore: restic', () => restic.restore(id, root));
+  for (const name of readdirSync(root)) rmSync(join(root, name), { recursive: true });
+  await readings.time('full restore: restic', () => restic.restore(id, root));
+}
+
+async function measure({ directory, scale, runs }: BenchContext): Promise<Readings> {
+  const [pristine, work] = [join(directory, 'pristine'), join(directory, 'work')];
+  const root = join(work, 'cell');
+  const onFreshCopy = async (measurement: () => Promise<void>) => {
+    mkdirSync(work);
+    cpSync(pristine, root, { recursive: true });
+    await measurement();
+    rmSync(work, { recursive: true });
+  };
+  await buildStandardCell(pristine, scale);
+  const readings = new Readings();
+  for (let run = 0; run < runs; run++) {
+    await onFreshCopy(() => measureOurs(root, scale, readings));
+    await onFreshCopy(async () => {
+      // These two store everything again each time, so one reading serves for both days.
+      await readings.time('plain', () => plainSnapshot(root, join(work, 'plain')));
+      if (findProgram('zstd'))
+        await readings.time('tar | zstd', () => tarAndZstd(root, join(work, 'cell.tar.zst')));
+      if (findProgram('restic')) await measureRestic(root, work, scale, readings);
+    });
+  }
+  return readings;
+}
+
+const suite: Suite = async (context) => {
+  const readings = await measure(context);
+  const of = (name: string) => median(readings.get(name) ?? []);
+  const worst = (name: string) => Math.max(...(readings.get(name) ?? []));
+  const time = (name: string): Figure => ({ name, value: of(name), unit: 's' });
+  const speedUp = (step: string, rival: string, atLeast: number): Figure => ({
+    name: `${step}: times as fast as ${rival}`,
+    value: of(rival === 'restic' ? `${step}: restic` : rival) / of(`${step}: ours`),
+    unit: 'x',
+    atLeast,
+  });
+  const overRestic = (step: string, atMost: number): Figure => ({
+    name: `${step}: ours over restic's`,
+    value: of(`${step}: ours`) / of(`${step}: restic`),
+    unit: 'x',
+    atMost,
+  });
+
+  const figures: Figure[] = [
+    ...['plain', 'tar | zstd', 'first: restic', 'first: ours'].map(time),
+    speedUp('first', 'plain', 6),
+    speedUp('first', 'restic', 2),
+    speedUp('first', 'tar | zstd', 1),
+    ...['daily: restic', 'daily: ours'].map(time),
+    speedUp('daily', 'plain', 25),
+    speedUp('daily', 'restic', 4),
+    { name: 'disk that a day adds: restic', value: of('disk: restic'), unit: 'MB' },
+    { name: 'disk that a day adds: ours', value: of('disk: ours'), unit: 'MB' },
+    overRestic('disk', 1),
+    ...['restore: restic', 'restore: ours'].map(time),
+    overRestic('restore', 1),
+    ...['full restore: restic', 'full restore: ours'].map(time),
+    overRestic('full restore', 1),
+    time('after restore: ours'),
+    {
+      name: 'disk that the snapshot after a restore adds',
+      value: of('added after restore'),
+      unit: 'MB',
+    },
+    { name: 'worst liveness answer', value: worst('live'), unit: 'ms', atMost: 100 },
+    { name: 'peak memory', value: worst('memory'), unit: 'MB', atMost: 400 },
+  ];
+  // A rival that is not installed has no readings.
+  figures.filter(({ value }) => !Number.isNaN(value)).forEach(context.report);
+};
+export default suite;
