@@ -44,7 +44,7 @@ export async function startServer(config: AppConfig): Promise<RunningServer> {
     }
   };
   try {
-    await assertDatabaseUsable(cell);
+    if (!config.snapshots.rescue) await assertDatabaseUsable(cell);
     app = await createApp(config);
     await app.init();
     const url = await listen(app, http);

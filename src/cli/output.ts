@@ -79,3 +79,8 @@ export async function withProgressBar<T>(
     bar.stop();
   }
 }
+
+/** As `2030-01-31 14:05:09`, which is how the Swedish locale writes it. */
+export function localTime(time: string): string {
+  return new Date(time).toLocaleString('sv-SE');
+}

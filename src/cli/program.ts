@@ -3,6 +3,8 @@ import { packageVersion } from '../engine/package-info.js';
 import { addPluginsCommands } from './plugins/plugins.command.js';
 import { addRecoveryCommands } from './recovery/recovery.command.js';
 import { addServeCommand } from './serve.command.js';
+import { addSnapshotCommands } from './snapshot/snapshot.command.js';
+import { addStatusCommand } from './status.command.js';
 
 /** Commands import Nest only when they run, so that `--help` and offline work start quickly. */
 export function createProgram(): Command {
@@ -13,6 +15,8 @@ export function createProgram(): Command {
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('Add --help for the usage.');
   addServeCommand(program);
+  addStatusCommand(program);
+  addSnapshotCommands(program);
   addRecoveryCommands(program);
   addPluginsCommands(program);
   return program;

@@ -20,8 +20,12 @@ export async function findDatabaseDamage(
       : undefined;
   }
   try {
-    withDatabase(cell.database, tableNames);
-    return thorough ? integrityProblems(cell.database, 'quick')[0] : undefined;
+    // Read-only, so that looking at a damaged database does not write its log into it.
+    const options = { readonly: true };
+    withDatabase(cell.database, tableNames, options);
+    return thorough
+      ? integrityProblems(cell.database, 'quick', options)[0]?.replace(/\s+/g, ' ')
+      : undefined;
   } catch (error) {
     if (isCorruption(error)) return messageOf(error);
     throw error;

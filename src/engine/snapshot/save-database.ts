@@ -1,13 +1,18 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, rmSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Database } from 'better-sqlite3';
-import { ignoring } from '../errors.js';
+import { CodedError, ignoring } from '../errors.js';
 import { hashFile } from '../io/blocks.js';
 import { syncPath } from '../io/durable.js';
 import { linkOrCopy } from '../io/share-file.js';
 import type { Progress } from '../progress.js';
-import { copyDatabase, databaseBytes, pinDatabase } from '../sqlite/database-file.js';
+import {
+  copyDatabase,
+  databaseBytes,
+  integrityProblems,
+  pinDatabase,
+} from '../sqlite/database-file.js';
 import type { Base } from './bases.js';
 import { comparePages, writeChanges } from './database-changes.js';
 import type { Artifact } from './manifest.js';
@@ -103,6 +108,14 @@ async function saveAsChanges(
 /** Null if the Cell has no login database, or one that has never been written to. */
 export async function saveAuthDatabase(path: string, folder: string): Promise<Artifact | null> {
   if (!existsSync(path)) return null;
+  const [problem] = statSync(path).size > 0 ? integrityProblems(path, 'quick') : [];
+  if (problem) {
+    throw new CodedError(
+      'failed',
+      'AUTH_DATABASE_CORRUPT',
+      `${basename(path)} is damaged (${problem}). Move it away, then take or restore a snapshot.`,
+    );
+  }
   const db = pinDatabase(path);
   try {
     if (databaseBytes(db) === 0) return null;

@@ -8,12 +8,16 @@ export const DATABASE_SUFFIXES = ['', '-wal', '-shm', '-journal'];
 
 const MAX_PROBLEMS = 5;
 
-export function openDatabase(path: string): Database.Database {
-  return new Database(path, { fileMustExist: true });
+export function openDatabase(path: string, options: Database.Options = {}): Database.Database {
+  return new Database(path, { ...options, fileMustExist: true });
 }
 
-export function withDatabase<T>(path: string, use: (db: Database.Database) => T): T {
-  const db = openDatabase(path);
+export function withDatabase<T>(
+  path: string,
+  use: (db: Database.Database) => T,
+  options?: Database.Options,
+): T {
+  const db = openDatabase(path, options);
   try {
     return use(db);
   } finally {
@@ -30,17 +34,25 @@ export function isCorruption(error: unknown): boolean {
 }
 
 /** What SQLite finds wrong with a database. `quick` leaves out comparing indexes with their tables. */
-export function integrityProblems(path: string, depth: 'quick' | 'integrity'): string[] {
+export function integrityProblems(
+  path: string,
+  depth: 'quick' | 'integrity',
+  options?: Database.Options,
+): string[] {
   try {
-    return withDatabase(path, (db) => {
-      // SQLite takes an empty file for a sound, empty database.
-      if (db.pragma('page_count', { simple: true }) === 0) return ['the file is empty'];
-      const findings = db
-        .prepare<[], string>(`PRAGMA ${depth}_check(${MAX_PROBLEMS})`)
-        .pluck()
-        .all();
-      return findings.filter((finding) => finding !== 'ok');
-    });
+    return withDatabase(
+      path,
+      (db) => {
+        // SQLite takes an empty file for a sound, empty database.
+        if (db.pragma('page_count', { simple: true }) === 0) return ['the file is empty'];
+        const findings = db
+          .prepare<[], string>(`PRAGMA ${depth}_check(${MAX_PROBLEMS})`)
+          .pluck()
+          .all();
+        return findings.filter((finding) => finding !== 'ok');
+      },
+      options,
+    );
   } catch (error) {
     // A damaged header or schema can also surface as a plain SQL error.
     if (isCorruption(error) || codeOf(error) === 'SQLITE_ERROR') return [messageOf(error)];

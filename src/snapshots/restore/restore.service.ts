@@ -93,8 +93,11 @@ export class RestoreService {
   ): Promise<string> {
     const { cell, snapshots } = this.config;
     await this.assertNoTaskRuns();
+    const label = snapshots.rescue
+      ? 'Before restore (files only; the database was damaged)'
+      : 'Before restore';
     const safety = await this.recorder.take(
-      { label: 'Before restore', type: 'auto', safety: { restoring: id, verifiedFiles } },
+      { label, type: 'auto', safety: { restoring: id, verifiedFiles } },
       progress,
     );
     try {

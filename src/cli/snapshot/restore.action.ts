@@ -1,0 +1,65 @@
+import { createInterface } from 'node:readline';
+import { CodedError } from '../../engine/errors.js';
+import type { RestoreResultDto } from '../../snapshots/restore/restore.dto.js';
+import type { SnapshotDiffDto } from '../../snapshots/tools/snapshot-tools.dto.js';
+import { print, printable } from '../output.js';
+import { pathOf, type SnapshotSession } from './snapshot-session.js';
+import { describeDiff, nameOf } from './snapshot-text.js';
+
+const PREVIEW_PATHS = 15;
+
+export async function restore(
+  session: SnapshotSession,
+  name: string,
+  flags: { yes?: boolean; json?: boolean },
+): Promise<void> {
+  const { api, rescue } = session;
+  const snapshot = await session.find(name);
+  // With --json, standard output holds the result alone.
+  const talk = flags.json ? process.stderr : process.stdout;
+  if (rescue)
+    talk.write(
+      `The database cannot be used (${printable(rescue.damage)}). Its files will be set aside.\n`,
+    );
+
+  if (!flags.yes) {
+    const preview = await api.call<SnapshotDiffDto>('GET', pathOf(snapshot, '/diff'));
+    talk.write(
+      `Restoring ${nameOf(snapshot)} changes this:\n${describeDiff(preview, 'NOW', PREVIEW_PATHS)}\n`,
+    );
+    if (!(await confirmed('A safety snapshot is taken first. Restore? [y/N] ', talk))) {
+      throw new CodedError(
+        'invalid',
+        'NOT_CONFIRMED',
+        'Nothing was changed. Answer y, or pass --yes.',
+      );
+    }
+  }
+
+  const result = await session.showingProgress('restore', () =>
+    api.call<RestoreResultDto>('POST', pathOf(snapshot, '/restore')),
+  );
+  const setAsideIn = await rescue?.finish();
+  print(flags, { ...result, setAsideIn }, ({ preRestoreSnapshotId }) =>
+    [
+      `Restored ${nameOf(snapshot)}.`,
+      rescue
+        ? `The files as they were are in snapshot ${preRestoreSnapshotId}.`
+        : `To undo it: relay-ops snapshot restore ${preRestoreSnapshotId}`,
+      ...(setAsideIn ? [`The damaged database is in ${setAsideIn}.`] : []),
+    ].join('\n'),
+  );
+}
+
+/** The end of the input counts as no. */
+async function confirmed(prompt: string, output: NodeJS.WriteStream): Promise<boolean> {
+  const lines = createInterface({ input: process.stdin, output, prompt });
+  lines.prompt();
+  try {
+    const answer = await lines[Symbol.asyncIterator]().next();
+    return /^\s*y(es)?\s*$/i.test(String(answer.value));
+  } finally {
+    lines.close();
+    if (!process.stdin.isTTY) output.write('\n');
+  }
+}
