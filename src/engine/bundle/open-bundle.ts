@@ -1,0 +1,90 @@
+import { closeSync, createReadStream, mkdirSync, openSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzip } from '../archive/gzip.js';
+import { readTar } from '../archive/tar-reader.js';
+import { writeFileEntry } from '../archive/write-entry.js';
+import { BLOCK_BYTES, type Digest, writeAll } from '../io/blocks.js';
+import type { Progress } from '../progress.js';
+import { assertDatabasesSound, checkPayload } from './check-payload.js';
+import type { Download } from './destinations/destination.js';
+import { type Credentials, unseal } from './envelope.js';
+import { MEMBERS, SNAPSHOT_DIRECTORY } from './payload-format.js';
+import type { Findings } from './receipt.js';
+import { recoveryError, renaming } from './recovery-errors.js';
+import { counted, sha256Of } from './streams.js';
+
+export interface Opening extends Credentials {
+  /** An empty, private folder, which receives the bundle's members. */
+  folder: string;
+  /** Without this, the archive of files is only checked against its hash. */
+  keepFiles?: boolean;
+  progress: Progress;
+}
+
+/**
+ * Authenticates a bundle, then unpacks and checks it. The plaintext rests on the disk in between,
+ * so that what is parsed is exactly what was authenticated. For worker threads only.
+ */
+export async function openBundle(bundle: Download, opening: Opening): Promise<Findings> {
+  const { folder, progress } = opening;
+  const payload = join(folder, 'payload.tar.gz');
+  const { header, sha256 } = await decrypt(bundle, payload, opening).catch(
+    renaming({ ARCHIVE_INVALID: 'BUNDLE_TRUNCATED' }),
+  );
+
+  progress.begin('verifying', statSync(payload).size);
+  const members = await unpack(payload, opening).catch(
+    renaming({
+      ARCHIVE_INVALID: 'PAYLOAD_INVALID',
+      ARCHIVE_ENTRY_REFUSED: 'ARCHIVE_ENTRY_REFUSED',
+    }),
+  );
+  rmSync(payload);
+  const { hasAuth } = await checkPayload(folder, header, members);
+  assertDatabasesSound(folder, hasAuth);
+  return {
+    cellId: header.cellId,
+    snapshotId: header.snapshotId,
+    bundleSha256: sha256,
+    dbIntegrity: 'ok',
+    authIntegrity: hasAuth ? 'ok' : 'absent',
+    secretRootPresent: members.has(MEMBERS.secretRoot),
+  };
+}
+
+async function decrypt(bundle: Download, path: string, opening: Opening) {
+  const { progress } = opening;
+  progress.begin('decrypting', bundle.sizeBytes);
+  const fd = openSync(path, 'wx', 0o600);
+  try {
+    return await unseal(bundle, opening, (plaintext) => {
+      writeAll(fd, plaintext);
+      progress.advance(plaintext.length);
+    });
+  } finally {
+    closeSync(fd);
+  }
+}
+
+async function unpack(payload: string, { folder, keepFiles, progress }: Opening) {
+  const expected = new Set<string>(Object.values(MEMBERS));
+  const members = new Map<string, Digest>();
+  mkdirSync(join(folder, SNAPSHOT_DIRECTORY));
+
+  const source = counted(createReadStream(payload, { highWaterMark: BLOCK_BYTES }), progress);
+  for await (const { entry, content } of readTar(gunzip(source))) {
+    const { path, type, sameAs, size } = entry;
+    if (path === SNAPSHOT_DIRECTORY && type === 'directory') continue;
+    if (type !== 'file' || sameAs !== undefined || !expected.delete(path))
+      throw recoveryError('ARCHIVE_ENTRY_REFUSED', JSON.stringify(path.slice(0, 200)));
+    const sha256 = await (path === MEMBERS.files && !keepFiles
+      ? sha256Of(content)
+      : writeFileEntry(
+          join(folder, path),
+          { ...entry, mode: 0o600, mtimeUs: Date.now() * 1000 },
+          content,
+        ));
+    members.set(path, { sizeBytes: size, sha256 });
+  }
+  return members;
+}

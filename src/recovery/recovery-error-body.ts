@@ -1,0 +1,22 @@
+import { type Failure, recoveryError, toRecoveryError } from '../engine/bundle/recovery-errors.js';
+import { ApiErrors } from '../platform/http/api-errors.js';
+import { type ErrorRenderer, toProblem } from '../platform/http/problem.js';
+import { ValidationFailure } from '../platform/http/validation.js';
+
+/** These routes give the code as `error`, and the words as `detail`. */
+export const recoveryErrorBody: ErrorRenderer = ({ error }) => {
+  const { code, message } = toRecoveryError(
+    error instanceof ValidationFailure ? recoveryError('INPUT_INVALID', error.message) : error,
+  );
+  return { error: code, detail: message };
+};
+
+/** Documents a route's failures, each under the status that it is answered with. */
+export function ApiRecoveryErrors(...failures: Failure[]): MethodDecorator {
+  const examples: Record<number, Record<string, unknown>[]> = {};
+  for (const failure of [...failures, 'INTERNAL_ERROR'] as const) {
+    const problem = toProblem(recoveryError(failure));
+    (examples[problem.status] ??= []).push({ ...recoveryErrorBody(problem) });
+  }
+  return ApiErrors(examples);
+}
