@@ -1,4 +1,11 @@
-import { Module } from '@nestjs/common';
+import { type MiddlewareConsumer, Module, type NestModule } from '@nestjs/common';
+import { ConsoleController } from './console.controller.js';
+import { securityHeaders } from './security-headers.js';
 
-@Module({})
-export class ConsoleModule {}
+@Module({ controllers: [ConsoleController] })
+export class ConsoleModule implements NestModule {
+  configure(consumer: MiddlewareConsumer): void {
+    // For the console alone: Swagger UI needs inline styles.
+    consumer.apply(securityHeaders).forRoutes(ConsoleController);
+  }
+}

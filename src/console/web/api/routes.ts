@@ -1,0 +1,52 @@
+import { download, read, request, send, sendFile, withQuery } from './client.js';
+import type * as Api from './types.js';
+
+type Search = { search: string; offset: number; limit: number };
+
+const segment = encodeURIComponent;
+const snapshot = (id: string) => `snapshots/${segment(id)}`;
+
+export const api = {
+  status: () => read<Api.Status>('snapshots/status'),
+  operations: () => read<{ operations: Api.Operation[] }>('operations'),
+  telemetry: () => read<Api.Telemetry>('telemetry'),
+
+  seed: () => send<Api.SeedResult>('POST', 'data/seed'),
+  clear: () => send('POST', 'data/clear'),
+
+  snapshots: {
+    list: () => read<Api.SnapshotList>('snapshots'),
+    create: (label?: string) => send<Api.Snapshot>('POST', 'snapshots', { label }),
+    update: (id: string, changes: { label?: string; pinned?: boolean }) =>
+      send('PATCH', snapshot(id), changes),
+    delete: (id: string) => send('DELETE', snapshot(id)),
+    verify: (id: string) => send<Api.Verification>('POST', `${snapshot(id)}/verify`),
+    restore: (id: string) => send('POST', `${snapshot(id)}/restore`),
+    diff: (id: string, against: string) =>
+      read<Api.SnapshotDiff>(withQuery(`${snapshot(id)}/diff`, { against })),
+    files: (id: string, search: Search) =>
+      read<Api.SnapshotFiles>(withQuery(`${snapshot(id)}/files`, search)),
+    downloadFile: (id: string, path: string) => download(`${snapshot(id)}/files/${segment(path)}`),
+    download: (id: string) => download(`${snapshot(id)}/archive`),
+    import: (file: File) => sendFile<Api.Snapshot>('snapshots/import', file),
+    settings: () => read<Api.BackupSettings>('snapshots/settings'),
+    saveSettings: (settings: object) => send('PUT', 'snapshots/settings', settings),
+  },
+
+  plugins: {
+    list: () => read<{ plugins: Api.Plugin[] }>('plugins'),
+    reload: () => send<Api.ReloadResult>('POST', 'plugins/reload'),
+  },
+
+  documents: {
+    list: (search: Search) =>
+      read(withQuery('documents', search), async (response) => ({
+        documents: (await response.json()) as Api.ListedDocument[],
+        total: Number(response.headers.get('X-Total-Count')),
+      })),
+    get: (id: string) => read<Api.FullDocument>(`documents/${segment(id)}`),
+    upload: (file: File) => sendFile('uploads', file),
+    download: (id: string) => download(`documents/${segment(id)}/file`),
+    delete: (id: string) => request(`uploads/${segment(id)}`, { method: 'DELETE' }),
+  },
+};

@@ -1,0 +1,38 @@
+/* eslint-disable no-restricted-imports -- The console is a client of every family, and takes only types. */
+import type { SeedResultDto } from '../../../data/data.dto.js';
+import type { StatusDto } from '../../../monitoring/status/status.dto.js';
+import type { OperationDto } from '../../../platform/operations/operation.dto.js';
+import type { PluginDto, ReloadResultDto } from '../../../plugins/plugin.dto.js';
+import type { RestoreConflictDto } from '../../../snapshots/restore/restore.dto.js';
+import type { BackupSettingsDto } from '../../../snapshots/schedule/backup-settings.dto.js';
+import type { SnapshotDto, SnapshotListDto } from '../../../snapshots/snapshot.dto.js';
+import type {
+  SnapshotDiffDto,
+  SnapshotFilesDto,
+} from '../../../snapshots/tools/snapshot-tools.dto.js';
+import type { VerificationDto } from '../../../snapshots/verification/verification.dto.js';
+import type { LogDto } from '../../../telemetry/logs/log.dto.js';
+import type { TelemetryDto } from '../../../telemetry/summary/telemetry.dto.js';
+import type { DocumentDto, ListedDocumentDto } from '../../../uploads/documents/document.dto.js';
+
+/** A DTO as it arrives: its dates are text. */
+type Json<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Json<T[Key]> } : T;
+
+export type BackupSettings = Json<BackupSettingsDto>;
+export type FullDocument = Json<DocumentDto>;
+export type ListedDocument = Json<ListedDocumentDto>;
+export type LogRow = Json<LogDto>;
+export type Operation = Json<OperationDto>;
+export type Plugin = Json<PluginDto>;
+export type ReloadResult = Json<ReloadResultDto>;
+export type SeedResult = Json<SeedResultDto>;
+export type Snapshot = Json<SnapshotDto>;
+export type SnapshotDiff = Json<SnapshotDiffDto>;
+export type SnapshotFiles = Json<SnapshotFilesDto>;
+export type SnapshotList = Json<SnapshotListDto>;
+export type Status = Json<StatusDto>;
+export type Telemetry = Json<TelemetryDto>;
+export type Verification = Json<VerificationDto>;
+
+/** Telemetry gives its cause as `message`. */
+export type ErrorBody = Partial<RestoreConflictDto> & { message?: string };

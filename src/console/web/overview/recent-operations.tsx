@@ -1,0 +1,37 @@
+import type { Operation } from '../api/types.js';
+import { formatDuration } from '../format.js';
+import { operations } from '../state/operations.js';
+import { useStore } from '../state/store.js';
+import { Badge } from '../ui/feedback.js';
+import { Card } from '../ui/layout.js';
+import { OPERATION_NAMES } from '../ui/progress.js';
+import { type Column, Table } from '../ui/table.js';
+import { RelativeTime } from '../ui/time.js';
+
+const SHOWN = 6;
+const TONES = { running: 'info', completed: 'good', failed: 'bad' } as const;
+
+const COLUMNS: Column<Operation>[] = [
+  {
+    title: 'Operation',
+    cell: ({ kind, error }) => (
+      <>
+        <strong>{OPERATION_NAMES[kind]}</strong>
+        {error && <small>{error}</small>}
+      </>
+    ),
+  },
+  { title: 'Result', cell: ({ status }) => <Badge tone={TONES[status]}>{status}</Badge> },
+  { title: 'Started', cell: ({ startedAt }) => <RelativeTime at={startedAt} /> },
+  { title: 'Took', kind: 'number', cell: ({ durationMs }) => formatDuration(durationMs) },
+];
+
+export function RecentOperations() {
+  const recent = useStore(operations).slice(0, SHOWN);
+  if (recent.length === 0) return null;
+  return (
+    <Card title="Recent operations">
+      <Table columns={COLUMNS} rows={recent} keyOf={({ id }) => id} />
+    </Card>
+  );
+}

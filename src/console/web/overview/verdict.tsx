@@ -1,0 +1,73 @@
+import type { ComponentChildren } from 'preact';
+import type { Status } from '../api/types.js';
+import { BackUpButton } from '../snapshot/actions.js';
+import type { Query } from '../state/use-query.js';
+import type { Tone } from '../ui/feedback.js';
+import { Icon, type IconName } from '../ui/icon.js';
+
+interface Look {
+  title: string;
+  tone: Tone;
+  icon: IconName;
+}
+
+const LOOKS: Record<Status['verdict'], Look> = {
+  protected: { title: 'You are protected', tone: 'good', icon: 'shield' },
+  at_risk: { title: 'Your data is at risk', tone: 'warn', icon: 'shieldAlert' },
+  unprotected: { title: 'You are not protected', tone: 'bad', icon: 'shieldOff' },
+};
+
+function Banner({
+  title,
+  tone,
+  icon,
+  children,
+  actions,
+}: Look & { children?: ComponentChildren; actions?: ComponentChildren }) {
+  return (
+    <section class={`verdict ${tone}`} aria-label="Protection">
+      <Icon name={icon} />
+      <div aria-live="polite">
+        <h2>{title}</h2>
+        {children}
+      </div>
+      <div class="actions">{actions}</div>
+    </section>
+  );
+}
+
+/** An old verdict is never shown: without an answer, protection is unknown. */
+export function Verdict({ data, error }: Query<Status>) {
+  if (error) {
+    return (
+      <Banner title="Protection is unknown" tone="bad" icon="shieldAlert">
+        <p>{error}</p>
+        <p class="muted">This page keeps trying.</p>
+      </Banner>
+    );
+  }
+  if (!data) return <Banner title="Checking…" tone="plain" icon="shieldAlert" />;
+
+  const { verdict, reasons, advice, nextRunAt } = data;
+  const actions = (
+    <>
+      {!nextRunAt && (
+        <a class="button" href="#/schedules">
+          Set a schedule
+        </a>
+      )}
+      <BackUpButton />
+    </>
+  );
+  return (
+    <Banner {...LOOKS[verdict]} actions={actions}>
+      {verdict === 'protected' && <p>A sound snapshot exists, and backups run on schedule.</p>}
+      {reasons.map(({ message }) => (
+        <p>{message}</p>
+      ))}
+      {advice.map(({ message }) => (
+        <p class="muted">{message}</p>
+      ))}
+    </Banner>
+  );
+}

@@ -1,0 +1,31 @@
+import { api } from '../api/routes.js';
+import { ProtectionFacts } from '../overview/protection-facts.js';
+import { RecentOperations } from '../overview/recent-operations.js';
+import { SnapshotSizes, Trends } from '../overview/trends.js';
+import { Verdict } from '../overview/verdict.js';
+import { UndoOffer } from '../snapshot/restore.js';
+import { useQuery } from '../state/use-query.js';
+import { Loaded } from '../ui/feedback.js';
+import { Page } from '../ui/layout.js';
+
+const everyTenSeconds = () => 10_000;
+
+export function OverviewPage() {
+  const status = useQuery(api.status(), everyTenSeconds);
+  const telemetry = useQuery(api.telemetry(), everyTenSeconds);
+  const list = useQuery(api.snapshots.list());
+  return (
+    <Page title="Overview">
+      <Verdict {...status} />
+      {status.data && !status.error && <ProtectionFacts {...status.data} />}
+      {list.data && <UndoOffer snapshots={list.data.snapshots} />}
+      {!status.error && (
+        <div class="columns charts">
+          <Loaded query={list}>{(data) => <SnapshotSizes {...data} />}</Loaded>
+          <Loaded query={telemetry}>{(data) => <Trends {...data} />}</Loaded>
+        </div>
+      )}
+      <RecentOperations />
+    </Page>
+  );
+}

@@ -1,0 +1,93 @@
+import { useState } from 'preact/hooks';
+import { api } from '../api/routes.js';
+import type { Action } from '../state/use-action.js';
+import { useQuery } from '../state/use-query.js';
+import { DialogButton, FormDialog } from '../ui/dialog.js';
+import { Empty, Loaded, Notice, NoticeList } from '../ui/feedback.js';
+import { Card, Page } from '../ui/layout.js';
+
+interface ToolProps {
+  verb: string;
+  effect: string;
+  action: Action;
+}
+
+function Tool({ verb, effect, action }: ToolProps) {
+  const backUpAndAct = async ({ backUp }: Record<string, string>) => {
+    if (backUp) await api.snapshots.create(`Before ${verb.toLowerCase()}`);
+    return action();
+  };
+  const dialog = (close: () => void) => (
+    <FormDialog
+      title={`${verb} this Cell?`}
+      submit={{ kind: 'danger', children: `${verb} now` }}
+      action={backUpAndAct}
+      onClose={close}
+    >
+      <Notice tone="warn">All projects, tasks, logs, documents and uploads are deleted.</Notice>
+      <label class="switch">
+        <input type="checkbox" role="switch" name="backUp" defaultChecked />
+        Take a snapshot first
+      </label>
+    </FormDialog>
+  );
+  return (
+    <Card title={verb} note={effect}>
+      <div class="actions">
+        <DialogButton dialog={dialog}>{verb} the Cell</DialogButton>
+      </div>
+    </Card>
+  );
+}
+
+function Tools() {
+  const [packErrors, setPackErrors] = useState<string[]>([]);
+  const seed = async () => {
+    const { seeded } = await api.seed();
+    setPackErrors(seeded.packReseedErrors.map(({ packId, error }) => `${packId}: ${error}`));
+    return 'The Cell now holds the sample business.';
+  };
+  const clear = async () => {
+    await api.clear();
+    setPackErrors([]);
+    return 'The Cell is empty.';
+  };
+  return (
+    <>
+      <div class="columns">
+        <Tool
+          verb="Seed"
+          effect="Replaces the content with a sample business and the packs’ rows."
+          action={seed}
+        />
+        <Tool
+          verb="Clear"
+          effect="Deletes all rows and uploads. Settings and snapshots stay."
+          action={clear}
+        />
+      </div>
+      <NoticeList tone="warn" title="Packs that were not seeded" items={packErrors} />
+    </>
+  );
+}
+
+export function SampleDataPage() {
+  return (
+    <Page title="Sample data" note="For a staging or development Cell.">
+      <Loaded query={useQuery(api.status())}>
+        {({ dataOperationsAllowed }) =>
+          dataOperationsAllowed ? (
+            <Tools />
+          ) : (
+            <div class="card">
+              <Empty icon="shield" title="Seed and clear are closed">
+                This is a production Cell. On a staging copy, start the server with{' '}
+                <code>RELAY_STAGING=true</code>.
+              </Empty>
+            </div>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

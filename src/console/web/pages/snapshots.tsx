@@ -1,0 +1,77 @@
+import { api } from '../api/routes.js';
+import type { Snapshot, SnapshotList } from '../api/types.js';
+import { formatBytes, formatDateTime } from '../format.js';
+import { BackUpButton, ImportButton, PinButton } from '../snapshot/actions.js';
+import { SnapshotDetail } from '../snapshot/detail.js';
+import { kindOf, snapshotLink, StateBadge, summarize } from '../snapshot/labels.js';
+import { RestoreButton, UndoOffer } from '../snapshot/restore.js';
+import { useQuery } from '../state/use-query.js';
+import { Empty, Loaded, Notice } from '../ui/feedback.js';
+import { Page } from '../ui/layout.js';
+import { type Column, PagedTable } from '../ui/table.js';
+
+const COLUMNS: Column<Snapshot>[] = [
+  {
+    title: 'Snapshot',
+    cell: (snapshot) => (
+      <>
+        <a href={snapshotLink(snapshot.id)}>{snapshot.label}</a>
+        <small>
+          {formatDateTime(snapshot.createdAt)} · {kindOf(snapshot)}
+        </small>
+      </>
+    ),
+  },
+  { title: 'State', cell: (snapshot) => <StateBadge {...snapshot} /> },
+  { title: 'Size', kind: 'number', cell: ({ sizeBytes }) => formatBytes(sizeBytes) },
+  { title: 'New', kind: 'minor number', cell: ({ addedBytes }) => formatBytes(addedBytes) },
+  {
+    title: 'Actions',
+    kind: 'buttons',
+    cell: (snapshot) =>
+      snapshot.status === 'completed' && (
+        <>
+          <PinButton {...snapshot} />
+          <RestoreButton snapshot={snapshot}>Restore</RestoreButton>
+        </>
+      ),
+  },
+];
+
+function List({ snapshots }: SnapshotList) {
+  return (
+    <div class="card stack">
+      {snapshots.length === 0 ? (
+        <Empty icon="layers" title="No snapshots yet">
+          Back up now to save the database and the files, or import a snapshot from another Cell.
+        </Empty>
+      ) : (
+        <PagedTable columns={COLUMNS} rows={snapshots} keyOf={({ id }) => id} />
+      )}
+    </div>
+  );
+}
+
+/** @param id As it stands in the address. */
+export function SnapshotsPage({ id }: { id?: string }) {
+  const query = useQuery(api.snapshots.list(), () => 30_000);
+  const { data } = query;
+  const snapshot = data?.snapshots.find((one) => encodeURIComponent(one.id) === id);
+  if (data && snapshot) return <SnapshotDetail snapshot={snapshot} snapshots={data.snapshots} />;
+  return (
+    <Page
+      title="Snapshots"
+      note={data && `${summarize(data)}. Retention spares manual and pinned ones.`}
+      actions={
+        <>
+          <ImportButton />
+          <BackUpButton />
+        </>
+      }
+    >
+      {data && id && <Notice tone="warn">That snapshot does not exist any more.</Notice>}
+      {data && <UndoOffer snapshots={data.snapshots} />}
+      <Loaded query={query}>{(list) => <List {...list} />}</Loaded>
+    </Page>
+  );
+}

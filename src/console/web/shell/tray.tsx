@@ -1,0 +1,27 @@
+import { useStore } from '../state/store.js';
+import { dismiss, toasts } from '../state/toasts.js';
+import { Button } from '../ui/button.js';
+import { Notice } from '../ui/feedback.js';
+import { RunningOperations } from '../ui/progress.js';
+
+/** Progress and outcomes, which stay in view from page to page. */
+export function Tray() {
+  return (
+    <aside class="tray" aria-label="Progress and messages">
+      <RunningOperations />
+      <div role="status">
+        {useStore(toasts).map(({ id, tone, text }) => (
+          <Notice
+            key={id}
+            tone={tone}
+            action={
+              <Button kind="quiet" icon="close" label="Dismiss" onClick={() => dismiss(id)} />
+            }
+          >
+            {text}
+          </Notice>
+        ))}
+      </div>
+    </aside>
+  );
+}

@@ -1,0 +1,83 @@
+import { api } from '../api/routes.js';
+import type { Snapshot } from '../api/types.js';
+import { formatBytes, formatDateTime, formatNumber, formatRelative } from '../format.js';
+import { ActionButton } from '../ui/button.js';
+import { Notice, NoticeList } from '../ui/feedback.js';
+import { Fact, Page } from '../ui/layout.js';
+import { DeleteButton, PinButton, RenameButton, VerifyButton } from './actions.js';
+import { DifferencesCard } from './differences.js';
+import { FilesCard } from './files.js';
+import { isRestorable, kindOf, StateBadge } from './labels.js';
+import { RestoreButton, UndoOffer } from './restore.js';
+
+function Tools(snapshot: Snapshot) {
+  return (
+    <>
+      <PinButton {...snapshot} />
+      <RenameButton {...snapshot} />
+      <VerifyButton {...snapshot} />
+      <ActionButton
+        icon="download"
+        disabled={!isRestorable(snapshot)}
+        action={() => api.snapshots.download(snapshot.id)}
+      >
+        Download
+      </ActionButton>
+      <RestoreButton kind="primary" icon="undo" snapshot={snapshot}>
+        Restore
+      </RestoreButton>
+    </>
+  );
+}
+
+export function SnapshotDetail({
+  snapshot,
+  snapshots,
+}: {
+  snapshot: Snapshot;
+  snapshots: Snapshot[];
+}) {
+  const { id, label, createdAt, pinned, verifiedAt, error, problems, warnings } = snapshot;
+  const completed = snapshot.status === 'completed';
+  return (
+    <Page
+      title={label}
+      note={[formatDateTime(createdAt), kindOf(snapshot), ...(pinned ? ['Pinned'] : [])].join(
+        ' · ',
+      )}
+      actions={
+        <>
+          {completed && <Tools {...snapshot} />}
+          <DeleteButton {...snapshot} />
+        </>
+      }
+    >
+      <UndoOffer snapshots={snapshots} />
+      {error && <Notice tone="bad">{error}</Notice>}
+      <NoticeList
+        tone="bad"
+        title="This snapshot is damaged and cannot be restored"
+        items={problems}
+      />
+      <NoticeList
+        tone="warn"
+        title="Some files were skipped, or changed while they were read"
+        items={warnings}
+      />
+      <dl class="facts">
+        <Fact name="State" note={verifiedAt && `Checked ${formatRelative(verifiedAt)}`}>
+          <StateBadge {...snapshot} />
+        </Fact>
+        <Fact name="Size" note={`${formatBytes(snapshot.addedBytes)} of it new`}>
+          {formatBytes(snapshot.sizeBytes)}
+        </Fact>
+        <Fact name="Database">{formatBytes(snapshot.dbSizeBytes)}</Fact>
+        <Fact name="Files" note={`${formatBytes(snapshot.filesSizeBytes)} as stored`}>
+          {formatNumber(snapshot.fileCount)}
+        </Fact>
+      </dl>
+      {isRestorable(snapshot) && <DifferencesCard id={id} snapshots={snapshots} />}
+      {completed && <FilesCard id={id} />}
+    </Page>
+  );
+}

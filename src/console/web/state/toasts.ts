@@ -1,0 +1,24 @@
+import { Store } from './store.js';
+
+const SUCCESS_SHOWN_MS = 6000;
+const MOST_SHOWN = 3;
+
+interface Toast {
+  id: number;
+  tone: 'good' | 'bad';
+  text: string;
+}
+
+export const toasts = new Store<Toast[]>([]);
+let lastId = 0;
+
+export function dismiss(id: number): void {
+  toasts.value = toasts.value.filter((toast) => toast.id !== id);
+}
+
+/** Bad news stays until it is dismissed. */
+export function announce(tone: Toast['tone'], text: string): void {
+  const id = ++lastId;
+  toasts.value = [...toasts.value, { id, tone, text }].slice(-MOST_SHOWN);
+  if (tone === 'good') setTimeout(() => dismiss(id), SUCCESS_SHOWN_MS);
+}

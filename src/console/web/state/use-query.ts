@@ -1,0 +1,58 @@
+import { useEffect, useState } from 'preact/hooks';
+import type { Read } from '../api/client.js';
+import { messageOf } from '../format.js';
+import { Store, useStore } from './store.js';
+
+const RETRY_MS = 3000;
+
+const revision = new Store(0);
+
+/** Makes every query on the screen ask again. */
+export function refresh(): void {
+  revision.value++;
+}
+
+document.addEventListener('visibilitychange', () => {
+  if (!document.hidden) refresh();
+});
+
+/** After a failure, `data` is the last answer. */
+export interface Query<T> {
+  data?: T;
+  error?: string;
+}
+
+/**
+ * @param pollMs When to ask again, given the answer; undefined for never.
+ * @param inputs What else `pollMs` depends on.
+ */
+export function useQuery<T>(
+  read: Read<T>,
+  pollMs?: (data: T) => number | undefined,
+  inputs: unknown[] = [],
+): Query<T> {
+  const [query, setQuery] = useState<Query<T>>({});
+  const currentRevision = useStore(revision);
+
+  useEffect(() => {
+    const stale = new AbortController();
+    let timer: number | undefined;
+    const load = async () => {
+      const answer: Query<T> = await read.load(stale.signal).then(
+        (data) => ({ data, error: undefined }),
+        (error: unknown) => ({ error: messageOf(error) }),
+      );
+      if (stale.signal.aborted) return;
+      setQuery((last) => ({ ...last, ...answer }));
+      const wait = answer.data === undefined ? RETRY_MS : pollMs?.(answer.data);
+      if (wait && !document.hidden) timer = window.setTimeout(() => void load(), wait);
+    };
+    void load();
+    return () => {
+      stale.abort();
+      clearTimeout(timer);
+    };
+  }, [read.path, currentRevision, ...inputs]);
+
+  return query;
+}

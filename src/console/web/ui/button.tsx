@@ -1,0 +1,66 @@
+import type { ComponentChildren } from 'preact';
+import { useRef } from 'preact/hooks';
+import { type Action, useAction } from '../state/use-action.js';
+import { Icon, type IconName } from './icon.js';
+
+export interface ButtonLook {
+  kind?: 'primary' | 'danger' | 'quiet';
+  icon?: IconName;
+  /** Its name, where its text does not say enough. */
+  label?: string;
+  pressed?: boolean;
+  disabled?: boolean;
+  children?: ComponentChildren;
+}
+
+/** Without `onClick`, it submits its form. */
+export function Button(props: ButtonLook & { busy?: boolean; onClick?: () => void }) {
+  const { kind, icon, label, pressed, disabled, busy, onClick, children } = props;
+  return (
+    <button
+      type={onClick ? 'button' : 'submit'}
+      class={`button ${kind ?? ''}`}
+      title={label}
+      aria-label={label}
+      aria-pressed={pressed}
+      // Disabling it while busy would take the keyboard's focus away.
+      aria-disabled={busy}
+      disabled={disabled}
+      onClick={onClick}
+    >
+      {busy ? <span class="spinner" /> : icon && <Icon name={icon} />}
+      {children}
+    </button>
+  );
+}
+
+export function ActionButton({ action, ...look }: ButtonLook & { action: Action }) {
+  const { busy, run } = useAction();
+  return <Button {...look} busy={busy} onClick={() => run(action)} />;
+}
+
+interface FileButtonProps extends ButtonLook {
+  busy: boolean;
+  multiple?: boolean;
+  onFiles: (files: File[]) => void;
+}
+
+export function FileButton({ multiple, onFiles, ...look }: FileButtonProps) {
+  const input = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <Button {...look} icon="upload" onClick={() => input.current?.click()} />
+      <input
+        ref={input}
+        type="file"
+        hidden
+        multiple={multiple}
+        onChange={({ currentTarget }) => {
+          onFiles([...(currentTarget.files ?? [])]);
+          // Lets the same file be chosen again.
+          currentTarget.value = '';
+        }}
+      />
+    </>
+  );
+}

@@ -1,0 +1,67 @@
+import type { ComponentChildren, InputHTMLAttributes } from 'preact';
+import { useId, useRef, useState } from 'preact/hooks';
+import { announce } from '../state/toasts.js';
+import { useAction } from '../state/use-action.js';
+import { Button, type ButtonLook } from './button.js';
+import { Notice } from './feedback.js';
+
+export interface FormProps {
+  submit: ButtonLook;
+  /** Gets the values by field name. A string that it returns or resolves with is announced. */
+  action: (values: Record<string, string>) => unknown;
+  onCancel?: () => void;
+  children: ComponentChildren;
+}
+
+/** Shows a refusal in place, and keeps what was typed. */
+export function Form({ submit, action, onCancel, children }: FormProps) {
+  const [error, setError] = useState<string>();
+  const element = useRef<HTMLFormElement>(null);
+  // The user may have left while the server worked, and must still hear of a failure.
+  const { busy, run } = useAction((message) =>
+    element.current ? setError(message) : announce('bad', message),
+  );
+  return (
+    <form
+      ref={element}
+      class="stack"
+      onSubmit={(event) => {
+        event.preventDefault();
+        const values = Object.fromEntries(new FormData(event.currentTarget));
+        setError(undefined);
+        run(() => action(values as Record<string, string>));
+      }}
+    >
+      {children}
+      {error && <Notice tone="bad">{error}</Notice>}
+      <div class="actions form-actions">
+        {onCancel && <Button onClick={onCancel}>{busy ? 'Hide' : 'Cancel'}</Button>}
+        <Button kind="primary" {...submit} busy={busy} />
+      </div>
+    </form>
+  );
+}
+
+type FieldProps = InputHTMLAttributes & { label: string; hint?: string };
+
+export function Field({ label, hint, ...input }: FieldProps) {
+  const id = useId();
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      <input id={id} aria-describedby={hint && `${id}-hint`} autocomplete="off" {...input} />
+      {hint && <small id={`${id}-hint`}>{hint}</small>}
+    </div>
+  );
+}
+
+export function SearchBox({ label, onText }: { label: string; onText: (text: string) => void }) {
+  return (
+    <input
+      type="search"
+      aria-label={label}
+      placeholder={label}
+      onInput={({ currentTarget }) => onText(currentTarget.value.trim())}
+    />
+  );
+}

@@ -1,0 +1,112 @@
+import { expect, it } from '@jest/globals';
+import { Http } from '../support/http.js';
+import { startCell } from '../support/test-cell.js';
+import { describeInChromium, openConsole } from './browser.js';
+
+describeInChromium('reaching the console', () => {
+  it('asks for the token, and sends it with downloads and the live log', async () => {
+    const cell = await startCell({ RELAY_API_TOKEN: 'open-sesame' });
+    const http = new Http(cell.http.url, { Authorization: 'Bearer open-sesame' });
+    await http.upload('Größen.txt', 'S, M, L');
+    await http.post('/api/logs', { agentType: 'clerk', event: 'message', payload: 'for members' });
+    const ui = await openConsole(cell, 'documents');
+    const enter = async (token) => {
+      await ui.fill('API token', token);
+      await ui.page.keyboard.press('Enter');
+    };
+
+    await enter('wrong');
+    await ui.sees('did not accept that token');
+    await enter(' open-sesame ');
+    expect(await ui.download('Download Größen.txt')).toMatchObject({
+      name: 'Größen.txt',
+      text: 'S, M, L',
+    });
+
+    await ui.page.reload();
+    await ui.follow('Live log');
+    await ui.sees('for members');
+
+    await ui.press('Lock');
+    await ui.page.reload();
+    await ui.sees('asks for its token');
+  });
+
+  it('withdraws its verdict while the server is away', async () => {
+    const cell = await startCell();
+    await cell.http.post('/api/snapshots');
+    const ui = await openConsole(cell);
+    await ui.sees('Your data is at risk');
+
+    const { port } = new URL(cell.http.url);
+    await cell.stop();
+    await ui.sees('Protection is unknown');
+    expect(await ui.page.getByText('Last backup').count()).toBe(0);
+
+    await cell.start({ PORT: port });
+    await ui.sees('Your data is at risk');
+  });
+
+  it('backs up and restores by keyboard alone', async () => {
+    const cell = await startCell();
+    const ui = await openConsole(cell);
+    const { keyboard } = ui.page;
+    const focused = () => ui.page.evaluate(() => document.activeElement.textContent);
+    const activate = async (text) => {
+      await ui.page.getByText(text, { exact: true }).and(ui.page.locator('a, :enabled')).waitFor();
+      for (let stops = 0; stops < 30 && (await focused()) !== text; stops++)
+        await keyboard.press('Tab');
+      await keyboard.press('Enter');
+    };
+
+    await activate('Snapshots');
+    await ui.sees('import a snapshot from another Cell');
+    await activate('Back up now');
+    await activate('Restore');
+    await ui.dialog.waitFor();
+    await keyboard.press('Escape');
+    await ui.dialog.waitFor({ state: 'detached' });
+    expect(await focused()).toBe('Restore');
+
+    await keyboard.press('Enter');
+    await activate('Restore now');
+    await ui.sees('Restored “Manual snapshot”');
+  });
+
+  it('fits every page on a phone, and follows the colour scheme', async () => {
+    const cell = await startCell();
+    const unbroken = 'W'.repeat(100);
+    await cell.http.post('/api/data/seed');
+    await cell.http.upload(`${unbroken}.txt`, unbroken);
+    await cell.http.post('/api/logs', { agentType: unbroken, event: unbroken, payload: unbroken });
+    const { body: snapshot } = await cell.http.post('/api/snapshots', { label: unbroken });
+    const ui = await openConsole(cell, '', { viewport: { width: 340, height: 700 } });
+    const landmarks = {
+      '': 'Log rows',
+      snapshots: unbroken,
+      [`snapshots/${snapshot.id}`]: 'uploads/',
+      schedules: 'Keep for (weeks)',
+      documents: `${unbroken}.txt`,
+      log: 'task_started',
+      plugins: 'No plugins',
+      'sample-data': 'Seed the Cell',
+      nowhere: 'No such page',
+    };
+
+    for (const [route, landmark] of Object.entries(landmarks)) {
+      await ui.page.goto(`${cell.http.url}/#/${route}`);
+      await ui.sees(landmark);
+      const width = await ui.page.evaluate(() => document.documentElement.scrollWidth);
+      expect({ route, width }).toEqual({ route, width: 340 });
+    }
+
+    const redOfPage = async (colorScheme) => {
+      await ui.page.emulateMedia({ colorScheme });
+      return ui.page.evaluate(() =>
+        parseInt(getComputedStyle(document.body).backgroundColor.slice(4)),
+      );
+    };
+    expect(await redOfPage('light')).toBeGreaterThan(200);
+    expect(await redOfPage('dark')).toBeLessThan(50);
+  });
+});

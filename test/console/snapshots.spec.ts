@@ -1,0 +1,175 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from '@jest/globals';
+import { OperationsService } from '../../src/platform/operations/operations.service.js';
+import { startCell } from '../support/test-cell.js';
+import { describeInChromium, MARKUP, openConsole } from './browser.js';
+
+async function cellWithSnapshot(label = 'Monday') {
+  const cell = await startCell();
+  cell.write('outputs/report #1?.txt', 'first draft');
+  const { body: snapshot } = await cell.http.post('/api/snapshots', { label });
+  return { cell, snapshot };
+}
+
+describeInChromium('snapshots in the console', () => {
+  it('leads from unprotected to protected', async () => {
+    const cell = await startCell();
+    const ui = await openConsole(cell);
+    await ui.sees('You are not protected');
+    await ui.sees('No snapshots yet');
+
+    await ui.press('Back up now');
+    await ui.sees('Your data is at risk');
+    await ui
+      .region('Snapshot sizes')
+      .getByRole('img', { name: /Size \d.*New \d/ })
+      .waitFor();
+
+    await ui.follow('Set a schedule');
+    const form = ui.region('Backups');
+    await form.getByRole('switch').check();
+    await ui.fill('Every', 'now and then', form);
+    await ui.press('Save', form);
+    await ui.sees('interval must be a duration', form);
+    await ui.fill('Every', '6h', form);
+    await ui.fill('Keep for (weeks)', '0', form);
+    await ui.press('Save', form);
+    await ui.sees('Next run', form);
+    await ui.follow('Overview');
+    await ui.sees('You are protected');
+
+    expect((await cell.http.get('/api/snapshots/settings')).body).toEqual({
+      enabled: 'true',
+      interval: '6h',
+      maxCount: '10',
+      maxAgeWeeks: '0',
+    });
+  });
+
+  it('shows the progress of work that it did not start', async () => {
+    const cell = await startCell();
+    let finish;
+    const work = cell.server.app.get(OperationsService).track('snapshot', null, (progress) => {
+      progress.begin('packing', 4_000_000);
+      progress.advance(1_000_000);
+      return new Promise((resolve) => (finish = resolve));
+    });
+    const ui = await openConsole(cell);
+    const bar = ui.page.getByRole('progressbar', { name: 'Backup' });
+
+    await ui.sees('packing, 1 MB of 4 MB');
+    expect(await bar.evaluate((element) => element.position)).toBe(0.25);
+
+    finish();
+    await work;
+    await bar.waitFor({ state: 'detached' });
+    await ui.sees('completed', ui.region('Recent operations'));
+  });
+
+  it('previews a restore, carries it out once confirmed, and undoes it', async () => {
+    const { cell } = await cellWithSnapshot();
+    cell.write('outputs/report #1?.txt', 'second draft');
+    const { body: upload } = await cell.http.upload('later.txt', 'added later');
+    const state = () => [
+      cell.read('outputs/report #1?.txt'),
+      existsSync(cell.path('uploads', upload.filename)),
+    ];
+    const ui = await openConsole(cell, 'snapshots');
+
+    await ui.press('Restore');
+    await ui.sees(upload.filename, ui.dialog.getByRole('group').filter({ hasText: 'Removed' }));
+    await ui.sees('report #1?.txt', ui.dialog.getByRole('group').filter({ hasText: 'Put back' }));
+    expect(await ui.dialog.getByRole('cell').allInnerTexts()).toEqual([
+      'documents',
+      '1',
+      '0',
+      '-1',
+    ]);
+    await ui.press('Cancel');
+    expect(state()).toEqual(['second draft', true]);
+
+    await ui.press('Restore');
+    await ui.press('Restore now');
+    await ui.sees('Restored “Monday”');
+    expect(state()).toEqual(['first draft', false]);
+
+    await ui.page.reload();
+    await ui.press('Undo restore');
+    await ui.sees('Brought back by a restore');
+    await ui.press('Restore now');
+    await ui.sees('Restored “Before restore”');
+    expect(state()).toEqual(['second draft', true]);
+  });
+
+  it('names the running tasks that stand in the way of a restore', async () => {
+    const { cell } = await cellWithSnapshot();
+    await cell.http.post('/api/tasks', { title: 'Close the month' });
+    cell.sql("UPDATE tasks SET status = 'running'");
+    const ui = await openConsole(cell, 'snapshots');
+
+    await ui.press('Restore');
+    await ui.press('Restore now');
+
+    expect(await ui.dialog.getByRole('alert').innerText()).toMatch(/running.*“Close the month”/);
+  });
+
+  it('renames, pins, verifies, compares and browses', async () => {
+    const { cell, snapshot } = await cellWithSnapshot();
+    cell.write('outputs/tuesday.txt', 'new');
+    const { body: other } = await cell.http.post('/api/snapshots', { label: 'Tuesday' });
+    const ui = await openConsole(cell, 'snapshots');
+    await ui.follow('Monday');
+
+    await ui.press('Rename');
+    await ui.fill('Label', MARKUP);
+    await ui.press('Save');
+    await ui.press(`Pin ${MARKUP}`);
+    await ui.sees('Pinned');
+    await ui.press('Verify');
+    await ui.sees('every hash matches');
+    expect((await cell.http.get(`/api/snapshots/${snapshot.id}`)).body).toMatchObject({
+      label: MARKUP,
+      pinned: true,
+      verifiedAt: expect.any(String),
+    });
+
+    await ui.page.getByLabel('Compare with').selectOption(other.id);
+    await ui.sees('Only in the other snapshot');
+    await ui.sees('outputs/tuesday.txt');
+
+    await ui.fill('Search paths', 'absent');
+    await ui.sees('No path matches');
+    await ui.fill('Search paths', 'REPORT');
+    expect(await ui.download('Download outputs/report #1?.txt')).toMatchObject({
+      text: 'first draft',
+    });
+  });
+
+  it('downloads a snapshot, deletes it and imports it again', async () => {
+    const { cell, snapshot } = await cellWithSnapshot();
+    const ui = await openConsole(cell, `snapshots/${snapshot.id}`);
+
+    const archive = await ui.download('Download');
+    await ui.press('Delete the snapshot');
+    await ui.press('Delete');
+    await ui.sees('No snapshots yet');
+    await ui.choose('Import', archive.path);
+    await ui.sees('Imported “Monday”');
+
+    expect(archive.name).toMatch(/\.tar$/);
+    expect((await cell.http.get('/api/snapshots')).body.snapshotCount).toBe(1);
+  });
+
+  it('marks a damaged snapshot, and does not offer to restore it', async () => {
+    const { cell, snapshot } = await cellWithSnapshot();
+    const database = join(snapshot.filePath, 'database.sqlite');
+    writeFileSync(database, readFileSync(database).fill(7, 5000, 5010));
+    const ui = await openConsole(cell, `snapshots/${snapshot.id}`);
+
+    await ui.press('Verify');
+    await ui.sees('This snapshot is damaged');
+
+    expect(await ui.button('Restore').isDisabled()).toBe(true);
+  });
+});
