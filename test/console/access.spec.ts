@@ -85,6 +85,7 @@ describeInChromium('reaching the console', () => {
       '': 'Log rows',
       snapshots: unbroken,
       [`snapshots/${snapshot.id}`]: 'uploads/',
+      'off-site': 'RELAY_RECOVERY_KEY_FILE',
       schedules: 'Keep for (weeks)',
       documents: `${unbroken}.txt`,
       log: 'task_started',

@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
 import { cleanUp } from '../support/cleanup.js';
+import type { Http } from '../support/http.js';
 import { describeWithProgram } from '../support/optional.js';
 import { findProgram } from '../support/programs.js';
-import type { TestCell } from '../support/test-cell.js';
 
 const OFFLINE_FLAGS = [
   '--disable-background-networking',
@@ -71,7 +71,11 @@ export class ConsolePage {
   }
 }
 
-export async function openConsole(cell: TestCell, route = '', options = {}): Promise<ConsolePage> {
+export async function openConsole(
+  cell: { http: Http },
+  route = '',
+  options = {},
+): Promise<ConsolePage> {
   const page = await browser.newPage({ locale: 'en-US', ...options });
   cleanUp(() => page.close());
   page.setDefaultTimeout(45_000);

@@ -2,13 +2,14 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
 import { OperationsService } from '../../src/platform/operations/operations.service.js';
+import { CellFolder } from '../support/cell-folder.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, MARKUP, openConsole } from './browser.js';
 
-async function cellWithSnapshot(label = 'Monday') {
+async function cellWithSnapshot() {
   const cell = await startCell();
   cell.write('outputs/report #1?.txt', 'first draft');
-  const { body: snapshot } = await cell.http.post('/api/snapshots', { label });
+  const { body: snapshot } = await cell.http.post('/api/snapshots', { label: 'Monday' });
   return { cell, snapshot };
 }
 
@@ -147,8 +148,9 @@ describeInChromium('snapshots in the console', () => {
   });
 
   it('downloads a snapshot, deletes it and imports it again', async () => {
-    const { cell, snapshot } = await cellWithSnapshot();
-    const ui = await openConsole(cell, `snapshots/${snapshot.id}`);
+    const { http } = await new CellFolder().serve();
+    const { body: snapshot } = await http.post('/api/snapshots', { label: 'Monday' });
+    const ui = await openConsole({ http }, `snapshots/${snapshot.id}`);
 
     const archive = await ui.download('Download');
     await ui.press('Delete the snapshot');
@@ -158,7 +160,7 @@ describeInChromium('snapshots in the console', () => {
     await ui.sees('Imported “Monday”');
 
     expect(archive.name).toMatch(/\.tar$/);
-    expect((await cell.http.get('/api/snapshots')).body.snapshotCount).toBe(1);
+    expect((await http.get('/api/snapshots')).body.snapshotCount).toBe(1);
   });
 
   it('marks a damaged snapshot, and does not offer to restore it', async () => {

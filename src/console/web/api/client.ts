@@ -27,6 +27,8 @@ async function explain(response: Response): Promise<string> {
   const tasks = body.runningTasks?.map(({ title }) => `“${title}”`).join(', ');
   const cause = body.detail ?? body.message ?? tasks;
   const error = body.error ?? `The server answered ${response.status}.`;
+  // Recovery's `error` is a code, and its `detail` says the same in words.
+  if (cause && /^[A-Z_]+$/.test(error)) return cause;
   return cause ? `${error.replace(/\.$/, '')}: ${cause}` : error;
 }
 

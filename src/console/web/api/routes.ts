@@ -33,6 +33,17 @@ export const api = {
     saveSettings: (settings: object) => send('PUT', 'snapshots/settings', settings),
   },
 
+  recovery: {
+    status: () => read<Api.RecoveryStatus>('recovery'),
+    bundles: () => read<{ bundles: Api.Bundle[] }>('recovery/bundles'),
+    create: () => send<Api.BundleOutcome>('POST', 'recovery'),
+    verify: (bundleFile: string) => send('POST', 'recovery/verify', { bundleFile }),
+    drill: (bundleFile: string) =>
+      send<Api.BundleOutcome>('POST', 'recovery/drill', { bundleFile }),
+    settings: () => read<Api.RecoverySettings>('recovery/settings'),
+    saveSettings: (settings: object) => send('PUT', 'recovery/settings', settings),
+  },
+
   plugins: {
     list: () => read<{ plugins: Api.Plugin[] }>('plugins'),
     reload: () => send<Api.ReloadResult>('POST', 'plugins/reload'),

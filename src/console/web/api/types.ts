@@ -3,6 +3,12 @@ import type { SeedResultDto } from '../../../data/data.dto.js';
 import type { StatusDto } from '../../../monitoring/status/status.dto.js';
 import type { OperationDto } from '../../../platform/operations/operation.dto.js';
 import type { PluginDto, ReloadResultDto } from '../../../plugins/plugin.dto.js';
+import type {
+  BundleDto,
+  CreatedBundleDto,
+  RecoveryStatusDto,
+} from '../../../recovery/recovery.dto.js';
+import type { RecoverySettingsDto } from '../../../recovery/schedule/recovery-settings.dto.js';
 import type { RestoreConflictDto } from '../../../snapshots/restore/restore.dto.js';
 import type { BackupSettingsDto } from '../../../snapshots/schedule/backup-settings.dto.js';
 import type { SnapshotDto, SnapshotListDto } from '../../../snapshots/snapshot.dto.js';
@@ -19,11 +25,15 @@ import type { DocumentDto, ListedDocumentDto } from '../../../uploads/documents/
 type Json<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Json<T[Key]> } : T;
 
 export type BackupSettings = Json<BackupSettingsDto>;
+export type Bundle = Json<BundleDto>;
+export type BundleOutcome = Json<CreatedBundleDto>;
 export type FullDocument = Json<DocumentDto>;
 export type ListedDocument = Json<ListedDocumentDto>;
 export type LogRow = Json<LogDto>;
 export type Operation = Json<OperationDto>;
 export type Plugin = Json<PluginDto>;
+export type RecoverySettings = Json<RecoverySettingsDto>;
+export type RecoveryStatus = Json<RecoveryStatusDto>;
 export type ReloadResult = Json<ReloadResultDto>;
 export type SeedResult = Json<SeedResultDto>;
 export type Snapshot = Json<SnapshotDto>;

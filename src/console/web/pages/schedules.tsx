@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { api } from '../api/routes.js';
 import { formatDateTime } from '../format.js';
 import { useQuery } from '../state/use-query.js';
-import { Loaded } from '../ui/feedback.js';
+import { Loaded, Notice } from '../ui/feedback.js';
 import { Field, Form } from '../ui/form.js';
 import { Card, Page } from '../ui/layout.js';
 
@@ -54,6 +54,7 @@ function nextRunText(at: string | null | undefined): string | undefined {
 export function SchedulesPage() {
   const status = useQuery(api.status()).data;
   const backups = useQuery(api.snapshots.settings());
+  const bundles = useQuery(api.recovery.settings());
   return (
     <Page title="Schedules" note="What runs unattended, and how long its results are kept.">
       <div class="columns">
@@ -69,6 +70,37 @@ export function SchedulesPage() {
                   label="Keep for (weeks)"
                   name="maxAgeWeeks"
                   defaultValue={settings.maxAgeWeeks}
+                />
+              </ScheduleForm>
+            )}
+          </Loaded>
+        </Card>
+        <Card title="Off-site bundles" note={nextRunText(status?.offsite.nextRunAt)}>
+          {status?.offsite.configured === false && (
+            <Notice tone="warn">
+              <p>
+                Bundles fail until you <a href="#/off-site">set up a key and a destination</a>.
+              </p>
+            </Notice>
+          )}
+          <Loaded query={bundles}>
+            {(settings) => (
+              <ScheduleForm
+                switchLabel="Make bundles automatically"
+                settings={settings}
+                save={api.recovery.saveSettings}
+              >
+                <LimitField
+                  label="Keep for (days)"
+                  name="maxAgeDays"
+                  defaultValue={settings.maxAgeDays}
+                />
+                <Field
+                  label="Drill the newest every"
+                  name="drillInterval"
+                  defaultValue={settings.drillInterval}
+                  required
+                  hint="Such as 7d, or off."
                 />
               </ScheduleForm>
             )}

@@ -2,6 +2,7 @@ import type { FunctionComponent } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { DocumentsPage } from '../pages/documents.js';
 import { LogPage } from '../pages/log.js';
+import { OffsitePage } from '../pages/off-site.js';
 import { OverviewPage } from '../pages/overview.js';
 import { PluginsPage } from '../pages/plugins.js';
 import { SampleDataPage } from '../pages/sample-data.js';
@@ -27,6 +28,7 @@ const PAGES: {
 }[] = [
   { path: '', name: 'Overview', icon: 'shield', View: OverviewPage },
   { path: 'snapshots', name: 'Snapshots', icon: 'layers', View: SnapshotsPage },
+  { path: 'off-site', name: 'Off-site', icon: 'cloud', View: OffsitePage },
   { path: 'schedules', name: 'Schedules', icon: 'clock', View: SchedulesPage },
   { path: 'documents', name: 'Documents', icon: 'file', View: DocumentsPage },
   { path: 'log', name: 'Live log', icon: 'pulse', View: LogPage },
