@@ -1,0 +1,116 @@
+import { execFileSync } from 'node:child_process';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from '@jest/globals';
+import { captureLock } from '../../src/engine/cell-locks.js';
+import { cellLayout } from '../../src/engine/cell-layout.js';
+import { formatManifest } from '../../src/engine/snapshot/manifest.js';
+import { SnapshotsService } from '../../src/snapshots/snapshots.service.js';
+import { tempDirectory } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
+import { PROJECT_ROOT } from '../support/process.js';
+
+export async function takeSnapshot({ http }, label?: string) {
+  const answer = await http.post('/api/snapshots', { label });
+  expect(answer.body).toMatchObject({ status: 'completed' });
+  return answer.body;
+}
+
+/** As the schedule takes one, without the wait. */
+export function takeAutoSnapshot({ server }) {
+  return server.app.get(SnapshotsService).create('Scheduled backup', 'auto');
+}
+
+/** Resolves with the id of the safety snapshot. */
+export async function restore({ http }, id: string): Promise<string> {
+  const answer = await http.post(`/api/snapshots/${id}/restore`);
+  expect(answer.body).toMatchObject({ success: true });
+  return answer.body.preRestoreSnapshotId;
+}
+
+export async function listSnapshots({ http }) {
+  return (await http.get('/api/snapshots')).body.snapshots;
+}
+
+export function manifestOf({ filePath }) {
+  return JSON.parse(readFileSync(join(filePath, 'manifest.json'), 'utf8'));
+}
+
+/** Changes a manifest the way another release would have written it, checksum included. */
+export function rewriteManifest(snapshot, changes: object): void {
+  const manifest = { ...manifestOf(snapshot), ...changes };
+  delete manifest.checksum;
+  writeFileSync(join(snapshot.filePath, 'manifest.json'), formatManifest(manifest));
+}
+
+/** The path of the part that holds the files of one directory. */
+export function partOf(snapshot, directory: string): string {
+  const part = manifestOf(snapshot).artifacts.parts.find(
+    (part) => part.directory === directory && part.holds === 'file',
+  );
+  return join(snapshot.filePath, part.file);
+}
+
+export function flipByte(path: string, position = statSync(path).size >> 1): void {
+  const bytes = readFileSync(path);
+  bytes[position] ^= 0x01;
+  writeFileSync(path, bytes);
+}
+
+/** Damage as the disk does it, which leaves the file's size and time as they were. */
+export function rot(path: string): void {
+  const reference = `${path}.${randomUUID()}`;
+  execFileSync('touch', ['-r', path, reference]);
+  flipByte(path);
+  execFileSync('touch', ['-r', reference, path]);
+  rmSync(reference);
+}
+
+export function addProject(cell, name: string): void {
+  cell.insert('projects', { id: randomUUID(), name, created_at: 1, updated_at: 1 });
+}
+
+export function projectNames(cell): string[] {
+  return cell.sql('SELECT name FROM projects ORDER BY name').map(({ name }) => name);
+}
+
+export function addLogRows(cell, count: number): void {
+  cell.sql(`
+    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${count})
+    INSERT INTO agent_logs (id, agent_type, event, payload, timestamp)
+    SELECT hex(randomblob(16)), 'general', 'message', hex(randomblob(500)), i FROM n`);
+}
+
+export const noise = (megabytes: number) => randomBytes(megabytes * 1024 * 1024);
+
+export function scratchLeftIn(root: string): string[] {
+  return readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((path) =>
+    path.includes('.relay-ops-'),
+  );
+}
+
+/** Starts `request` and holds it at the point where its snapshot would fix the database. */
+export async function heldAtCapture(cell, request: () => Promise<unknown>) {
+  const release = await captureLock(cellLayout(cell.root)).acquire('shared');
+  const answer = request();
+  await eventually(() =>
+    expect(cell.sql("SELECT id FROM snapshots WHERE status = 'in_progress'")).toHaveLength(1),
+  );
+  return () => {
+    release();
+    return answer;
+  };
+}
+
+/** Runs the manual's commands for restoring with `tar` and `cp`, and returns the new Cell's root. */
+export function restoreByHand({ filePath }): string {
+  const manual = readFileSync(join(PROJECT_ROOT, 'docs/snapshots.md'), 'utf8');
+  const [, commands] = /## Restoring with tar and cp.*?```sh\n(.*?)```/s.exec(manual);
+  const root = join(tempDirectory(), 'cell');
+  execFileSync('sh', ['-e', '-c', commands], {
+    env: { PATH: process.env.PATH, SNAPSHOT: filePath, CELL: root },
+    stdio: 'pipe',
+  });
+  return root;
+}

@@ -1,0 +1,347 @@
+import { randomUUID } from 'node:crypto';
+import {
+  cpSync,
+  existsSync,
+  renameSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from '@jest/globals';
+import Database from 'better-sqlite3';
+import { cellLayout } from '../../src/engine/cell-layout.js';
+import { WorkerPool } from '../../src/engine/workers/worker-pool.js';
+import { tempDirectory } from '../support/cleanup.js';
+import { startCell } from '../support/test-cell.js';
+import { readTree } from '../support/tree.js';
+import {
+  addLogRows,
+  addProject,
+  flipByte,
+  heldAtCapture,
+  listSnapshots,
+  manifestOf,
+  noise,
+  partOf,
+  projectNames,
+  restore,
+  restoreByHand,
+  rewriteManifest,
+  rot,
+  scratchLeftIn,
+  takeSnapshot,
+} from './helpers.js';
+
+async function cellWithSnapshot() {
+  const cell = await startCell();
+  cell.write('outputs/kept.txt', 'kept');
+  cell.write('outputs/edited.txt', 'old');
+  cell.write('licenses/unchanged.txt', 'unchanged');
+  addProject(cell, 'old');
+  const [snapshot, saved] = [await takeSnapshot(cell), readTree(cell.root)];
+  cell.write('outputs/edited.txt', 'new');
+  cell.write('exports/added.txt', 'added');
+  addProject(cell, 'new');
+  return { cell, snapshot, saved, edited: readTree(cell.root) };
+}
+
+describe('restore', () => {
+  it('is live at once, can be undone, and rolls back neither the list nor the backup settings', async () => {
+    const { cell, snapshot, saved, edited } = await cellWithSnapshot();
+    const later = await takeSnapshot(cell);
+    await cell.http.put('/api/snapshots/settings', { maxCount: 1, interval: '3h' });
+    cell.write('codex/login', 'not ours to replace');
+    const untouched = statSync(cell.path('outputs/kept.txt')).ino;
+
+    const answer = await cell.http.post(`/api/snapshots/${snapshot.id}/restore`);
+
+    expect(answer).toMatchObject({ status: 200 });
+    expect(answer.body).toEqual({
+      success: true,
+      requiresRestart: true,
+      applied: true,
+      preRestoreSnapshotId: expect.any(String),
+      message: 'Restore complete. Please restart the server to load the restored database.',
+    });
+    expect(readTree(cell.root)).toEqual(saved);
+    expect((await cell.http.get('/api/projects')).body).toMatchObject([{ name: 'old' }]);
+    expect([statSync(cell.path('outputs/kept.txt')).ino, cell.read('codex/login')]).toEqual([
+      untouched,
+      'not ours to replace',
+    ]);
+    expect(scratchLeftIn(cell.root)).toEqual([]);
+
+    await cell.restart();
+    const safetyId = answer.body.preRestoreSnapshotId;
+    expect((await cell.http.get('/api/snapshots/settings')).body).toMatchObject({
+      maxCount: '1',
+      interval: '3h',
+    });
+    expect(await listSnapshots(cell)).toMatchObject([
+      { id: safetyId, type: 'auto', status: 'completed', safetyFor: snapshot.id },
+      { id: later.id, status: 'completed' },
+      { id: snapshot.id, status: 'completed' },
+    ]);
+    for (const id of [safetyId, later.id]) {
+      await restore(cell, id);
+      expect([readTree(cell.root), projectNames(cell)]).toEqual([edited, ['new', 'old']]);
+    }
+  });
+
+  it('refuses while tasks run, and names them', async () => {
+    const { cell, snapshot, edited } = await cellWithSnapshot();
+    cell.insert('tasks', {
+      id: 't1',
+      title: 'Count stock',
+      status: 'running',
+      created_at: 1,
+      updated_at: 1,
+    });
+
+    expect(await cell.http.post(`/api/snapshots/${snapshot.id}/restore`)).toMatchObject({
+      status: 409,
+      body: {
+        error: '1 task(s) are currently running. Stop them before restoring.',
+        runningTasks: [{ id: 't1', title: 'Count stock' }],
+      },
+    });
+    expect([readTree(cell.root), (await listSnapshots(cell)).length]).toEqual([edited, 1]);
+  });
+
+  it('refuses writes while it runs, keeps answering reads, and holds on to its snapshot', async () => {
+    const { cell, snapshot } = await cellWithSnapshot();
+    const finish = await heldAtCapture(cell, () =>
+      cell.http.post(`/api/snapshots/${snapshot.id}/restore`),
+    );
+
+    const refused = await cell.http.upload('late.txt', 'late');
+
+    expect([refused.status, refused.headers.get('retry-after')]).toEqual([503, '2']);
+    expect((await cell.http.get('/api/projects')).body).toHaveLength(2);
+    expect(await cell.http.delete(`/api/snapshots/${snapshot.id}`)).toMatchObject({
+      status: 409,
+      body: { code: 'SNAPSHOT_IN_USE' },
+    });
+    expect((await finish()).status).toBe(200);
+    expect((await cell.http.upload('late.txt', 'late')).status).toBe(201);
+  });
+
+  const file = (name) => (snapshot) => join(snapshot.filePath, name);
+  const sharedPart = (snapshot) => partOf(snapshot, 'licenses');
+  it.each([
+    ['a flipped byte in a part', sharedPart, flipByte, 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'],
+    ['a part that has rotted unseen', sharedPart, rot, 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'],
+    [
+      'a short part',
+      sharedPart,
+      (path) => truncateSync(path, 20),
+      'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
+    ],
+    ['a missing part', sharedPart, rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
+    [
+      'a damaged database',
+      file('database.sqlite'),
+      flipByte,
+      'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
+    ],
+    ['a missing database', file('database.sqlite'), rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
+    ['a damaged index', file('index.json.gz'), flipByte, 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'],
+    ['a damaged manifest', file('manifest.json'), flipByte, 'SNAPSHOT_MANIFEST_INVALID'],
+    ['a missing manifest', file('manifest.json'), rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
+  ])('refuses %s, and the next snapshot is sound', async (_name, pathOf, damage, code) => {
+    const { cell, snapshot, edited } = await cellWithSnapshot();
+    damage(pathOf(snapshot));
+
+    expect(await cell.http.post(`/api/snapshots/${snapshot.id}/restore`)).toMatchObject({
+      status: 500,
+      body: { error: 'Failed to restore snapshot', code },
+    });
+
+    expect([readTree(cell.root), projectNames(cell), scratchLeftIn(cell.root)]).toEqual([
+      edited,
+      ['new', 'old'],
+      [],
+    ]);
+    expect(await listSnapshots(cell)).toMatchObject([{ damaged: true }]);
+    const next = await takeSnapshot(cell);
+    expect((await cell.http.post(`/api/snapshots/${next.id}/verify`)).body.ok).toBe(true);
+  });
+
+  it('does not share a damaged part that nothing has verified yet', async () => {
+    const { cell, snapshot } = await cellWithSnapshot();
+    flipByte(partOf(snapshot, 'licenses'));
+
+    const next = await takeSnapshot(cell);
+
+    expect((await cell.http.post(`/api/snapshots/${next.id}/verify`)).body.ok).toBe(true);
+  });
+
+  it('never builds its safety snapshot on a part that has rotted unseen', async () => {
+    const { cell, snapshot, edited } = await cellWithSnapshot();
+    rot(partOf(await takeSnapshot(cell), 'exports'));
+
+    await restore(cell, await restore(cell, snapshot.id));
+
+    expect(readTree(cell.root)).toEqual(edited);
+  });
+
+  it('refuses to remove what its safety snapshot could not read', async () => {
+    const { cell, snapshot } = await cellWithSnapshot();
+    cell.write('outputs/later/readable.txt', 'x');
+    const latin1Name = Buffer.concat([
+      Buffer.from(cell.path('outputs/later/caf')),
+      Buffer.of(0xe9),
+    ]);
+    writeFileSync(latin1Name, 'only copy');
+
+    const answer = await cell.http.post(`/api/snapshots/${snapshot.id}/restore`);
+
+    expect(answer.body.code).toBe('RESTORE_WOULD_LOSE_DATA');
+    expect([existsSync(latin1Name), cell.read('outputs/edited.txt')]).toEqual([true, 'new']);
+    rmSync(latin1Name);
+  });
+
+  it.each([
+    [{ version: 4 }, 'format version 4, but this release reads up to version 3'],
+    [
+      { schemaContractVersion: 2 },
+      'schema contract version 2, but this release reads up to version 1',
+    ],
+  ])('refuses a newer snapshot (%j), naming both versions', async (changes, detail) => {
+    const { cell, snapshot, edited } = await cellWithSnapshot();
+    rewriteManifest(snapshot, changes);
+
+    const { body } = await cell.http.post(`/api/snapshots/${snapshot.id}/restore`);
+
+    expect(body).toMatchObject({
+      code: 'SNAPSHOT_VERSION_UNSUPPORTED',
+      detail: expect.stringContaining(detail),
+    });
+    expect([readTree(cell.root), (await listSnapshots(cell)).length]).toEqual([edited, 1]);
+  });
+
+  it('refuses a newer schema, and migrates an older one with another page size', async () => {
+    const cell = await startCell();
+    cell.insert('relay_ops_migrations', { timestamp: 9e12, name: 'Future9000000000000' });
+    const newer = await takeSnapshot(cell);
+    cell.sql('DROP TABLE relay_ops_migrations');
+    cell.sql('DROP TABLE user_table_rows');
+    cell.sql('ALTER TABLE tasks DROP COLUMN max_turns');
+    await cell.stop();
+    const db = new Database(cell.path('relay.db'));
+    db.exec('PRAGMA journal_mode = DELETE; PRAGMA page_size = 8192; VACUUM').close();
+    const older = await createWithEngine(cell.root);
+    for (const name of ['relay.db', 'snapshots'])
+      renameSync(cell.path(name), cell.path(`${name}.away`));
+    await (await cell.start()).stop();
+    renameSync(cell.path('snapshots.away'), cell.path('snapshots'));
+    await cell.start();
+
+    const refused = await cell.http.post(`/api/snapshots/${newer.id}/restore`);
+    await restore(cell, older);
+
+    expect(refused.body).toMatchObject({
+      code: 'SCHEMA_VERSION_UNSUPPORTED',
+      detail: expect.stringMatching(/Future9000000000000.*up to \w+\d{13}/),
+    });
+    expect(cell.sql('SELECT max_turns FROM tasks, user_table_rows')).toEqual([]);
+  });
+
+  it('restores in a copied Cell, and touches nothing at the old path', async () => {
+    const { cell, snapshot, saved, edited } = await cellWithSnapshot();
+    await cell.stop();
+    const copy = tempDirectory();
+    cpSync(cell.root, copy, { recursive: true });
+    const moved = await startCell({}, copy);
+
+    await restore(moved, snapshot.id);
+    await moved.http.delete(`/api/snapshots/${snapshot.id}`);
+
+    expect([readTree(copy), readTree(cell.root), existsSync(snapshot.filePath)]).toEqual([
+      saved,
+      edited,
+      true,
+    ]);
+  });
+
+  it('saves and restores the login database', async () => {
+    const cell = await startCell();
+    const logins = (statement) => {
+      const db = new Database(cell.path('relay-auth.db'));
+      const names = db.exec(statement).prepare('SELECT name FROM logins').pluck().all();
+      db.close();
+      return names;
+    };
+    logins(
+      "PRAGMA journal_mode = WAL; CREATE TABLE logins (name); INSERT INTO logins VALUES ('admin')",
+    );
+    const snapshot = await takeSnapshot(cell);
+    logins("UPDATE logins SET name = 'changed'");
+
+    await restore(cell, snapshot.id);
+
+    expect(logins('')).toEqual(['admin']);
+  });
+
+  it('shares with the restored snapshot afterwards, though every file was written anew', async () => {
+    const cell = await startCell();
+    cell.write('uploads/large.bin', noise(2));
+    const snapshot = await takeSnapshot(cell);
+    rmSync(cell.path('uploads'), { recursive: true });
+    await restore(cell, snapshot.id);
+
+    const next = await takeSnapshot(cell);
+
+    expect(statSync(partOf(next, 'uploads')).ino).toBe(statSync(partOf(snapshot, 'uploads')).ino);
+  });
+
+  it('saves a large database as its changes, which restore with or without this program', async () => {
+    const cell = await startCell();
+    const rowsOf = (root) => {
+      const db = new Database(join(root, 'relay.db'));
+      const state = [
+        db.pragma('integrity_check', { simple: true }),
+        db.prepare('SELECT count(*) FROM agent_logs').pluck().get(),
+      ];
+      db.close();
+      return state;
+    };
+    addLogRows(cell, 9000);
+    cell.write('outputs/a.txt', 'a');
+    const first = await takeSnapshot(cell);
+    addLogRows(cell, 50);
+    const second = await takeSnapshot(cell);
+    await cell.http.delete(`/api/snapshots/${first.id}`);
+    cell.sql('DELETE FROM agent_logs');
+    const third = await takeSnapshot(cell);
+
+    expect(second.addedBytes).toBeLessThan(second.dbSizeBytes / 10);
+    expect(manifestOf(third).artifacts.databaseChanges).toBeNull();
+    await restore(cell, second.id);
+    expect(rowsOf(cell.root)).toEqual(['ok', 9050]);
+    const byHand = restoreByHand(second);
+    expect([rowsOf(byHand), readTree(byHand)['outputs/a.txt']]).toEqual([
+      ['ok', 9050],
+      expect.stringMatching(/^file/),
+    ]);
+  });
+});
+
+/** Straight from the engine, as a release with an older schema would have taken it. */
+async function createWithEngine(root: string): Promise<string> {
+  const pool = new WorkerPool({ threads: 1 });
+  const request = {
+    cell: cellLayout(root),
+    id: randomUUID(),
+    time: new Date(),
+    label: 'older',
+    type: 'manual',
+    cellId: 'local',
+  };
+  await pool
+    .tasks('engine/snapshot-tasks.js')('createSnapshot', request)
+    .finally(() => pool.close());
+  return request.id;
+}

@@ -1,0 +1,119 @@
+import { randomUUID } from 'node:crypto';
+import {
+  chmodSync,
+  linkSync,
+  lstatSync,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
+import { describe, expect, it } from '@jest/globals';
+import fc from 'fast-check';
+import { startCell } from '../support/test-cell.js';
+import { readTree } from '../support/tree.js';
+import { addProject, projectNames, restore, takeSnapshot } from './helpers.js';
+
+// Few names, so that edits collide: a file becomes a directory, a directory a link.
+const name = fc.constantFrom('a', 'b', 'ü 語', 'x'.repeat(120));
+const path = fc
+  .tuple(fc.constantFrom('outputs', 'exports'), fc.array(name, { minLength: 1, maxLength: 3 }))
+  .map(([top, rest]) => [top, ...rest].join('/'));
+const content = fc.oneof(
+  fc.uint8Array({ maxLength: 600 }),
+  fc.constantFrom(511, 512, 513, 1024 * 1024 + 1).map((size) => Buffer.alloc(size, 'ab')),
+);
+const step = (kind, fields = {}) => fc.record({ kind: fc.constant(kind), ...fields });
+const steps = fc.array(
+  fc.oneof(
+    { weight: 6, arbitrary: step('write', { path, content }) },
+    { weight: 3, arbitrary: step('snapshot') },
+    { weight: 2, arbitrary: step('restore', { pick: fc.nat() }) },
+    ...[
+      step('mkdir', { path }),
+      step('symlink', { path, target: name }),
+      step('link', { path, pick: fc.nat() }),
+      step('move', { path, pick: fc.nat() }),
+      step('chmod', { pick: fc.nat(), mode: fc.constantFrom(0o600, 0o755) }),
+      step('remove', { pick: fc.nat() }),
+      step('row'),
+      step('forget', { pick: fc.nat() }),
+    ].map((arbitrary) => ({ weight: 1, arbitrary })),
+  ),
+  { minLength: 10, maxLength: 30 },
+);
+
+class Model {
+  /** What each snapshot must restore to. */
+  saved = new Map();
+
+  constructor(private readonly cell) {}
+
+  state() {
+    return { tree: readTree(this.cell.root), projects: projectNames(this.cell) };
+  }
+
+  async apply({ kind, path, pick, content, target, mode }) {
+    const choose = (items) => items[pick % items.length];
+    const paths = Object.entries(readTree(this.cell.root));
+    const file = choose(paths.filter(([, what]) => what.startsWith('file')))?.[0];
+    const id = choose([...this.saved.keys()]);
+    const apart =
+      file && path && !`${file}/`.startsWith(`${path}/`) && !path.startsWith(`${file}/`);
+
+    if (kind === 'write') writeFileSync(this.vacate(path), content);
+    if (kind === 'mkdir') mkdirSync(this.vacate(path));
+    if (kind === 'symlink') symlinkSync(target, this.vacate(path));
+    if (kind === 'link' && apart) linkSync(this.cell.path(file), this.vacate(path));
+    if (kind === 'move' && apart) renameSync(this.cell.path(file), this.vacate(path));
+    if (kind === 'chmod' && file) chmodSync(this.cell.path(file), mode);
+    if (kind === 'remove' && paths.length)
+      rmSync(this.cell.path(choose(paths)[0]), { recursive: true });
+    if (kind === 'row') addProject(this.cell, randomUUID());
+    if (kind === 'snapshot') this.saved.set((await takeSnapshot(this.cell)).id, this.state());
+    if (kind === 'restore' && id) await this.expectToRestore(id);
+    if (kind === 'forget' && id) await this.forget(id);
+  }
+
+  async expectToRestore(id) {
+    const before = this.state();
+    this.saved.set(await restore(this.cell, id), before);
+    expect(this.state()).toEqual(this.saved.get(id));
+  }
+
+  async forget(id) {
+    expect((await this.cell.http.delete(`/api/snapshots/${id}`)).status).toBe(200);
+    this.saved.delete(id);
+  }
+
+  /** Frees a path, replacing whatever is not a directory on the way to it. */
+  private vacate(path) {
+    const names = path.split('/');
+    for (let depth = 1; depth < names.length; depth++) {
+      const parent = this.cell.path(...names.slice(0, depth));
+      if (lstatSync(parent, { throwIfNoEntry: false })?.isDirectory() === false) rmSync(parent);
+    }
+    mkdirSync(dirname(this.cell.path(path)), { recursive: true });
+    rmSync(this.cell.path(path), { recursive: true, force: true });
+    return this.cell.path(path);
+  }
+}
+
+describe('any sequence of edits, snapshots, restores and deletions', () => {
+  it('leaves every remaining snapshot restoring exactly what it saved', async () => {
+    const cell = await startCell();
+    await fc.assert(
+      fc.asyncProperty(steps, async (sequence) => {
+        for (const top of ['outputs', 'exports'])
+          rmSync(cell.path(top), { recursive: true, force: true });
+        const model = new Model(cell);
+        for (const next of [...sequence, { kind: 'snapshot' }]) await model.apply(next);
+        for (const id of [...model.saved.keys()]) await model.expectToRestore(id);
+        for (const id of [...model.saved.keys()]) await model.forget(id);
+      }),
+      { seed: 20_261_225, numRuns: 15, endOnFailure: true },
+    );
+  }, 300_000);
+});

@@ -1,0 +1,218 @@
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beforeAll, describe, expect, it } from '@jest/globals';
+import Database from 'better-sqlite3';
+import { eventually } from '../support/eventually.js';
+import { startCell } from '../support/test-cell.js';
+import { listSnapshots, noise, restore, takeAutoSnapshot, takeSnapshot } from './helpers.js';
+
+const DAY_MS = 86_400_000;
+const SETTINGS = '/api/snapshots/settings';
+
+/** Long enough for the jobs to have ticked twice, for showing that they did nothing. */
+const twoTicks = () => sleep(2500);
+const ids = async (cell) => (await listSnapshots(cell)).map(({ id }) => id);
+const age = (cell, id, days) =>
+  cell.sql('UPDATE snapshots SET created_at = created_at - ? WHERE id = ?', days * 86_400, id);
+
+describe('backup settings', () => {
+  let cell;
+  beforeAll(async () => void (cell = await startCell()));
+
+  it('has defaults, and stores what is given as text', async () => {
+    expect((await cell.http.get(SETTINGS)).body).toEqual({
+      enabled: 'false',
+      interval: '1d',
+      maxCount: '10',
+      maxAgeWeeks: '4',
+    });
+
+    expect(
+      (await cell.http.put(SETTINGS, { enabled: 'FALSE', maxCount: 0, interval: ' 2 Weeks ' }))
+        .body,
+    ).toEqual({ success: true });
+
+    expect((await cell.http.get(SETTINGS)).body).toEqual({
+      enabled: 'false',
+      interval: '2 Weeks',
+      maxCount: '0',
+      maxAgeWeeks: '4',
+    });
+  });
+
+  it.each(['10s', '90S', '30 min', '24h', '1.5h', '60d', '0 3 * * mon-fri', '*/5 * * * *'])(
+    'takes the interval %s',
+    async (interval) => {
+      expect((await cell.http.put(SETTINGS, { interval })).status).toBe(200);
+    },
+  );
+
+  it.each([
+    ['enabled', 'yes'],
+    ['enabled', null],
+    ['interval', '9s'],
+    ['interval', 60],
+    ['interval', '* * * * * *'],
+    ['interval', '0 0 30 2 *'],
+    ['maxCount', -1],
+    ['maxCount', 1.5],
+    ['maxCount', ''],
+    ['maxCount', [3]],
+  ])('refuses %s = %j by name, and stores nothing', async (field, value) => {
+    const answer = await cell.http.put(SETTINGS, { maxAgeWeeks: 9, [field]: value });
+
+    expect(answer).toMatchObject({ status: 400, body: { error: expect.stringContaining(field) } });
+    expect((await cell.http.get(SETTINGS)).body.maxAgeWeeks).toBe('4');
+  });
+});
+
+describe('scheduled backups', () => {
+  async function restartWithLastRun(cell, succeededAt) {
+    await cell.stop();
+    cell.write(
+      '.relay-ops/jobs.json',
+      JSON.stringify({ backup: { enabledAt: succeededAt, succeededAt } }),
+    );
+    await cell.start();
+  }
+  const completed = (cell, count) =>
+    eventually(async () =>
+      expect((await listSnapshots(cell)).map(({ type, status }) => [type, status])).toEqual(
+        Array(count).fill(['auto', 'completed']),
+      ),
+    );
+
+  it('follows the settings, makes up for missed runs once, and never doubles', async () => {
+    const cell = await startCell();
+    await cell.http.put(SETTINGS, { enabled: true, interval: '30d' });
+    await completed(cell, 1);
+    await cell.restart();
+    await twoTicks();
+    await completed(cell, 1);
+
+    await restartWithLastRun(cell, Date.now() - 400 * DAY_MS);
+    await completed(cell, 2);
+    await twoTicks();
+
+    await completed(cell, 2);
+    const { nextRunAt } = (await cell.http.get('/api/snapshots/status')).body;
+    expect(Math.round((Date.parse(nextRunAt) - Date.now()) / DAY_MS)).toBe(30);
+  });
+
+  it('does not wait for a last run that the clock has put in the future', async () => {
+    const cell = await startCell();
+    cell.insert('settings', { key: 'snapshot.autoBackup.enabled', value: 'true', updated_at: 1 });
+    cell.insert('settings', { key: 'snapshot.autoBackup.interval', value: '10s', updated_at: 1 });
+
+    await restartWithLastRun(cell, Date.now() + 365 * DAY_MS);
+
+    await eventually(async () =>
+      expect(await listSnapshots(cell)).toMatchObject([{ status: 'completed' }]),
+    );
+  });
+
+  it('waits for a cron time, in local time', async () => {
+    const cell = await startCell();
+    await cell.http.put(SETTINGS, { enabled: true, interval: '30 4 29 2 *' });
+    await twoTicks();
+
+    const next = new Date((await cell.http.get('/api/snapshots/status')).body.nextRunAt);
+
+    expect([next.getMonth(), next.getDate(), next.getHours(), next.getMinutes()]).toEqual([
+      1, 29, 4, 30,
+    ]);
+    expect(await listSnapshots(cell)).toEqual([]);
+  });
+
+  it('keeps the last sound snapshot however old while runs fail, and retries', async () => {
+    const cell = await startCell();
+    const old = await takeAutoSnapshot(cell);
+    age(cell, old.id, 365);
+    symlinkSync('unmounted', cell.path('outputs'));
+    await cell.http.put(SETTINGS, { enabled: true, maxCount: 1, maxAgeWeeks: 1 });
+
+    await eventually(async () =>
+      expect(await listSnapshots(cell)).toMatchObject([
+        { status: 'failed' },
+        { status: 'failed' },
+        { id: old.id },
+      ]),
+    );
+    mkdirSync(cell.path('unmounted'));
+
+    await eventually(async () =>
+      expect((await listSnapshots(cell)).filter(({ status }) => status !== 'failed')).toMatchObject(
+        [{ label: 'Scheduled backup', status: 'completed' }],
+      ),
+    );
+  });
+});
+
+describe('retention', () => {
+  it('prunes by count and age, and spares manual, pinned and recent safety snapshots', async () => {
+    const cell = await startCell();
+    const [manual, pinned, oldest] = [
+      await takeSnapshot(cell),
+      await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
+    ];
+    const safety = await restore(cell, oldest.id);
+    const [older, newest] = [await takeAutoSnapshot(cell), await takeAutoSnapshot(cell)];
+    await cell.http.patch(`/api/snapshots/${pinned.id}`, { pinned: true });
+
+    await cell.http.put(SETTINGS, { maxCount: 2 });
+    await eventually(async () =>
+      expect(await ids(cell)).toEqual([newest.id, older.id, safety, pinned.id, manual.id]),
+    );
+
+    for (const id of await ids(cell)) age(cell, id, 15);
+    await cell.http.put(SETTINGS, { maxCount: 0, maxAgeWeeks: 2 });
+    await eventually(async () =>
+      expect(await ids(cell)).toEqual([newest.id, pinned.id, manual.id]),
+    );
+  });
+
+  it('spares a snapshot that is being downloaded', async () => {
+    const cell = await startCell();
+    cell.write('outputs/large', noise(32));
+    const [inUse, idle, newest] = [
+      await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
+    ];
+    const download = await fetch(`${cell.http.url}/api/snapshots/${inUse.id}/archive`);
+
+    await cell.http.put(SETTINGS, { maxCount: 1 });
+
+    await eventually(async () => expect(await ids(cell)).not.toContain(idle.id));
+    await twoTicks();
+    expect(await ids(cell)).toEqual([newest.id, inUse.id]);
+    await download.body.cancel();
+    await eventually(async () =>
+      expect((await cell.http.delete(`/api/snapshots/${inUse.id}`)).status).not.toBe(409),
+    );
+  });
+
+  it('does not let copies of a corrupt database push out the last good one', async () => {
+    const cell = await startCell();
+    const good = await takeAutoSnapshot(cell);
+    const db = new Database(cell.path('relay.db')).unsafeMode();
+    db.exec(
+      `
+      CREATE TABLE t (a, b); CREATE INDEX i ON t (a); INSERT INTO t VALUES (1, 2);
+      PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = 'CREATE INDEX i ON t (b)' WHERE name = 'i'`,
+    ).close();
+    const bad = await takeAutoSnapshot(cell);
+
+    await cell.http.put(SETTINGS, { maxCount: 1 });
+
+    await eventually(async () =>
+      expect(await listSnapshots(cell)).toMatchObject([
+        { id: bad.id, damaged: true },
+        { id: good.id, damaged: false },
+      ]),
+    );
+    await twoTicks();
+    expect(await ids(cell)).toContain(good.id);
+  });
+});
