@@ -35,6 +35,11 @@ const PDF_TEXT = expect.stringMatching(
 
 describe.each([
   ['delivery-note.pdf', 'application/pdf', PDF_TEXT],
+  [
+    'cjk-character-maps.pdf',
+    'application/pdf',
+    '東京支店の売上報告\n上海仓库库存\n서울 매출 보고서',
+  ],
   ['delivery-note.docx', `${OFFICE}.wordprocessingml.document`, DOCX_TEXT],
   ['orders.xlsx', `${OFFICE}.spreadsheetml.sheet`, XLSX_TEXT],
   [
