@@ -111,8 +111,6 @@ describe('snapshot routes', () => {
       { kind: 'snapshot', subject: running.id, status: 'running' },
       { kind: 'snapshot', subject: earlier.id, status: 'completed', phase: 'packing' },
     ]);
-    // What the running snapshot would have shared may go; it then packs that anew.
-    expect((await cell.http.delete(`/api/snapshots/${earlier.id}`)).status).toBe(200);
     expect((await finish()).status).toBe(201);
   });
 

@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
-import { UploadsService } from '../../src/uploads/uploads.service.js';
 import { startCell } from '../support/test-cell.js';
 import { extracted, fixture, settledDocument } from './support.js';
 
@@ -97,12 +96,13 @@ describe('text', () => {
   });
 
   it('is read where the stored type has parameters', async () => {
-    const { id } = await cell.server.app.get(UploadsService).store({
-      originalName: 'prices',
-      mimeType: 'Application/JSON; charset=UTF-8',
-      content: Buffer.from(text),
-    });
-    expect(await settledDocument(cell, id)).toMatchObject(ready(text));
+    const own = await startCell();
+    const { id } = (await own.http.upload('prices', text)).body;
+    await settledDocument(own, id);
+    const type = 'Application/JSON; charset=UTF-8';
+    own.sql("UPDATE documents SET mime_type = ?, status = 'uploaded' WHERE id = ?", type, id);
+    await own.restart();
+    expect(await settledDocument(own, id)).toMatchObject(ready(text));
   });
 
   it('is cut at the limit, between characters', async () => {

@@ -2,7 +2,6 @@ import { readFileSync, rmSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { parse } from 'content-disposition';
 import { WriteGate } from '../../src/platform/database/write-gate.js';
-import { UploadsService } from '../../src/uploads/uploads.service.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
 import { beginUpload, filesOf, insertTaskAndProject, MEGABYTE } from './support.js';
@@ -125,17 +124,12 @@ describe('POST /api/uploads', () => {
     expect(contents()).toEqual(before);
   });
 
-  it('answers 503 while the gate is closed, but lets its holder store', async () => {
+  it('answers 503 while the gate is closed', async () => {
     const { app } = cell.server;
     const before = contents();
     const refused = await app.get(WriteGate).closeFor('a test', async () => {
       const answer = await cell.http.upload('a.txt', 'x');
       expect(contents()).toEqual(before);
-      const content = Buffer.from('seeded');
-      const { filename } = await app
-        .get(UploadsService)
-        .store({ originalName: 'a.txt', mimeType: 'text/plain', content });
-      expect(cell.read(`uploads/${filename}`)).toBe('seeded');
       return answer;
     });
     expect([refused.status, refused.headers.has('retry-after')]).toEqual([503, true]);

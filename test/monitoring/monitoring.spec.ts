@@ -1,0 +1,154 @@
+import { once } from 'node:events';
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { describe, expect, it } from '@jest/globals';
+import { flipByte, listSnapshots, partOf, takeSnapshot } from '../snapshots/helpers.js';
+import { cleanUp } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
+import { startCell } from '../support/test-cell.js';
+
+const SETTINGS = '/api/snapshots/settings';
+
+/** A loopback receiver. `statusFor` gives the answer to the nth call, or nothing to leave it hanging. */
+async function receiver(statusFor: (call: number) => number | undefined = () => 200) {
+  const calls = [];
+  const server = createServer(async (request, response) => {
+    const body = await text(request);
+    const status = statusFor(
+      calls.push({
+        headers: request.headers,
+        method: request.method,
+        body: body && JSON.parse(body),
+      }),
+    );
+    if (status) response.writeHead(status).end();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  cleanUp(() => server.close().closeAllConnections());
+  return {
+    calls,
+    url: `http://127.0.0.1:${server.address().port}/hook`,
+    events: () => calls.map(({ body }) => `${body.job} ${body.event}`),
+  };
+}
+
+describe('status', () => {
+  it('goes from unprotected to protected, and says what is wrong on the way', async () => {
+    const cell = await startCell();
+    const status = async () => (await cell.http.get('/api/snapshots/status')).body;
+    const summary = async () =>
+      status().then(({ verdict, reasons }) => [verdict, ...reasons.map(({ code }) => code)]);
+    cell.write('outputs/a.txt', 'a');
+    expect(await summary()).toEqual(['unprotected', 'NO_SNAPSHOT', 'SCHEDULE_OFF']);
+
+    const first = await takeSnapshot(cell);
+    await cell.http.put(SETTINGS, { enabled: true, interval: '0 0 29 2 *' });
+    await cell.http.post(`/api/snapshots/${first.id}/verify`);
+    expect(await status()).toMatchObject({
+      verdict: 'protected',
+      reasons: [],
+      advice: [{ code: 'NO_OFFSITE_COPY' }],
+      lastSuccess: { id: first.id, at: first.createdAt },
+      lastVerification: { snapshotId: first.id, ok: true },
+      offsite: { configured: false, lastBundleAt: null },
+    });
+
+    flipByte(partOf(first, 'outputs'));
+    await cell.http.post(`/api/snapshots/${first.id}/verify`);
+    expect(await summary()).toEqual(['unprotected', 'NO_SNAPSHOT', 'SNAPSHOT_DAMAGED']);
+    await takeSnapshot(cell);
+    symlinkSync('unmounted', cell.path('exports'));
+    await cell.http.post('/api/snapshots');
+    expect(await summary()).toEqual(['at_risk', 'BACKUP_FAILED', 'SNAPSHOT_DAMAGED']);
+  });
+});
+
+describe('metrics', () => {
+  it('reports snapshots, failures, requests by route, and the process', async () => {
+    const cell = await startCell();
+    const { id, sizeBytes, createdAt } = await takeSnapshot(cell);
+    await cell.http.get(`/api/snapshots/${id}`);
+    symlinkSync('unmounted', cell.path('exports'));
+    await cell.http.post('/api/snapshots');
+
+    const lines = (await cell.http.get('/metrics')).bytes.toString().split('\n');
+
+    expect(lines).toEqual(
+      expect.arrayContaining([
+        `relay_ops_snapshot_last_success_timestamp_seconds ${Date.parse(createdAt) / 1000}`,
+        `relay_ops_snapshot_last_size_bytes ${sizeBytes}`,
+        'relay_ops_protection{verdict="at_risk"} 1',
+        'relay_ops_operation_duration_seconds_count{kind="snapshot"} 1',
+        'relay_ops_operation_failures_total{kind="snapshot"} 1',
+        'relay_ops_http_request_duration_seconds_count{method="GET",route="/api/snapshots/:id",status="200"} 1',
+        expect.stringMatching(/^process_resident_memory_bytes \d+$/),
+      ]),
+    );
+  });
+});
+
+describe('alerts and the heartbeat', () => {
+  it('alerts once for a run of failures, across a restart, and once when it clears', async () => {
+    const [alerts, heartbeat] = [await receiver(), await receiver()];
+    const cell = await startCell({
+      RELAY_ALERT_URL: alerts.url.replace('//', '//user:p%40ss@'),
+      RELAY_HEARTBEAT_URL: heartbeat.url,
+    });
+    symlinkSync('unmounted', cell.path('exports'));
+    await cell.http.put(SETTINGS, { enabled: true });
+    await eventually(() => expect(cell.read('.relay-ops/alerts.json')).toContain('backup'));
+    await cell.restart();
+    await eventually(async () =>
+      expect(await listSnapshots(cell)).toMatchObject([{ status: 'failed' }, { status: 'failed' }]),
+    );
+    expect(heartbeat.calls).toEqual([]);
+
+    mkdirSync(cell.path('unmounted'));
+
+    await eventually(() =>
+      expect([alerts.events(), heartbeat.calls.length]).toEqual([
+        ['backup failed', 'backup resolved'],
+        1,
+      ]),
+    );
+    expect(alerts.calls[0]).toMatchObject({
+      method: 'POST',
+      headers: { authorization: `Basic ${btoa('user:p@ss')}`, 'content-type': 'application/json' },
+      body: { cellId: 'local', error: expect.stringContaining('mounted'), lastSuccessAt: null },
+    });
+  });
+
+  it('alerts for an overdue backup, and retries a refused delivery', async () => {
+    const alerts = await receiver((call) => (call === 1 ? 500 : 204));
+    const cell = await startCell({ RELAY_ALERT_URL: alerts.url });
+    await cell.stop();
+    cell.insert('settings', { key: 'snapshot.autoBackup.enabled', value: 'true', updated_at: 1 });
+    cell.write(
+      '.relay-ops/jobs.json',
+      JSON.stringify({ backup: { enabledAt: 1, succeededAt: 1 } }),
+    );
+
+    await cell.start();
+
+    await eventually(() =>
+      expect(alerts.events()).toEqual(['backup overdue', 'backup overdue', 'backup resolved']),
+    );
+  });
+
+  it('goes on backing up while the receiver hangs, and gives up on that call', async () => {
+    const heartbeat = await receiver(() => undefined);
+    const cell = await startCell({ RELAY_HEARTBEAT_URL: heartbeat.url });
+    await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
+
+    await eventually(async () =>
+      expect(await listSnapshots(cell)).toMatchObject([
+        { status: 'completed' },
+        { status: 'completed' },
+      ]),
+    );
+    await cell.http.put(SETTINGS, { enabled: false });
+
+    await eventually(() => expect(heartbeat.calls.length).toBeGreaterThanOrEqual(3));
+  });
+});
