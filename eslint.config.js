@@ -13,7 +13,7 @@ const FAMILIES = {
   diagnostics: [],
   console: [],
   recovery: ['snapshots'],
-  data: ['uploads', 'plugins', 'snapshots'],
+  data: ['uploads'],
   monitoring: ['snapshots', 'recovery'],
 };
 const families = Object.keys(FAMILIES);

@@ -177,7 +177,7 @@ const TABLES: Record<string, string[]> = {
     'created_at INTEGER NOT NULL',
     'updated_at INTEGER NOT NULL',
   ],
-  settings: ['key TEXT PRIMARY KEY NOT NULL', 'value TEXT NOT NULL', 'updated_at INTEGER NOT NULL'],
+  settings: ['key TEXT PRIMARY KEY', 'value TEXT NOT NULL', 'updated_at INTEGER NOT NULL'],
   snapshots: [
     'id TEXT PRIMARY KEY NOT NULL',
     'label TEXT NOT NULL',

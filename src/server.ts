@@ -17,6 +17,8 @@ import { createLogger, PinoLoggerService, requestLogger } from './platform/loggi
 
 /** Long enough to import a large snapshot over a slow link. */
 const REQUEST_TIMEOUT_MS = 6 * 3600_000;
+/** Longer than clients and proxies keep a connection, so that none reuses one as it closes. */
+const KEEP_ALIVE_MS = 75_000;
 const CLOSE_GRACE_MS = 8_000;
 
 export interface RunningServer {
@@ -65,7 +67,10 @@ async function createApp(config: AppConfig): Promise<NestExpressApplication> {
   });
   app.disable('x-powered-by').disable('etag');
   app.use(requestLogger(logger), accessControl(config.http));
-  app.getHttpServer().requestTimeout = REQUEST_TIMEOUT_MS;
+  Object.assign(app.getHttpServer(), {
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+  });
   serveOpenApi(app);
   return app;
 }

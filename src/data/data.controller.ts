@@ -1,10 +1,11 @@
 import { applyDecorators, Controller, HttpCode, HttpStatus, Post } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { SNAPSHOT_BUSY } from '../engine/cell-locks.js';
 import { describeError } from '../engine/errors.js';
 import { StagingOnly } from '../platform/guards/staging.guard.js';
 import { ApiErrors } from '../platform/http/api-errors.js';
 import { ErrorBody } from '../platform/http/error.filter.js';
-import { BUSY, ClearResultDto, DataErrorDto, failure, SeedResultDto } from './data.dto.js';
+import { ClearResultDto, DataErrorDto, failure, SeedResultDto } from './data.dto.js';
 import { DataService } from './data.service.js';
 
 function StagingTool(activity: string): MethodDecorator {
@@ -13,7 +14,7 @@ function StagingTool(activity: string): MethodDecorator {
     StagingOnly(refusal),
     HttpCode(HttpStatus.OK),
     ApiErrors(
-      { 403: failure(refusal), 409: failure(BUSY), 500: failure('The disk is full.') },
+      { 403: failure(refusal), 409: failure(SNAPSHOT_BUSY), 500: failure('The disk is full.') },
       DataErrorDto,
     ),
   );

@@ -3,8 +3,6 @@ import { ErrorDto } from '../platform/http/api-errors.js';
 import { SuccessDto } from '../platform/http/success.dto.js';
 import type { Counts } from './wipe/empty-tables.js';
 
-export const BUSY = 'Another snapshot operation is already in progress';
-
 export class ClearResultDto extends SuccessDto {
   @ApiProperty({
     type: 'object',

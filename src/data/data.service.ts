@@ -1,7 +1,6 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { snapshotLock } from '../engine/cell-locks.js';
-import { CodedError } from '../engine/errors.js';
+import { withSnapshotLock } from '../engine/cell-locks.js';
 import { tableNames } from '../engine/sqlite/schema.js';
 import { CellEvents } from '../platform/cell-events.js';
 import { AppConfig } from '../platform/config/app-config.js';
@@ -9,7 +8,7 @@ import { rawConnection } from '../platform/database/migrate.js';
 import { WriteGate } from '../platform/database/write-gate.js';
 import { EngineWorkers } from '../platform/engine-workers.js';
 import { ExtractionService } from '../uploads/extraction/extraction.service.js';
-import { BUSY, type SeededDto } from './data.dto.js';
+import type { SeededDto } from './data.dto.js';
 import type * as SeedTasks from './seed/seed.tasks.js';
 import { DISCARDED_TABLE } from './wipe/discarded-files.js';
 import type { Counts } from './wipe/empty-tables.js';
@@ -53,8 +52,7 @@ export class DataService implements OnModuleInit {
 
   /** With the gate closed, `commit` is free to write from a worker, on a connection of its own. */
   private replaceContent<T>(cause: 'clear' | 'seed', commit: () => Promise<T>): Promise<T> {
-    const busy = () => new CodedError('conflict', 'SNAPSHOT_BUSY', BUSY);
-    return snapshotLock(this.config.cell).hold('exclusive', busy, () =>
+    return withSnapshotLock(this.config.cell, () =>
       this.gate.closeFor(`a ${cause} is in progress`, async () => {
         try {
           const outcome = await commit();

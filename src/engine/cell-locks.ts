@@ -1,4 +1,5 @@
 import type { CellLayout } from './cell-layout.js';
+import { CodedError } from './errors.js';
 import { FileLock } from './io/file-lock.js';
 
 /** Held by the one process that serves the Cell. */
@@ -6,6 +7,14 @@ export const serverLock = (cell: CellLayout) => new FileLock(cell, 'server');
 
 /** Held by whatever adds a snapshot or replaces the Cell's content: one at a time. */
 export const snapshotLock = (cell: CellLayout) => new FileLock(cell, 'snapshot');
+
+export const SNAPSHOT_BUSY = 'Another snapshot operation is already in progress';
+
+/** Runs `work` under the snapshot lock, or refuses at once. */
+export function withSnapshotLock<T>(cell: CellLayout, work: () => Promise<T>): Promise<T> {
+  const busy = () => new CodedError('conflict', 'SNAPSHOT_BUSY', SNAPSHOT_BUSY);
+  return snapshotLock(cell).hold('exclusive', busy, work);
+}
 
 /** Held from the moment a snapshot fixes the database until its files are packed. */
 export const captureLock = (cell: CellLayout) => new FileLock(cell, 'capture');

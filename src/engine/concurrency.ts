@@ -1,5 +1,7 @@
 /** Like `Promise.all`, but a failure is thrown only once nothing is running, so cleaning up is safe. */
-export async function allFinished<T extends readonly unknown[] | []>(work: T) {
+export async function allFinished<T extends readonly unknown[] | []>(
+  work: T,
+): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
   await Promise.allSettled(work);
   return Promise.all(work);
 }

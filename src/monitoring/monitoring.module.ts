@@ -1,4 +1,5 @@
 import { type MiddlewareConsumer, Module, type NestModule } from '@nestjs/common';
+import { RecoveryModule } from '../recovery/recovery.module.js';
 import { SnapshotsModule } from '../snapshots/snapshots.module.js';
 import { Alerter } from './alerts/alerter.js';
 import { Heartbeat } from './alerts/heartbeat.js';
@@ -9,7 +10,7 @@ import { MonitoringController } from './monitoring.controller.js';
 import { StatusService } from './status/status.service.js';
 
 @Module({
-  imports: [SnapshotsModule],
+  imports: [RecoveryModule, SnapshotsModule],
   controllers: [MonitoringController],
   providers: [Alerter, Heartbeat, MetricsService, StatusService, Webhooks],
 })

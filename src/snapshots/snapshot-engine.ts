@@ -1,11 +1,10 @@
 import { Injectable } from '@nestjs/common';
-import { snapshotLock } from '../engine/cell-locks.js';
+import { withSnapshotLock } from '../engine/cell-locks.js';
 import { hasJournal } from '../engine/restore/journal.js';
 import type * as SnapshotTasks from '../engine/snapshot-tasks.js';
 import type { TaskRunner } from '../engine/workers/worker-pool.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { EngineWorkers } from '../platform/engine-workers.js';
-import { snapshotBusy } from './snapshot-errors.js';
 
 /** This module's way to the engine. */
 @Injectable()
@@ -22,7 +21,7 @@ export class SnapshotEngine {
   /** Runs `work` as the only snapshot operation of any process, on a Cell that is in one piece. */
   exclusively<T>(work: () => Promise<T>): Promise<T> {
     const { cell } = this.config;
-    return snapshotLock(cell).hold('exclusive', snapshotBusy, async () => {
+    return withSnapshotLock(cell, async () => {
       if (hasJournal(cell)) await this.run('settleRestore', cell);
       return work();
     });

@@ -98,6 +98,9 @@ export class SnapshotDto {
   @ApiProperty()
   pinned!: boolean;
 
+  @ApiProperty({ description: 'It came from an archive, so perhaps from another Cell.' })
+  imported!: boolean;
+
   @ApiProperty({ description: 'It was completed, and cannot be restored; see `problems`.' })
   damaged!: boolean;
 
@@ -136,7 +139,11 @@ export class SnapshotListDto {
   snapshotCount!: number;
 }
 
-/** Whether it counts as a copy of the Cell. */
-export function isSound({ status, damaged }: Pick<SnapshotDto, 'status' | 'damaged'>): boolean {
-  return status === 'completed' && !damaged;
+/** Whether it counts as a copy of this Cell. */
+export function isSound({
+  status,
+  damaged,
+  imported,
+}: Pick<SnapshotDto, 'status' | 'damaged' | 'imported'>): boolean {
+  return status === 'completed' && !damaged && !imported;
 }

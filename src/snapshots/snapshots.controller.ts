@@ -1,15 +1,11 @@
 import { Body, Controller, Delete, Get, Param, Patch, Post } from '@nestjs/common';
 import { ApiBody, ApiCreatedResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { SNAPSHOT_BUSY } from '../engine/cell-locks.js';
 import { ApiErrors } from '../platform/http/api-errors.js';
 import { FailsWith } from '../platform/http/error.filter.js';
 import { JsonBody } from '../platform/http/json-body.js';
 import { SuccessDto } from '../platform/http/success.dto.js';
-import {
-  SNAPSHOT_BUSY,
-  SNAPSHOT_IN_USE,
-  SNAPSHOT_INCOMPLETE,
-  SNAPSHOT_NOT_FOUND,
-} from './snapshot-errors.js';
+import { SNAPSHOT_IN_USE, SNAPSHOT_INCOMPLETE, SNAPSHOT_NOT_FOUND } from './snapshot-errors.js';
 import {
   ApiSnapshotId,
   CreateSnapshotDto,

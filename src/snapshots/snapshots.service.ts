@@ -45,7 +45,9 @@ export class SnapshotsService {
 
   async get(id: string): Promise<SnapshotDetailDto> {
     const entry = await this.catalogue.entry(id);
-    const stored = entry.inspection?.manifest && (await readManifestJson(entry.folder));
+    const stored =
+      entry.inspection?.manifest &&
+      (await readManifestJson(entry.folder).catch(ignoring('SNAPSHOT_ARTIFACT_MISSING')));
     return { ...toSnapshotDto(entry), manifest: stored ?? null };
   }
 

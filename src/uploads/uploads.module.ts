@@ -23,6 +23,6 @@ import { UploadsService } from './uploads.service.js';
     UploadFinder,
     UploadsService,
   ],
-  exports: [ExtractionService, UploadsService],
+  exports: [ExtractionService],
 })
 export class UploadsModule {}

@@ -1,16 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { rm, writeFile } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { dirname, extname, join } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { capturesFinished } from '../engine/cell-locks.js';
-import { CodedError, hasCode } from '../engine/errors.js';
-import { makeDirectory, publish, scratchPath, syncPath } from '../engine/io/durable.js';
+import { hasCode } from '../engine/errors.js';
+import { publish, syncPath } from '../engine/io/durable.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { deleteReferenced } from '../platform/database/delete-referenced.js';
 import { Document } from '../platform/database/entities/document.entity.js';
 import { Project } from '../platform/database/entities/project.entity.js';
 import { Task } from '../platform/database/entities/task.entity.js';
+import { requireReferences } from '../platform/database/references.js';
 import { storedNow } from '../platform/database/time-column.js';
 import { WriteGate } from '../platform/database/write-gate.js';
 import { ExtractionService } from './extraction/extraction.service.js';
@@ -35,19 +36,6 @@ export class UploadsService {
     private readonly extraction: ExtractionService,
   ) {}
 
-  /** Stores content that is already in memory. */
-  async store({ content, ...details }: UploadDetails & { content: Buffer }): Promise<UploadDto> {
-    const { uploads } = this.config.cell;
-    const path = scratchPath(uploads, 'upload');
-    try {
-      await makeDirectory(uploads);
-      await writeFile(path, content);
-      return await this.adopt({ path, size: content.length }, details);
-    } finally {
-      await rm(path, { force: true });
-    }
-  }
-
   /** Makes a finished scratch file in `uploads/` a document. Both are durable on return. */
   adopt(scratch: { path: string; size: number }, details: UploadDetails): Promise<UploadDto> {
     const { originalName, mimeType, taskId = null, projectId = null } = details;
@@ -60,8 +48,8 @@ export class UploadsService {
       try {
         await publish(scratch.path, storagePath);
         await this.gate.transaction(async (manager) => {
-          await requireLinked(manager, Task, taskId);
-          await requireLinked(manager, Project, projectId);
+          await requireReferences(manager, Task, [taskId]);
+          await requireReferences(manager, Project, [projectId]);
           const now = storedNow();
           const row = { ...upload, mimeType, storagePath, createdAt: now, updatedAt: now };
           await manager.insert(Document, row);
@@ -92,16 +80,6 @@ export class UploadsService {
 function safeExtension(originalName: string): string {
   const extension = extname(originalName).toLowerCase();
   return /^\.[\w+-]{1,20}$/.test(extension) ? extension : '';
-}
-
-async function requireLinked(
-  manager: EntityManager,
-  entity: typeof Task | typeof Project,
-  id: string | null,
-): Promise<void> {
-  if (id === null || (await manager.existsBy<{ id: string }>(entity, { id }))) return;
-  const code = `${entity.name.toUpperCase()}_NOT_FOUND`;
-  throw new CodedError('not_found', code, `${entity.name} not found: ${id}`);
 }
 
 /** True if another document, such as a later version, still has the same file. */

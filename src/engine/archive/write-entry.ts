@@ -15,7 +15,7 @@ import type { Entry } from './entry.js';
 
 /** A string, because Node takes a negative number for "now". The half makes truncation exact. */
 function timeOf({ mtimeUs }: Pick<Entry, 'mtimeUs'>): string {
-  return String((mtimeUs + 0.5) / 1e6);
+  return String((mtimeUs + Math.sign(mtimeUs) / 2) / 1e6);
 }
 
 /** Creates a file with the entry's mode and time, not yet flushed, and returns its SHA-256. */

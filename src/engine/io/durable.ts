@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { chmod, lstat, mkdir, open, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { chmod, lstat, mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { SCRATCH_PREFIX } from '../cell-layout.js';
 import { forEachLimited } from '../concurrency.js';
@@ -22,11 +22,14 @@ export function syncPaths(paths: Iterable<string>): Promise<void> {
 
 /** Creates a directory and its missing parents so that they survive a power cut. */
 export async function makeDirectory(path: string, mode?: number): Promise<void> {
-  const first = await mkdir(path, { recursive: true, mode });
-  if (first === undefined) return;
-  for (let made = path; made.length >= first.length; made = dirname(made)) {
-    await syncPath(dirname(made));
-  }
+  const isDirectory = async () => (await stat(path).catch(ignoring('ENOENT')))?.isDirectory();
+  if (await isDirectory()) return;
+  await makeDirectory(dirname(path), mode);
+  // Not `recursive`, under which Node reports a full disk as a missing file.
+  await mkdir(path, { mode }).catch(async (error: unknown) => {
+    if (!hasCode(error, 'EEXIST') || !(await isDirectory())) throw error;
+  });
+  await syncPath(dirname(path));
 }
 
 /** A fresh name in `directory` for work that `publish` will finish. */

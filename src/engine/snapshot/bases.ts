@@ -1,6 +1,9 @@
 import { join } from 'node:path';
+import type { CellLayout } from '../cell-layout.js';
+import { snapshotLease } from '../cell-locks.js';
 import { CodedError } from '../errors.js';
-import { listSnapshotFolders } from './folders.js';
+import type { Release } from '../io/file-lock.js';
+import { idInFolderName, listSnapshotFolders } from './folders.js';
 import { type CurrentManifest, MANIFEST_VERSION } from './manifest.js';
 import { readState } from './snapshot-state.js';
 import { asDamage, openSnapshot, type StoredSnapshot } from './stored-snapshot.js';
@@ -8,35 +11,52 @@ import { asDamage, openSnapshot, type StoredSnapshot } from './stored-snapshot.j
 /** An earlier snapshot that a new one may share files with. */
 export interface Base extends StoredSnapshot {
   manifest: CurrentManifest;
+  imported: boolean;
   /** A verification found damage, so each of its files is hashed before it is shared. */
   suspect: boolean;
 }
 
 /**
- * The newest snapshot of this Cell. If that is the safety snapshot of a restore, the restored one
- * comes before it, since the Cell now looks like that.
+ * Runs `work` with the newest snapshot of this Cell, leased so that it stays. If that is the safety
+ * snapshot of a restore, the restored one comes before it, since the Cell now looks like that.
  */
-export async function findBases(snapshots: string): Promise<Base[]> {
-  const names = (await listSnapshotFolders(snapshots)).reverse();
-  for (const name of names) {
-    const newest = await openBase(join(snapshots, name));
-    if (!newest || (await readState(newest.folder)).imported) continue;
-    const { safetyFor } = newest.manifest;
-    const restoredName = safetyFor && names.find((other) => other.endsWith(`_${safetyFor}`));
-    const restored = restoredName && (await openBase(join(snapshots, restoredName)));
-    return restored ? [restored, newest] : [newest];
+export async function withBases<T>(
+  cell: CellLayout,
+  work: (bases: Base[]) => Promise<T>,
+): Promise<T> {
+  const leases: Release[] = [];
+  const open = (name?: string) => {
+    const id = name && idInFolderName(name);
+    const lease = id && snapshotLease(cell, id).tryAcquire('shared');
+    if (!lease) return undefined;
+    leases.push(lease);
+    return openBase(join(cell.snapshots, name));
+  };
+  try {
+    const names = (await listSnapshotFolders(cell.snapshots)).reverse();
+    for (const name of names) {
+      const newest = await open(name);
+      if (!newest || newest.imported) continue;
+      const restored = await open(
+        names.find((other) => idInFolderName(other) === newest.manifest.safetyFor),
+      );
+      return await work(restored ? [restored, newest] : [newest]);
+    }
+    return await work([]);
+  } finally {
+    for (const release of leases) release();
   }
-  return [];
 }
 
 async function openBase(folder: string): Promise<Base | undefined> {
   const snapshot = await openSnapshot(folder).catch(asDamage);
   if (snapshot instanceof CodedError || snapshot.manifest.version !== MANIFEST_VERSION)
     return undefined;
-  const { verification } = await readState(folder);
+  const { verification, imported = false } = await readState(folder);
   return {
     ...snapshot,
     manifest: snapshot.manifest,
+    imported,
     suspect: Boolean(verification?.problems.length),
   };
 }

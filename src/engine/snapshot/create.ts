@@ -1,7 +1,7 @@
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type CellLayout, INCLUDED_DIRS } from '../cell-layout.js';
 import {
+  makeDirectory,
   publish,
   removeTree,
   scratchPath,
@@ -11,7 +11,7 @@ import {
 } from '../io/durable.js';
 import { RELAY_VERSION, SCHEMA_CONTRACT_VERSION } from '../package-info.js';
 import { Progress, type ProgressHandle } from '../progress.js';
-import { findBases } from './bases.js';
+import { withBases } from './bases.js';
 import { type Capture, captureCell } from './capture.js';
 import { PARTIAL, snapshotFolderName } from './folders.js';
 import {
@@ -50,14 +50,11 @@ export async function createSnapshot(
   const folder = scratchPath(cell.snapshots, PARTIAL);
   const destination = join(cell.snapshots, snapshotFolderName(request.time, request.id));
   try {
-    await mkdir(join(folder, 'files'), { recursive: true, mode: 0o700 });
-    const capture = await captureCell({
-      cell,
-      folder,
-      bases: await findBases(cell.snapshots),
-      onlyTrusted: safety && new Set(safety.verifiedFiles),
-      progress: new Progress(progress),
-    });
+    await makeDirectory(join(folder, 'files'), 0o700);
+    const onlyTrusted = safety && new Set(safety.verifiedFiles);
+    const capture = await withBases(cell, (bases) =>
+      captureCell({ cell, folder, bases, onlyTrusted, progress: new Progress(progress) }),
+    );
     const manifest = describeSnapshot(request, capture);
     await syncPath(join(folder, 'files'));
     await writeDurably(join(folder, MANIFEST_FILE), formatManifest(manifest));

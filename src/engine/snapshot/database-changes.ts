@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { BLOCK_BYTES, type Digest, readAt } from '../io/blocks.js';
 import { HashedFile } from '../io/hashed-file.js';
 import { locateWalPages, WalEncoder } from '../sqlite/wal-file.js';
-import type { StoredSnapshot } from './stored-snapshot.js';
+import { artifactDamaged, type StoredSnapshot } from './stored-snapshot.js';
 
 // A large database is saved as a shared earlier copy plus the pages that differ. Those are written
 // as a SQLite write-ahead log, so that `cp` and any SQLite tool are enough to put the two together.
@@ -74,6 +74,9 @@ export function* readDatabaseImage({
     if (databaseChanges) wal = openSync(join(folder, databaseChanges.file), 'r');
     const applyChanges = wal === undefined ? undefined : changesFrom(wal);
     const size = applyChanges ? manifest.dbSizeBytes : fstatSync(base).size;
+    // A manifest from elsewhere could otherwise have any number of zeros written.
+    if (wal !== undefined && size > fstatSync(base).size + fstatSync(wal).size)
+      throw artifactDamaged(database.file);
     for (let position = 0; position < size; position += BLOCK_BYTES) {
       const block = Buffer.allocUnsafe(Math.min(BLOCK_BYTES, size - position));
       block.fill(0, readAt(base, block, position).length);

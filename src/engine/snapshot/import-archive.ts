@@ -1,10 +1,10 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import prettyBytes from 'pretty-bytes';
 import { entryRefused } from '../archive/entry.js';
 import { readTar } from '../archive/tar-reader.js';
 import { CodedError } from '../errors.js';
-import { syncPaths } from '../io/durable.js';
+import { makeDirectory, syncPaths } from '../io/durable.js';
 import { diskSpace } from '../io/free-space.js';
 import type { Progress } from '../progress.js';
 import { ARTIFACT_NAME, MANIFEST_FILE } from './manifest.js';
@@ -25,7 +25,7 @@ export async function receiveArchive(
   folder: string,
   progress: Progress,
 ): Promise<void> {
-  await mkdir(join(folder, 'files'), { recursive: true, mode: 0o700 });
+  await makeDirectory(join(folder, 'files'), 0o700);
   const received = new Set<string>();
   let [bytes, count] = [0, 0];
   progress.begin('downloading');

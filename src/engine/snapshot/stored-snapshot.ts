@@ -1,4 +1,4 @@
-import { readFile, stat } from 'node:fs/promises';
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { RELAY_DIRS } from '../cell-layout.js';
 import { CodedError, ignoring } from '../errors.js';
@@ -11,7 +11,7 @@ import {
   parseManifest,
 } from './manifest.js';
 
-export const MAX_MANIFEST_BYTES = 32 * 1024 * 1024;
+const MAX_MANIFEST_BYTES = 32 * 1024 * 1024;
 
 /** A file of a snapshot. Version 1 recorded no sizes or hashes. */
 export type StoredFile = Pick<Artifact, 'file'> & Partial<Artifact>;
@@ -46,11 +46,17 @@ export function artifactDamaged(file: string): CodedError {
 
 /** The manifest as it stands in the file, unchecked; undefined if that is not JSON. */
 export async function readManifestJson(folder: string): Promise<unknown> {
-  const path = join(folder, MANIFEST_FILE);
-  const stats = await stat(path).catch(ignoring('ENOENT', 'ENOTDIR'));
-  if (!stats?.isFile()) throw artifactMissing(MANIFEST_FILE);
-  if (stats.size > MAX_MANIFEST_BYTES) throw manifestInvalid('is too large');
-  return parseJson(await readFile(path, 'utf8'));
+  // Opened once, since the folder may be deleted at any moment.
+  const file = await open(join(folder, MANIFEST_FILE)).catch(ignoring('ENOENT', 'ENOTDIR'));
+  if (!file) throw artifactMissing(MANIFEST_FILE);
+  try {
+    const stats = await file.stat();
+    if (!stats.isFile() || stats.size > MAX_MANIFEST_BYTES)
+      throw manifestInvalid('is not a file of a plausible size');
+    return parseJson(await file.readFile('utf8'));
+  } finally {
+    await file.close();
+  }
 }
 
 /** Reads and checks the manifest; the artifacts are not looked at. */

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { diskSpace } from '../../engine/io/free-space.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { JobScheduler, type JobStatus } from '../../platform/scheduling/job-scheduler.js';
+import { RecoveryStatusService } from '../../recovery/recovery-status.service.js';
 import { isSound, type SnapshotDto } from '../../snapshots/snapshot.dto.js';
 import { SnapshotsService } from '../../snapshots/snapshots.service.js';
 import { assess } from './assess.js';
@@ -12,6 +13,7 @@ export class StatusService {
   constructor(
     private readonly config: AppConfig,
     private readonly scheduler: JobScheduler,
+    private readonly recovery: RecoveryStatusService,
     private readonly snapshots: SnapshotsService,
   ) {}
 
@@ -34,16 +36,15 @@ export class StatusService {
     return { ...assess(facts, snapshots, jobs), ...facts };
   }
 
-  private offsite(bundle?: JobStatus, drill?: JobStatus): Promise<StatusDto['offsite']> {
-    const { destination, keyFile } = this.config.recovery;
-    return Promise.resolve({
-      configured: Boolean(destination && keyFile),
+  /** Receipts also cover what the command line did; the jobs also cover what left no receipt. */
+  private async offsite(bundle?: JobStatus, drill?: JobStatus): Promise<StatusDto['offsite']> {
+    const state = await this.recovery.offsiteState();
+    return {
+      ...state,
       scheduled: bundle?.enabled ?? false,
-      lastBundleAt: bundle?.lastSuccessAt ?? null,
-      lastDrillAt: drill?.lastSuccessAt ?? null,
       nextRunAt: bundle?.nextRunAt ?? null,
-      lastError: bundle?.lastError ?? drill?.lastError ?? null,
-    });
+      lastError: bundle?.lastError ?? drill?.lastError ?? state.lastError,
+    };
   }
 }
 

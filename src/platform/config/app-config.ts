@@ -1,4 +1,5 @@
 import type { CellLayout } from '../../engine/cell-layout.js';
+import type { RuntimeId } from '../runtimes.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -35,7 +36,7 @@ export abstract class AppConfig {
   abstract readonly alerts: { alertUrl?: string; heartbeatUrl?: string };
   abstract readonly telemetry: {
     launchDirectory: string;
-    runtime?: string;
+    runtime?: RuntimeId;
     /** The names of the variables that are set: a runtime counts as configured by their presence. */
     variablesSet: ReadonlySet<string>;
   };

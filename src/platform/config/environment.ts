@@ -1,9 +1,17 @@
 import { z } from 'zod';
+import { RUNTIME_IDS } from '../runtimes.js';
 import { INTERVAL_RULE, parseInterval } from '../scheduling/interval.js';
 
 const text = z.string().trim().min(1).optional();
 const flag = z.stringbool({ error: 'must be true or false' });
 const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https address' });
+
+const oneOf = <const Word extends string>(words: Word[]) =>
+  z
+    .string()
+    .trim()
+    .toLowerCase()
+    .pipe(z.enum(words, `must be one of ${words.join(', ')}`));
 
 const PORT_RULE = 'must be a whole number from 0 to 65535';
 
@@ -25,21 +33,8 @@ export const environmentSchema = z.object({
     .optional(),
   RELAY_ALLOWED_HOSTS: z.string().default(''),
   RELAY_STAGING: z.string().optional(),
-  RELAY_LOG_LEVEL: z
-    .string()
-    .toLowerCase()
-    .pipe(
-      z.enum(
-        ['debug', 'info', 'warn', 'error', 'silent'],
-        'must be debug, info, warn, error or silent',
-      ),
-    )
-    .default('info'),
-  RELAY_LOG_FORMAT: z
-    .string()
-    .toLowerCase()
-    .pipe(z.enum(['json', 'pretty'], 'must be json or pretty'))
-    .optional(),
+  RELAY_LOG_LEVEL: oneOf(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  RELAY_LOG_FORMAT: oneOf(['json', 'pretty']).optional(),
   RELAY_VERIFY_INTERVAL: z.string().refine(parseInterval, `must be ${INTERVAL_RULE}`).default('1h'),
   RELAY_RECOVERY_DESTINATION: text,
   RELAY_RECOVERY_KEY_FILE: text,
@@ -48,5 +43,5 @@ export const environmentSchema = z.object({
   RELAY_ALERT_URL: httpUrl.optional(),
   RELAY_HEARTBEAT_URL: httpUrl.optional(),
   RELAY_LAUNCH_CWD: text,
-  RELAY_RUNTIME: text,
+  RELAY_RUNTIME: oneOf(RUNTIME_IDS).optional(),
 });

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { Column, type ValueTransformer } from 'typeorm';
 
 export const toEpochSeconds = (time: Date): number => Math.floor(time.getTime() / 1000);
@@ -7,7 +8,7 @@ export const fromEpochSeconds = (seconds: number): Date => new Date(seconds * 10
 export const storedNow = (): Date => fromEpochSeconds(toEpochSeconds(new Date()));
 
 const epochSeconds: ValueTransformer = {
-  to: (value: unknown) => (value instanceof Date ? toEpochSeconds(value) : value),
+  to: (value: unknown) => (types.isDate(value) ? toEpochSeconds(value) : value),
   from: (value: unknown) => (typeof value === 'number' ? fromEpochSeconds(value) : value),
 };
 

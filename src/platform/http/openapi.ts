@@ -34,6 +34,8 @@ function buildDocument(app: INestApplication): OpenAPIObject {
       ]);
       if (path.startsWith('/api/health/')) operation.security = [];
       else operation.responses[401] ??= errorResponse(['Missing or wrong API token']);
+      if (path.includes('{'))
+        operation.responses[400] ??= errorResponse(["Failed to decode param '%zz'"]);
       if (method !== 'get') {
         operation.responses[503] ??= errorResponse([
           'Writes are paused: a restore is in progress.',

@@ -71,7 +71,12 @@ export class Reconciler implements OnModuleInit {
 
   private async adopt(folder: string, known?: Snapshot): Promise<boolean> {
     const { cell } = this.config;
-    const facts = await this.engine.run('identifySnapshot', cell, folder);
+    // One unreadable folder must not stand in the way of every backup.
+    const facts = await this.engine
+      .run('identifySnapshot', cell, folder)
+      .catch((error: unknown) => {
+        this.logger.warn(`${basename(folder)} was not listed: ${describeError(error)}`);
+      });
     if (!facts) return false;
     const id = known?.id ?? facts.id;
     // A copy of a folder that is listed under its own name stays unlisted.

@@ -21,6 +21,7 @@ export function toSnapshotDto({ row, folder, inspection }: CatalogueEntry): Snap
     filesMissing,
     warnings: ours?.warnings ?? [],
     pinned: state.pinned ?? false,
+    imported: state.imported ?? false,
     damaged: problems.length > 0,
     problems,
     verifiedAt: state.verification ? new Date(state.verification.at) : null,

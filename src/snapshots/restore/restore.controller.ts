@@ -1,8 +1,8 @@
 import { Controller, HttpCode, Param, Post } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { SNAPSHOT_BUSY } from '../../engine/cell-locks.js';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
-import { SNAPSHOT_BUSY } from '../snapshot-errors.js';
 import { ApiSnapshotId } from '../snapshot.dto.js';
 import {
   RESTORE_MESSAGE,

@@ -14,7 +14,7 @@ export interface RetentionLimits {
 
 export type RetentionCandidate = Pick<
   SnapshotDto,
-  'id' | 'type' | 'status' | 'createdAt' | 'pinned' | 'damaged' | 'safetyFor'
+  'id' | 'type' | 'status' | 'createdAt' | 'pinned' | 'imported' | 'damaged' | 'safetyFor'
 >;
 
 /** The ids to remove. `snapshots` are newest first. Only sound snapshots count as copies. */
