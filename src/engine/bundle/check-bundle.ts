@@ -7,7 +7,7 @@ import { extractFiles } from './extract-files.js';
 import { openBundle, type Opening } from './open-bundle.js';
 import type { Findings } from './receipt.js';
 import { recoveryError } from './recovery-errors.js';
-import { recoveryFolder, withPlaintextFolder } from './workspace.js';
+import { withPlaintextFolder } from './workspace.js';
 
 /** A stored bundle, and what it takes to open it. */
 export interface BundleSource extends Credentials {
@@ -16,7 +16,7 @@ export interface BundleSource extends Credentials {
 }
 
 export function verifyBundle(cell: CellLayout, source: BundleSource, handle: ProgressHandle) {
-  return withPlaintextFolder(recoveryFolder(cell), (folder) =>
+  return withPlaintextFolder(cell, (folder) =>
     openSource(source, { folder, progress: new Progress(handle) }),
   );
 }
@@ -24,7 +24,7 @@ export function verifyBundle(cell: CellLayout, source: BundleSource, handle: Pro
 /** Goes through all of a restore but its last step, and throws the result away. */
 export function drillBundle(cell: CellLayout, source: BundleSource, handle: ProgressHandle) {
   return withPlaintextFolder(
-    recoveryFolder(cell),
+    cell,
     async (folder) => (await stageBundle(source, folder, new Progress(handle))).findings,
   );
 }

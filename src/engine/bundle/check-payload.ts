@@ -3,10 +3,9 @@ import type { Digest } from '../io/blocks.js';
 import { readJsonIfValid } from '../io/json-file.js';
 import { type Artifact, manifestInvalid, parseManifest } from '../snapshot/manifest.js';
 import { artifactDamaged, artifactMissing, readManifestJson } from '../snapshot/stored-snapshot.js';
-import { integrityProblems } from '../sqlite/database-file.js';
 import { type BundleIdentity, isSameCell } from './bundle-name.js';
 import { descriptionSchema, MEMBERS, SNAPSHOT_DIRECTORY } from './payload-format.js';
-import { type Failure, recoveryError } from './recovery-errors.js';
+import { recoveryError } from './recovery-errors.js';
 
 const MAX_DESCRIPTION_BYTES = 1024 * 1024;
 
@@ -15,7 +14,7 @@ export async function checkPayload(
   folder: string,
   header: BundleIdentity,
   members: Map<string, Digest>,
-): Promise<{ hasAuth: boolean }> {
+): Promise<{ hasAuth: boolean; hasSecretRoot: boolean }> {
   const description =
     (members.get(MEMBERS.description)?.sizeBytes ?? 0) <= MAX_DESCRIPTION_BYTES &&
     (await readJsonIfValid(join(folder, MEMBERS.description), descriptionSchema));
@@ -44,14 +43,5 @@ export async function checkPayload(
   assertMatches(MEMBERS.database, database);
   assertMatches(MEMBERS.files, files);
   if (auth) assertMatches(MEMBERS.auth, auth);
-  return { hasAuth: auth !== null };
-}
-
-export function assertDatabasesSound(folder: string, hasAuth: boolean): void {
-  const assertSound = (member: string, failure: Failure) => {
-    const problems = integrityProblems(join(folder, member), 'integrity');
-    if (problems.length > 0) throw recoveryError(failure, problems.join('; '));
-  };
-  assertSound(MEMBERS.database, 'DATABASE_CORRUPT');
-  if (hasAuth) assertSound(MEMBERS.auth, 'AUTH_DATABASE_CORRUPT');
+  return { hasAuth: auth !== null, hasSecretRoot: present };
 }

@@ -17,7 +17,7 @@ import { SECRET_ROOT_FILE } from './payload-format.js';
 import { planPayload } from './payload-plan.js';
 import { type Findings, type Receipt, succeeded } from './receipt.js';
 import { isSnapshotDamage, recoveryError } from './recovery-errors.js';
-import { recoveryFolder, withPlaintextFolder } from './workspace.js';
+import { withPlaintextFolder } from './workspace.js';
 import { PayloadWriter } from './write-payload.js';
 
 export interface BundleOrder {
@@ -59,7 +59,7 @@ export async function createBundle(order: BundleOrder, handle: ProgressHandle): 
       };
       progress.begin(address.kind === 's3' ? 'uploading' : 'encrypting', plan.sizeBytes);
       await destination.store(candidate.name, seal(identity, key, payload), (stored) =>
-        withPlaintextFolder(recoveryFolder(cell), async (folder) => {
+        withPlaintextFolder(cell, async (folder) => {
           Object.assign(findings, await openBundle(found(stored), { key, folder, progress }));
         }),
       );

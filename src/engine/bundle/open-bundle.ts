@@ -5,7 +5,8 @@ import { readTar } from '../archive/tar-reader.js';
 import { writeFileEntry } from '../archive/write-entry.js';
 import { BLOCK_BYTES, type Digest, writeAll } from '../io/blocks.js';
 import type { Progress } from '../progress.js';
-import { assertDatabasesSound, checkPayload } from './check-payload.js';
+import { checkPayload } from './check-payload.js';
+import { DatabaseChecks } from './database-checks.js';
 import type { Download } from './destinations/destination.js';
 import { type Credentials, unseal } from './envelope.js';
 import { MEMBERS, SNAPSHOT_DIRECTORY } from './payload-format.js';
@@ -33,22 +34,25 @@ export async function openBundle(bundle: Download, opening: Opening): Promise<Fi
   );
 
   progress.begin('verifying', statSync(payload).size);
-  const members = await unpack(payload, opening).catch(
-    renaming({
-      ARCHIVE_INVALID: 'PAYLOAD_INVALID',
-      ARCHIVE_ENTRY_REFUSED: 'ARCHIVE_ENTRY_REFUSED',
-    }),
+  const databases = new DatabaseChecks();
+  const { hasAuth, hasSecretRoot } = await databases.alongside(
+    unpack(payload, opening, databases)
+      .catch(
+        renaming({
+          ARCHIVE_INVALID: 'PAYLOAD_INVALID',
+          ARCHIVE_ENTRY_REFUSED: 'ARCHIVE_ENTRY_REFUSED',
+        }),
+      )
+      .then((members) => checkPayload(folder, header, members)),
   );
   rmSync(payload);
-  const { hasAuth } = await checkPayload(folder, header, members);
-  assertDatabasesSound(folder, hasAuth);
   return {
     cellId: header.cellId,
     snapshotId: header.snapshotId,
     bundleSha256: sha256,
     dbIntegrity: 'ok',
     authIntegrity: hasAuth ? 'ok' : 'absent',
-    secretRootPresent: members.has(MEMBERS.secretRoot),
+    secretRootPresent: hasSecretRoot,
   };
 }
 
@@ -66,7 +70,11 @@ async function decrypt(bundle: Download, path: string, opening: Opening) {
   }
 }
 
-async function unpack(payload: string, { folder, keepFiles, progress }: Opening) {
+async function unpack(
+  payload: string,
+  { folder, keepFiles, progress }: Opening,
+  databases: DatabaseChecks,
+) {
   const expected = new Set<string>(Object.values(MEMBERS));
   const members = new Map<string, Digest>();
   mkdirSync(join(folder, SNAPSHOT_DIRECTORY));
@@ -85,6 +93,7 @@ async function unpack(payload: string, { folder, keepFiles, progress }: Opening)
           content,
         ));
     members.set(path, { sizeBytes: size, sha256 });
+    databases.start(path, join(folder, path));
   }
   return members;
 }

@@ -15,7 +15,7 @@ import type { ListedBundle } from './list-bundles.js';
 import type { PruneRequest } from './prune-bundles.js';
 import { draftReceipt, failed, type Receipt, succeeded } from './receipt.js';
 import { ReceiptStore } from './receipt-store.js';
-import { recoveryError, toRecoveryError } from './recovery-errors.js';
+import { recoveryBusy, recoveryError, toRecoveryError } from './recovery-errors.js';
 import { recoveryFolder, recoveryLock } from './workspace.js';
 
 export interface BundleRequest {
@@ -125,14 +125,10 @@ export class RecoveryEngine {
 
   private async exclusively<T>(address: Address | undefined, work: () => Promise<T>): Promise<T> {
     return recoveryLock(this.cell)
-      .hold(
-        'exclusive',
-        () => recoveryError('BUSY'),
-        async () => {
-          await this.run('clearLeftovers', this.cell, address);
-          return work();
-        },
-      )
+      .hold('exclusive', recoveryBusy, async () => {
+        await this.run('clearLeftovers', this.cell, address);
+        return work();
+      })
       .catch(rethrow);
   }
 

@@ -59,6 +59,8 @@ export function recoveryError(failure: Failure, detail?: string): CodedError {
   return new CodedError(kind, PREFIX + failure, `${text}.`, { detail });
 }
 
+export const recoveryBusy = () => recoveryError('BUSY');
+
 /** For `catch`: gives the errors of a lower layer, by their code, the name that they have here. */
 export function renaming(failures: Partial<Record<string, Failure>>): (error: unknown) => never {
   return (error) => {

@@ -19,7 +19,7 @@ export function restoreBundle(
 ): Promise<Findings> {
   const progress = new Progress(handle);
   return fillTarget(target, () =>
-    withPlaintextFolder(target.root, async (folder) => {
+    withPlaintextFolder(target, async (folder) => {
       const { tree, findings } = await stageBundle(source, folder, progress);
       progress.begin('swapping');
       await moveTree(tree, target.root);

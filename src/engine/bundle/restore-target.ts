@@ -1,4 +1,4 @@
-import { mkdir, readdir, readFile, rm, rmdir, stat } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rmdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import {
   AUTH_DATABASE_FILE,
@@ -10,11 +10,11 @@ import {
 } from '../cell-layout.js';
 import { serverLock } from '../cell-locks.js';
 import { hasCode, ignoring } from '../errors.js';
-import { removeTree, sweepScratch, syncPath, writeDurably } from '../io/durable.js';
+import { removeTree, sweepScratch, syncPaths, writeDurably } from '../io/durable.js';
 import { pathExists } from '../io/path-exists.js';
 import { SECRET_ROOT_FILE } from './payload-format.js';
-import { recoveryError } from './recovery-errors.js';
-import { RECOVERY_DIRECTORY } from './workspace.js';
+import { recoveryBusy, recoveryError } from './recovery-errors.js';
+import { RECOVERY_DIRECTORY, recoveryFolder, recoveryLock } from './workspace.js';
 
 /**
  * Stands in for the database until the restore's last step. No program starts on a file that is no
@@ -39,28 +39,29 @@ const VOLUME_FOLDER = 'lost+found';
 export async function fillTarget<T>(target: CellLayout, fill: () => Promise<T>): Promise<T> {
   await assertVacant(target);
   const firstMade = await mkdir(target.root, { recursive: true, mode: 0o700 });
-  const hadState = pathExists(target.state);
-  await mkdir(target.state, { recursive: true, mode: 0o700 });
   const made = firstMade === undefined ? [] : ancestry(target.root, firstMade);
+  const added = [target.state, recoveryFolder(target)].filter((path) => !pathExists(path));
+  await mkdir(target.state, { recursive: true, mode: 0o700 });
 
-  return serverLock(target).hold(
-    'exclusive',
-    () => recoveryError('BUSY'),
-    async () => {
-      await assertVacant(target);
-      try {
-        for (const directory of made) await syncPath(dirname(directory));
-        await clearRestored(target);
-        await writeDurably(target.database, PLACEHOLDER);
-        return await fill();
-      } catch (error) {
-        await clearRestored(target);
-        await rm(target.database, { force: true });
-        if (!hadState) await removeTree(target.state);
-        for (const directory of made) await rmdir(directory).catch(ignoring('ENOTEMPTY'));
-        throw error;
-      }
-    },
+  return alone(target, async () => {
+    await assertVacant(target);
+    try {
+      await syncPaths(made.map((directory) => dirname(directory)));
+      await clearRestored(target);
+      await writeDurably(target.database, PLACEHOLDER);
+      return await fill();
+    } catch (error) {
+      await clearRestored(target);
+      for (const path of [target.database, ...added]) await removeTree(path);
+      for (const directory of made) await rmdir(directory).catch(ignoring('ENOTEMPTY'));
+      throw error;
+    }
+  });
+}
+
+function alone<T>(target: CellLayout, work: () => Promise<T>): Promise<T> {
+  return serverLock(target).hold('exclusive', recoveryBusy, () =>
+    recoveryLock(target).hold('exclusive', recoveryBusy, work),
   );
 }
 
@@ -84,9 +85,9 @@ async function holdsPlaceholder({ database }: CellLayout): Promise<boolean> {
   return stats?.size === PLACEHOLDER.length && (await readFile(database, 'utf8')) === PLACEHOLDER;
 }
 
-async function clearRestored({ root }: CellLayout): Promise<void> {
-  await sweepScratch(root);
-  for (const name of RESTORED_NAMES) await removeTree(join(root, name));
+async function clearRestored(target: CellLayout): Promise<void> {
+  for (const directory of [target.root, recoveryFolder(target)]) await sweepScratch(directory);
+  for (const name of RESTORED_NAMES) await removeTree(join(target.root, name));
 }
 
 const isScratch = (name: string) => name.startsWith(SCRATCH_PREFIX);

@@ -11,12 +11,12 @@ export const RECOVERY_DIRECTORY = 'recovery';
 export const recoveryFolder = (cell: CellLayout) => join(cell.root, RECOVERY_DIRECTORY);
 export const receiptsFolder = (cell: CellLayout) => join(recoveryFolder(cell), 'receipts');
 
-/** Lends `work` a private folder in `parent`. Plaintext goes nowhere else. */
+/** Lends `work` a private folder in the Cell. Plaintext goes nowhere else. */
 export async function withPlaintextFolder<T>(
-  parent: string,
+  cell: CellLayout,
   work: (folder: string) => Promise<T>,
 ): Promise<T> {
-  const folder = scratchPath(parent, 'plaintext');
+  const folder = scratchPath(recoveryFolder(cell), 'plaintext');
   await mkdir(folder, { recursive: true, mode: 0o700 });
   try {
     return await work(folder);

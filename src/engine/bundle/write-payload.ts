@@ -1,6 +1,9 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { basename, join } from 'node:path';
+import { Readable } from 'node:stream';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
 import { gzipMember } from '../archive/gzip.js';
 import { END_MEMBER } from '../archive/part-writer.js';
 import { plainFileHeader, tarHeader, tarPadding } from '../archive/tar-format.js';
@@ -13,6 +16,11 @@ import { artifactDamaged, artifactMissing } from '../snapshot/stored-snapshot.js
 import type { BundleIdentity } from './bundle-name.js';
 import { type Description, MEMBERS, PAYLOAD_FORMAT, SNAPSHOT_DIRECTORY } from './payload-format.js';
 import type { PayloadPlan } from './payload-plan.js';
+
+/** Unlike `gzipMember`, it works in the background while this thread hashes and encrypts. */
+const compress = promisify(gzip);
+const MEMBERS_IN_FLIGHT = 3;
+const MEMBER_OVERHEAD_BYTES = 1024;
 
 type Bytes = Iterable<Buffer> | AsyncIterable<Buffer>;
 
@@ -114,11 +122,14 @@ export class PayloadWriter {
   private async *member(path: string, sizeBytes: number, content: Bytes) {
     const digest = createHash('sha256');
     yield gzipMember(plainFileHeader(path, sizeBytes, this.time), true);
-    for await (const piece of content) {
+    const level = path === MEMBERS.files ? 0 : 1;
+    const toMember = (piece: Buffer) => {
       digest.update(piece);
       this.progress.advance(piece.length);
-      yield gzipMember(piece, path !== MEMBERS.files);
-    }
+      return compress(piece, { level, chunkSize: piece.length + MEMBER_OVERHEAD_BYTES });
+    };
+    const pieces = Readable.from(content, { highWaterMark: 1 });
+    yield* pieces.map(toMember, { concurrency: MEMBERS_IN_FLIGHT }) as AsyncIterable<Buffer>;
     yield gzipMember(tarPadding(sizeBytes), true);
     return { file: basename(path), sizeBytes, sha256: digest.digest('hex'), required: true };
   }

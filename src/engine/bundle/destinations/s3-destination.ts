@@ -24,6 +24,8 @@ export class S3Destination implements Destination {
   private readonly client: S3Client;
 
   constructor(private readonly address: S3Address) {
+    // The notice concerns later releases of the SDK, and this one is pinned.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
     const { AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, AWS_REGION, AWS_DEFAULT_REGION } = process.env;
     const ownEndpoint = [AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL].some(Boolean);
     this.client = new S3Client({

@@ -1,0 +1,79 @@
+import { randomBytes } from 'node:crypto';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { CreatedBundleDto } from '../../src/recovery/recovery.dto.js';
+import { serveProcess } from '../../test/support/process.js';
+import { median, residentMegabytes, seconds, succeeded, underProbe } from '../measure.js';
+import { plainSnapshot } from '../rivals.js';
+import { buildStandardCell } from '../standard-cell.js';
+import type { Suite } from '../suite.js';
+
+const STEPS = [
+  { step: 'create', name: 'create, with its first snapshot and its check', atMost: 0.5 },
+  { step: 'verify', name: 'verify', atMost: 0.25 },
+  { step: 'drill', name: 'drill', atMost: 0.5 },
+] as const;
+
+/** On a fresh server with no snapshot to share parts with, which is the slowest case. */
+async function measureRecovery(root: string, destination: string, keyFile: string) {
+  const server = await serveProcess(root, {
+    RELAY_LOG_LEVEL: 'warn',
+    RELAY_RECOVERY_DESTINATION: destination,
+    RELAY_RECOVERY_KEY_FILE: keyFile,
+  });
+  try {
+    const { http } = server;
+    let bundleFile: string | undefined;
+    const post = (path: string) =>
+      underProbe(http, async () => {
+        const answer = await succeeded(http.post(path, bundleFile && { bundleFile }));
+        ({ bundleFile } = (answer.body as CreatedBundleDto).receipt);
+      });
+    const create = await post('/api/recovery');
+    const verify = await post('/api/recovery/verify');
+    const drill = await post('/api/recovery/drill');
+    return { create, verify, drill, peak: residentMegabytes(server, 'VmHWM') };
+  } finally {
+    await server.command.stop();
+  }
+}
+
+const suite: Suite = async ({ scale, runs, directory, report }) => {
+  const [root, output] = [join(directory, 'cell'), join(directory, 'output')];
+  const keyFile = join(directory, 'recovery.key');
+  writeFileSync(keyFile, randomBytes(32), { mode: 0o600 });
+  await buildStandardCell(root, scale);
+
+  const results = [];
+  for (let run = 0; run < runs; run++) {
+    const plain = await seconds(() => plainSnapshot(root, output));
+    results.push({ plain, ...(await measureRecovery(root, output, keyFile)) });
+    // The Cell also forgets its destination, which would otherwise look unmounted.
+    for (const path of [output, join(root, 'snapshots'), join(root, '.relay-ops')])
+      rmSync(path, { recursive: true });
+  }
+
+  const plain = median(results.map((result) => result.plain));
+  report({ name: 'plain snapshot method', value: plain, unit: 's' });
+  for (const { step, name, atMost } of STEPS) {
+    const value = median(results.map((result) => result[step].seconds));
+    report({ name, value, unit: 's' });
+    report({ name: `${step}, against the plain method`, value: value / plain, unit: 'x', atMost });
+  }
+  const worstLive = results.map((result) =>
+    Math.max(...STEPS.map(({ step }) => result[step].worstLiveMs)),
+  );
+  report({
+    name: 'slowest liveness answer meanwhile',
+    value: median(worstLive),
+    unit: 'ms',
+    atMost: 100,
+  });
+  report({
+    name: 'peak memory of the server',
+    value: median(results.map(({ peak }) => peak)),
+    unit: 'MB',
+    atMost: 400,
+  });
+};
+export default suite;
