@@ -3,7 +3,14 @@ import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CreatedBundleDto } from '../../src/recovery/recovery.dto.js';
 import { serveProcess } from '../../test/support/process.js';
-import { median, residentMegabytes, seconds, succeeded, underProbe } from '../measure.js';
+import {
+  median,
+  residentMegabytes,
+  seconds,
+  settleDisk,
+  succeeded,
+  underProbe,
+} from '../measure.js';
 import { plainSnapshot } from '../rivals.js';
 import { buildStandardCell } from '../standard-cell.js';
 import type { Suite } from '../suite.js';
@@ -24,11 +31,13 @@ async function measureRecovery(root: string, destination: string, keyFile: strin
   try {
     const { http } = server;
     let bundleFile: string | undefined;
-    const post = (path: string) =>
-      underProbe(http, async () => {
+    const post = async (path: string) => {
+      await settleDisk();
+      return underProbe(http, async () => {
         const answer = await succeeded(http.post(path, bundleFile && { bundleFile }));
         ({ bundleFile } = (answer.body as CreatedBundleDto).receipt);
       });
+    };
     const create = await post('/api/recovery');
     const verify = await post('/api/recovery/verify');
     const drill = await post('/api/recovery/drill');
@@ -46,6 +55,7 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
 
   const results = [];
   for (let run = 0; run < runs; run++) {
+    await settleDisk();
     const plain = await seconds(() => plainSnapshot(root, output));
     results.push({ plain, ...(await measureRecovery(root, output, keyFile)) });
     // The Cell also forgets its destination, which would otherwise look unmounted.

@@ -1,0 +1,141 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, it } from '@jest/globals';
+import { planPayload } from '../../src/engine/bundle/payload-plan.js';
+import { openSnapshot } from '../../src/engine/snapshot/stored-snapshot.js';
+import { partOf, rot, takeSnapshot } from '../snapshots/helpers.js';
+import { CellFolder } from '../support/cell-folder.js';
+import { tempDirectory } from '../support/cleanup.js';
+import { Command } from '../support/process.js';
+import { startCell, TestCell } from '../support/test-cell.js';
+import {
+  createBundle,
+  failure,
+  interrupt,
+  Offsite,
+  scratchIn,
+  succeeds,
+  treeOf,
+  withSidecar,
+} from './support.js';
+
+describe('an operation that is cut off', () => {
+  let cell: TestCell, offsite: Offsite, bundleFile: string;
+  const start = (args: string[], root = cell.root) =>
+    new Command(['recovery', ...args], { ...offsite.variables, RELAY_DATA_DIR: root });
+  const hasPlaintext = (root = cell.root) => scratchIn(join(root, 'recovery')).length > 0;
+
+  beforeAll(async () => {
+    offsite = new Offsite();
+    cell = await startCell(offsite.variables);
+    cell.write('outputs/video.bin', randomBytes(30_000_000));
+    ({ bundleFile } = await createBundle(cell));
+    await cell.stop();
+  });
+
+  it.each([[['create']], [['verify', '--bundle=latest']], [['drill', '--bundle=latest']]])(
+    'by kill -9 in %j is cleared up at the next start, and frees the lock',
+    async (args) => {
+      await interrupt(() => start(args), hasPlaintext, 'SIGKILL');
+      expect(scratchIn(offsite.destination)).toHaveLength(args[0] === 'create' ? 1 : 0);
+      await cell.start();
+      expect([hasPlaintext(), scratchIn(offsite.destination)]).toEqual([false, []]);
+      expect((await cell.http.post('/api/recovery/verify', { bundleFile })).status).toBe(200);
+    },
+  );
+
+  it('by Ctrl-C removes its own plaintext', async () => {
+    const finished = await interrupt(
+      () => start(['drill', '--bundle=latest']),
+      hasPlaintext,
+      'SIGINT',
+    );
+    expect([failure(finished), hasPlaintext()]).toEqual(['RECOVERY_CANCELLED', false]);
+  });
+
+  it('by kill -9 in a restore leaves nothing that starts, and can be run again', async () => {
+    let target: CellFolder;
+    const args = ['restore', '--bundle', bundleFile];
+    await interrupt(
+      () => start(args, (target = new CellFolder()).root),
+      () => hasPlaintext(target.root),
+      'SIGKILL',
+    );
+    // As if it had got as far as moving a directory into place.
+    target.write('uploads/moved-early', '');
+    await expect(target.serve()).rejects.toThrow('DATABASE_UNUSABLE');
+
+    succeeds(await start(args, target.root).finished);
+    expect(readdirSync(target.root).sort()).toEqual([
+      '.relay-ops',
+      'outputs',
+      'recovery',
+      'relay.db',
+    ]);
+    expect(treeOf(target.root)).toEqual(treeOf(cell.root));
+    expect(hasPlaintext(target.root)).toBe(false);
+  });
+});
+
+describe('making a bundle', () => {
+  it('needs nothing of the system’s temp folder, and nor does reading it', async () => {
+    const [cell, offsite, temp] = [new CellFolder(), new Offsite(), tempDirectory()];
+    const { mtimeNs } = statSync(temp, { bigint: true });
+    const variables = { ...offsite.variables, TMPDIR: temp };
+    const { http } = await cell.serve(variables);
+    await http.upload('scan.bin', randomBytes(2_000_000));
+    const { bundleFile } = (await http.post('/api/recovery')).body.receipt;
+    expect((await http.post('/api/recovery/drill', { bundleFile })).status).toBe(200);
+    succeeds(
+      await new CellFolder().run(['recovery', 'restore', '--bundle', bundleFile], variables),
+    );
+    expect(statSync(temp, { bigint: true }).mtimeNs).toBe(mtimeNs);
+  });
+
+  it('refuses a destination that has lost its bundles, until told that this is meant', async () => {
+    const offsite = new Offsite();
+    const cell = await startCell(offsite.variables);
+    const refusal = async () => (await cell.http.post('/api/recovery')).body.error;
+    await createBundle(cell);
+    rmSync(offsite.destination, { recursive: true });
+    expect([await refusal(), existsSync(offsite.destination)]).toEqual([
+      'RECOVERY_DESTINATION_EMPTY',
+      false,
+    ]);
+    mkdirSync(offsite.destination);
+    expect(await refusal()).toBe('RECOVERY_DESTINATION_EMPTY');
+    succeeds(
+      await cell.run(['recovery', 'create', '--allow-empty-destination'], offsite.variables),
+    );
+    await createBundle(cell);
+  });
+
+  it('never takes in a part that has rotted, and succeeds the next time', async () => {
+    const offsite = new Offsite();
+    const cell = new TestCell();
+    cell.write('outputs/scan.bin', randomBytes(50_000));
+    await cell.start(offsite.variables);
+    rot(partOf(await takeSnapshot(cell), 'outputs'));
+
+    const { status, body } = await cell.http.post('/api/recovery');
+    expect([status, body.error, offsite.names()]).toEqual([
+      400,
+      'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
+      [],
+    ]);
+    const { bundleFile } = await createBundle(cell);
+    expect(offsite.names()).toEqual(withSidecar(bundleFile));
+  });
+
+  it('refuses a Cell past one GCM message before it reads a byte', async () => {
+    const { filePath } = await takeSnapshot(await startCell());
+    const snapshot = await openSnapshot(filePath);
+    const sized = (gib) => ({
+      ...snapshot,
+      manifest: { ...snapshot.manifest, dbSizeBytes: gib * 2 ** 30 },
+    });
+    expect(planPayload(sized(63), false).sizeBytes).toBe(63 * 2 ** 30);
+    expect(() => planPayload(sized(64), false)).toThrow('at most 64 GiB');
+  });
+});

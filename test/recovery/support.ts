@@ -1,0 +1,73 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from '@jest/globals';
+import { tempDirectory } from '../support/cleanup.js';
+import type { Command, Finished } from '../support/process.js';
+import type { TestCell } from '../support/test-cell.js';
+import { readTree } from '../support/tree.js';
+
+export const sha256 = (content) => createHash('sha256').update(content).digest('hex');
+
+/** A key and a destination folder, both outside any Cell. */
+export class Offsite {
+  readonly keyFile = join(tempDirectory(), 'recovery.key');
+  readonly destination = tempDirectory();
+  readonly variables = {
+    RELAY_RECOVERY_KEY_FILE: this.keyFile,
+    RELAY_RECOVERY_DESTINATION: this.destination,
+  };
+
+  constructor(readonly key: Buffer = randomBytes(32)) {
+    writeFileSync(this.keyFile, key, { mode: 0o600 });
+  }
+
+  path = (name: string) => join(this.destination, name);
+  read = (name: string) => readFileSync(this.path(name));
+  write = (name: string, content) => writeFileSync(this.path(name), content);
+  names = () => readdirSync(this.destination).sort();
+}
+
+export async function createBundle({ http }: TestCell) {
+  const { status, body } = await http.post('/api/recovery');
+  expect({ status, body }).toMatchObject({ status: 201 });
+  return body.receipt;
+}
+
+export const withSidecar = (name: string) => [name, `${name}.receipt.json`];
+
+export function succeeds({ code, stdout, stderr }: Finished): string {
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  return stdout;
+}
+
+/** The code that a failed command printed. */
+export function failure({ code, stderr }: Finished): string {
+  expect(code).toBe(1);
+  return stderr.split(':')[0];
+}
+
+/** A bundle keeps times to the second, as tar does. */
+export const treeOf = (root: string) => readTree(root, { timeUnitNs: 1_000_000_000n });
+
+/** The unfinished work in a directory. */
+export function scratchIn(directory: string): string[] {
+  const names = existsSync(directory) ? readdirSync(directory) : [];
+  return names.filter((name) => name.startsWith('.relay-ops-'));
+}
+
+/** Signals a command at a moment that `isMidway`. One that has got past it by then is run again. */
+export async function interrupt(
+  start: () => Command,
+  isMidway: () => boolean,
+  signal: NodeJS.Signals,
+) {
+  for (let attempt = 0; attempt < 5; attempt++) {
+    const command = start();
+    while (command.child.exitCode === null && !isMidway()) await sleep(1);
+    const finished = await command.stop(signal);
+    if (signal === 'SIGKILL' ? isMidway() : finished.code !== 0) return finished;
+  }
+  throw new Error('The command was never caught midway.');
+}
