@@ -24,6 +24,7 @@ export async function createBundle(
     abortOnError: false,
   });
   const operations = app.get(OperationsService);
+  // As when a server stops, but the database stays open until the operation has cleared up.
   onInterrupt(() => void operations.beforeApplicationShutdown());
   try {
     return await withProgressBar(

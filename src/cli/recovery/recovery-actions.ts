@@ -46,7 +46,7 @@ export const drill = (flags: Flags, command: Command) => check('drill', flags, c
 async function check(operation: 'verify' | 'drill', flags: Flags, command: Command): Promise<void> {
   const context = new RecoveryContext(command, flags);
   const request = context.bundleRequest(bundleOf(flags));
-  const receipt = await context.withEngine((engine, progress) =>
+  const receipt = await context.withProgress((engine, progress) =>
     engine.check(operation, request, progress),
   );
   print(flags, { receipt }, describeOutcome);
@@ -57,7 +57,7 @@ export async function restore(flags: Flags, command: Command): Promise<void> {
   const request = context.bundleRequest(bundleOf(flags));
   const { targetDataDir } = flags;
   const target = targetDataDir ? cellLayout(resolveUserPath(targetDataDir)) : context.config.cell;
-  const receipt = await context.withEngine((engine, progress) =>
+  const receipt = await context.withProgress((engine, progress) =>
     engine.restore(target, request, progress),
   );
   print(flags, { receipt }, describeOutcome);

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { type BundleRequest, RecoveryEngine } from '../../engine/bundle/recovery-engine.js';
 import { pathExists } from '../../engine/io/path-exists.js';
 import { Progress } from '../../engine/progress.js';
+import { WorkerPool } from '../../engine/workers/worker-pool.js';
 import type { AppConfig } from '../../platform/config/app-config.js';
 import { badSetting } from '../../platform/config/load-config.js';
 import {
@@ -63,22 +64,23 @@ export class RecoveryContext {
     };
   }
 
-  /** An interrupt stops `work` at its next step, so that it still removes its plaintext. */
-  async withEngine<T>(
-    work: (engine: RecoveryEngine, progress: Progress) => Promise<T>,
-  ): Promise<T> {
-    const { WorkerPool } = await import('../../engine/workers/worker-pool.js');
+  async withEngine<T>(work: (engine: RecoveryEngine) => Promise<T>): Promise<T> {
     const workers = new WorkerPool({ threads: 1, resourceLimits: { maxYoungGenerationSizeMb: 8 } });
-    const progress = new Progress();
-    onInterrupt(() => progress.cancel());
     try {
-      return await withProgressBar(
-        () => progress.read(),
-        () => work(new RecoveryEngine(this.config.cell, workers), progress),
-      );
+      return await work(new RecoveryEngine(this.config.cell, workers));
     } finally {
       await workers.close();
     }
+  }
+
+  /** An interrupt stops `work` at its next step, so that it still removes its plaintext. */
+  withProgress<T>(work: (engine: RecoveryEngine, progress: Progress) => Promise<T>): Promise<T> {
+    const progress = new Progress();
+    onInterrupt(() => progress.cancel());
+    return withProgressBar(
+      () => progress.read(),
+      () => this.withEngine((engine) => work(engine, progress)),
+    );
   }
 }
 

@@ -22,7 +22,8 @@ export async function clearCandidate(log: DestinationLog, candidate: Candidate):
       if (await readSidecar(destination, candidate.name)) return log.end(candidate, 'stored');
       await destination.discard(candidate.name);
       await destination.discard(sidecarName(candidate.name));
-      await log.end(candidate, 'removed');
+      // A destination with nothing in it may just not be mounted yet.
+      if ((await destination.list()).length > 0) await log.end(candidate, 'removed');
     });
   } catch {
     // The destination is out of reach. The candidate stays in the log, for the next operation.

@@ -6,6 +6,8 @@ import { readJsonIfValid } from '../io/json-file.js';
 import type { Address } from './destinations/destination.js';
 
 const S3 = 's3://';
+/** Each is tried again before every operation, so those that cannot be removed must not pile up. */
+const MAX_CANDIDATES = 10;
 
 const logSchema = z.object({
   /** The places that have been given a bundle. */
@@ -44,7 +46,11 @@ export class DestinationLog {
   }
 
   begin({ name, address }: Candidate): Promise<void> {
-    return this.change((log) => log.candidates.push({ name, place: placeOf(address) }));
+    return this.change((log) => {
+      log.candidates = [...log.candidates, { name, place: placeOf(address) }].slice(
+        -MAX_CANDIDATES,
+      );
+    });
   }
 
   end({ name, address }: Candidate, outcome: 'stored' | 'removed'): Promise<void> {
@@ -58,7 +64,7 @@ export class DestinationLog {
     return (await readJsonIfValid(this.file, logSchema)) ?? { used: [], candidates: [] };
   }
 
-  private async change(edit: (log: Log) => unknown): Promise<void> {
+  private async change(edit: (log: Log) => void): Promise<void> {
     const log = await this.read();
     edit(log);
     await writeJsonDurably(this.file, log);
