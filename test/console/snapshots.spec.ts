@@ -107,12 +107,15 @@ describeInChromium('snapshots in the console', () => {
     const { cell } = await cellWithSnapshot();
     await cell.http.post('/api/tasks', { title: 'Close the month' });
     cell.sql("UPDATE tasks SET status = 'running'");
-    const ui = await openConsole(cell, 'snapshots');
+    const ui = await openConsole(cell, 'snapshots', { viewport: { width: 375, height: 360 } });
 
     await ui.press('Restore');
     await ui.press('Restore now');
 
     expect(await ui.dialog.getByRole('alert').innerText()).toMatch(/running.*“Close the month”/);
+    // The preview is longer than this window, and must not push the refusal out of it.
+    const { y, height } = await ui.dialog.getByRole('alert').boundingBox();
+    expect(y + height).toBeLessThan(360);
   });
 
   it('renames, pins, verifies, compares and browses', async () => {

@@ -1,9 +1,8 @@
 import type { RecoveryStatus } from '../api/types.js';
-import { formatDuration } from '../format.js';
 import { Badge } from '../ui/feedback.js';
 import { Card } from '../ui/layout.js';
 import { type Column, Table } from '../ui/table.js';
-import { RelativeTime } from '../ui/time.js';
+import { TIMING_COLUMNS } from '../ui/timing-columns.js';
 
 const NAMES = { create: 'Creation', verify: 'Verification', drill: 'Drill', restore: 'Restore' };
 
@@ -22,8 +21,7 @@ const COLUMNS: Column<RecoveryStatus['receipts'][number]>[] = [
     title: 'Result',
     cell: ({ status }) => <Badge tone={status === 'failed' ? 'bad' : 'good'}>{status}</Badge>,
   },
-  { title: 'Started', cell: ({ startedAt }) => <RelativeTime at={startedAt} /> },
-  { title: 'Took', kind: 'number', cell: ({ durationMs }) => formatDuration(durationMs) },
+  ...TIMING_COLUMNS,
 ];
 
 export function ReceiptsCard({ receipts }: RecoveryStatus) {

@@ -1,12 +1,11 @@
 import type { Operation } from '../api/types.js';
-import { formatDuration } from '../format.js';
 import { operations } from '../state/operations.js';
 import { useStore } from '../state/store.js';
 import { Badge } from '../ui/feedback.js';
 import { Card } from '../ui/layout.js';
 import { OPERATION_NAMES } from '../ui/progress.js';
 import { type Column, Table } from '../ui/table.js';
-import { RelativeTime } from '../ui/time.js';
+import { TIMING_COLUMNS } from '../ui/timing-columns.js';
 
 const SHOWN = 6;
 const TONES = { running: 'info', completed: 'good', failed: 'bad' } as const;
@@ -22,8 +21,7 @@ const COLUMNS: Column<Operation>[] = [
     ),
   },
   { title: 'Result', cell: ({ status }) => <Badge tone={TONES[status]}>{status}</Badge> },
-  { title: 'Started', cell: ({ startedAt }) => <RelativeTime at={startedAt} /> },
-  { title: 'Took', kind: 'number', cell: ({ durationMs }) => formatDuration(durationMs) },
+  ...TIMING_COLUMNS,
 ];
 
 export function RecentOperations() {

@@ -39,9 +39,13 @@ export function FormDialog({ title, onClose, submit, action, children }: DialogP
   };
   return (
     <Dialog title={title} onClose={onClose}>
-      <Form submit={submit} action={actAndClose} onCancel={onClose}>
+      <Form
+        submit={submit}
+        action={actAndClose}
+        onCancel={onClose}
+        progress={<RunningOperations />}
+      >
         {children}
-        <RunningOperations />
       </Form>
     </Dialog>
   );

@@ -10,11 +10,12 @@ export interface FormProps {
   /** Gets the values by field name. A string that it returns or resolves with is announced. */
   action: (values: Record<string, string>) => unknown;
   onCancel?: () => void;
+  progress?: ComponentChildren;
   children: ComponentChildren;
 }
 
 /** Shows a refusal in place, and keeps what was typed. */
-export function Form({ submit, action, onCancel, children }: FormProps) {
+export function Form({ submit, action, onCancel, progress, children }: FormProps) {
   const [error, setError] = useState<string>();
   const element = useRef<HTMLFormElement>(null);
   // The user may have left while the server worked, and must still hear of a failure.
@@ -33,11 +34,14 @@ export function Form({ submit, action, onCancel, children }: FormProps) {
       }}
     >
       {children}
-      {error && <Notice tone="bad">{error}</Notice>}
-      <div class="actions form-actions">
-        {onCancel && <Button onClick={onCancel}>{busy ? 'Hide' : 'Cancel'}</Button>}
-        <Button kind="primary" {...submit} busy={busy} />
-      </div>
+      <footer class="stack">
+        {progress}
+        {error && <Notice tone="bad">{error}</Notice>}
+        <div class="actions form-actions">
+          {onCancel && <Button onClick={onCancel}>{busy ? 'Hide' : 'Cancel'}</Button>}
+          <Button kind="primary" {...submit} busy={busy} />
+        </div>
+      </footer>
     </form>
   );
 }
