@@ -27,6 +27,7 @@ export function gzipMember(data: Buffer, compress: boolean): Buffer {
   // One output chunk that is large enough spares zlib from joining several.
   return gzipSync(data, {
     level: compress ? 1 : 0,
+    memLevel: 9,
     chunkSize: data.length + (data.length >> 10) + 128,
   });
 }

@@ -9,7 +9,7 @@ import { END_MEMBER } from '../archive/part-writer.js';
 import { plainFileHeader, tarHeader, tarPadding } from '../archive/tar-format.js';
 import { hasCode, toCodedError } from '../errors.js';
 import type { Progress } from '../progress.js';
-import { readDatabaseImage } from '../snapshot/database-changes.js';
+import { readDatabaseImage } from '../snapshot/database-image.js';
 import { joinedArchiveBytes, readJoinedArchive } from '../snapshot/joined-archive.js';
 import { type Artifact, totalBytes } from '../snapshot/manifest.js';
 import { artifactDamaged, artifactMissing } from '../snapshot/stored-snapshot.js';

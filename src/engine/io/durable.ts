@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { SCRATCH_PREFIX } from '../cell-layout.js';
 import { forEachLimited } from '../concurrency.js';
 import { hasCode, ignoring } from '../errors.js';
+import { syncFileSystemsOf } from './sync-file-system.js';
 
 /** Flushes a file's content, or a directory's list of names, to the disk. */
 export async function syncPath(path: string): Promise<void> {
@@ -15,9 +16,9 @@ export async function syncPath(path: string): Promise<void> {
   }
 }
 
-/** Flushes many paths side by side, which lets the file system commit them together. */
-export function syncPaths(paths: Iterable<string>): Promise<void> {
-  return forEachLimited(paths, 16, syncPath);
+/** Flushes many paths: all at once with their file system where that can be done, or else side by side. */
+export async function syncPaths(paths: Iterable<string>): Promise<void> {
+  await forEachLimited(await syncFileSystemsOf([...paths]), 16, syncPath);
 }
 
 /** Creates a directory and its missing parents so that they survive a power cut. */

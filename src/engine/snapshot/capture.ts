@@ -1,21 +1,21 @@
 import { join } from 'node:path';
+import { BroadcastChannel } from 'node:worker_threads';
 import { type CellLayout, INCLUDED_DIRS } from '../cell-layout.js';
 import { captureLock } from '../cell-locks.js';
 import { allFinished, forEachLimited } from '../concurrency.js';
 import { HashedFile } from '../io/hashed-file.js';
 import type { Progress } from '../progress.js';
-import { databaseBytes, pinDatabase } from '../sqlite/database-file.js';
 import type { Base } from './bases.js';
 import { INDEX_FILE, IndexWriter } from './file-index.js';
-import { inLane, LANE_CAPACITY } from './lanes.js';
+import { inLane, LANE_CAPACITY, startLanes } from './lanes.js';
 import type { Finding } from './live-file.js';
 import type { Artifact, Part } from './manifest.js';
-import { planParts } from './part-plan.js';
+import { type PlannedPart, planParts } from './part-plan.js';
 import { PartSet } from './part-set.js';
 import { reuseParts } from './reuse-parts.js';
-import { saveAuthDatabase, saveDatabase, type SavedDatabase } from './save-database.js';
+import { saveAuthDatabase, type SavedDatabase } from './save-database.js';
 import { scanCell } from './scan.js';
-import { assertFits } from './space-check.js';
+import { assertFits, type Room, roomBesideDatabase } from './space-check.js';
 
 export interface CaptureRequest {
   cell: CellLayout;
@@ -40,62 +40,78 @@ export interface Capture {
  * deletions wait for the capture lock, so each row in the snapshot has its file.
  */
 export async function captureCell(request: CaptureRequest): Promise<Capture> {
-  const { cell, folder } = request;
+  const { cell, folder, bases, progress } = request;
   const release = await captureLock(cell).acquire();
+  const pinning = new BroadcastChannel(folder);
   try {
-    const { result, ...index } = await HashedFile.create(join(folder, INDEX_FILE), async (file) => {
-      const writer = new IndexWriter(file);
-      const content = await captureContent(request, new PartSet(folder, writer));
-      writer.end();
-      return content;
-    });
-    return {
-      ...result,
-      index: { file: INDEX_FILE, ...index },
-      auth: await saveAuthDatabase(cell.authDatabase, folder),
+    progress.begin('scanning');
+    const room = await roomBesideDatabase(cell, folder);
+    const pinned = new Promise((resolve) => (pinning.onmessage = resolve));
+    const base = bases[0] && {
+      folder: bases[0].folder,
+      database: bases[0].manifest.artifacts.database,
     };
+    const saving = inLane('saveDatabase', cell.database, folder, base, progress.handle);
+    startLanes();
+    await Promise.race([pinned, saving]);
+    const [saved, files] = await allFinished([saving, captureFiles(request, room)]);
+    return { saved, ...files, auth: await saveAuthDatabase(cell.authDatabase, folder) };
   } finally {
+    pinning.close();
     release();
   }
 }
 
-async function captureContent(
-  { cell, folder, bases, onlyTrusted, progress }: CaptureRequest,
-  parts: PartSet,
-) {
-  const { root } = cell;
-  const pinned = pinDatabase(cell.database);
-  try {
-    progress.begin('scanning');
-    const { entries: pending, findings } = scanCell(root, INCLUDED_DIRS);
-    for (const base of bases) await reuseParts(base, { root, pending, parts, onlyTrusted });
+async function captureFiles(request: CaptureRequest, room: Room) {
+  const { cell, folder, bases, onlyTrusted } = request;
+  const { entries: pending, findings } = scanCell(cell.root, INCLUDED_DIRS);
+  const { result: parts, ...index } = await HashedFile.create(
+    join(folder, INDEX_FILE),
+    async (file) => {
+      const writer = new IndexWriter(file);
+      const set = new PartSet(folder, writer);
+      for (const base of bases)
+        await reuseParts(base, { root: cell.root, pending, parts: set, onlyTrusted });
+      assertFits(room, cell.root, [...pending.values()]);
+      const planned = planParts(pending.values());
+      // From here on each entry is let go of as soon as it is packed.
+      pending.clear();
+      await packParts(request, planned, set, findings);
+      writer.end();
+      return set;
+    },
+  );
+  return {
+    index: { file: INDEX_FILE, ...index },
+    parts: parts.list(),
+    addedPartBytes: parts.addedBytes,
+    findings,
+  };
+}
 
-    const dbBytes = databaseBytes(pinned);
-    await assertFits(folder, root, [...pending.values()], dbBytes);
-    // Largest first, so that no lane is left alone with a large part at the end.
-    const planned = planParts(pending.values()).sort((a, b) => b.contentBytes - a.contentBytes);
-    progress.begin(
-      'packing',
-      planned.reduce((sum, part) => sum + part.contentBytes, dbBytes),
-    );
-
-    const packing = forEachLimited(planned, LANE_CAPACITY, (part) =>
-      parts.add(part, async (path) => {
-        const packed = await inLane(
-          'packPart',
-          root,
-          part.entries.splice(0),
-          path,
-          progress.handle,
-        );
-        findings.push(...packed.findings);
-        return { ...packed, shared: false };
-      }),
-    );
-    pending.clear();
-    const [saved] = await allFinished([saveDatabase(pinned, folder, bases[0], progress), packing]);
-    return { saved, parts: parts.list(), addedPartBytes: parts.addedBytes, findings };
-  } finally {
-    pinned.close();
-  }
+function packParts(
+  { cell, progress }: CaptureRequest,
+  planned: PlannedPart[],
+  set: PartSet,
+  findings: Finding[],
+): Promise<void> {
+  progress.begin(
+    'packing',
+    planned.reduce((sum, part) => sum + part.contentBytes, 0),
+  );
+  // Largest first, so that no lane is left alone with a large part at the end.
+  planned.sort((a, b) => b.contentBytes - a.contentBytes);
+  return forEachLimited(planned, LANE_CAPACITY, (part) =>
+    set.add(part, async (path) => {
+      const packed = await inLane(
+        'packPart',
+        cell.root,
+        part.entries.splice(0),
+        path,
+        progress.handle,
+      );
+      findings.push(...packed.findings);
+      return { ...packed, shared: false };
+    }),
+  );
 }

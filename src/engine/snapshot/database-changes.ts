@@ -1,11 +1,9 @@
 import { createHash } from 'node:crypto';
-import { closeSync, fstatSync, openSync } from 'node:fs';
-import { join } from 'node:path';
+import { fstatSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { BLOCK_BYTES, type Digest, readAt } from '../io/blocks.js';
 import { HashedFile } from '../io/hashed-file.js';
-import { locateWalPages, WalEncoder } from '../sqlite/wal-file.js';
-import { artifactDamaged, type StoredSnapshot } from './stored-snapshot.js';
+import { WalEncoder } from '../sqlite/wal-file.js';
 
 // A large database is saved as a shared earlier copy plus the pages that differ. Those are written
 // as a SQLite write-ahead log, so that `cp` and any SQLite tool are enough to put the two together.
@@ -17,7 +15,7 @@ export interface PageComparison {
   baseSha256: string;
 }
 
-/** Reads both files once. It yields between blocks, so that this thread keeps feeding the lanes. */
+/** Reads both files once. It yields between blocks, so that the lane’s other task goes on. */
 export async function comparePages(
   copy: number,
   base: number,
@@ -59,42 +57,4 @@ export function writeChanges(
     // The first page always comes last, so that there is a commit even when nothing has changed.
     file.write(wal.frame(1, page(1), fstatSync(copy).size / pageSize));
   });
-}
-
-/** The snapshot's database as the bytes of one file, in fresh blocks. They are not checked here. */
-export function* readDatabaseImage({
-  folder,
-  manifest,
-  database,
-  databaseChanges,
-}: StoredSnapshot): Generator<Buffer> {
-  const base = openSync(join(folder, database.file), 'r');
-  let wal: number | undefined;
-  try {
-    if (databaseChanges) wal = openSync(join(folder, databaseChanges.file), 'r');
-    const applyChanges = wal === undefined ? undefined : changesFrom(wal);
-    const size = applyChanges ? manifest.dbSizeBytes : fstatSync(base).size;
-    // A manifest from elsewhere could otherwise have any number of zeros written.
-    if (wal !== undefined && size > fstatSync(base).size + fstatSync(wal).size)
-      throw artifactDamaged(database.file);
-    for (let position = 0; position < size; position += BLOCK_BYTES) {
-      const block = Buffer.allocUnsafe(Math.min(BLOCK_BYTES, size - position));
-      block.fill(0, readAt(base, block, position).length);
-      applyChanges?.(block, position);
-      yield block;
-    }
-  } finally {
-    closeSync(base);
-    if (wal !== undefined) closeSync(wal);
-  }
-}
-
-function changesFrom(wal: number): (block: Buffer, position: number) => void {
-  const { pageSize, offsets } = locateWalPages(wal);
-  return (block, position) => {
-    for (let at = 0; at < block.length; at += pageSize) {
-      const offset = offsets.get((position + at) / pageSize + 1);
-      if (offset !== undefined) readAt(wal, block.subarray(at, at + pageSize), offset);
-    }
-  };
 }

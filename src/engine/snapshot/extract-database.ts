@@ -4,7 +4,7 @@ import { CodedError } from '../errors.js';
 import { scratchPath } from '../io/durable.js';
 import { HashedFile } from '../io/hashed-file.js';
 import { integrityProblems, removeDatabase } from '../sqlite/database-file.js';
-import { readDatabaseImage } from './database-changes.js';
+import { readDatabaseImage } from './database-image.js';
 import { MANIFEST_VERSION } from './manifest.js';
 import { artifactDamaged, type StoredSnapshot } from './stored-snapshot.js';
 

@@ -6,7 +6,13 @@ import { hashLiveFile } from './live-file.js';
 // The pieces of work that an operation spreads over the cores.
 
 export { packPart } from './pack-part.js';
+export { saveDatabase } from './save-database.js';
 export { unpackPart } from './unpack-part.js';
+
+/** Does nothing, in a thread that has by then been started and has loaded this module. */
+export function warmUp(): void {
+  return;
+}
 
 export function hashLiveFiles(root: string, paths: string[]): (string | undefined)[] {
   return paths.map((path) => hashLiveFile(`${root}/${path}`));

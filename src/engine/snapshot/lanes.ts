@@ -13,7 +13,7 @@ export const LANE_CAPACITY = LANES * TASKS_PER_LANE;
 let pool: WorkerPool | undefined;
 
 /** The threads under an operation's own thread. They end with it. */
-export function lanePool(): WorkerPool {
+function lanePool(): WorkerPool {
   pool ??= new WorkerPool({
     threads: LANES,
     tasksPerThread: TASKS_PER_LANE,
@@ -24,3 +24,9 @@ export function lanePool(): WorkerPool {
 
 export const inLane: TaskRunner<typeof LaneTasks> = (name, ...args) =>
   lanePool().tasks<typeof LaneTasks>('engine/snapshot/lane-tasks.js')(name, ...args);
+
+/** Starts the lanes that are not running yet, so that they load while this thread plans their work. */
+export function startLanes(): void {
+  // A lane that cannot start fails its first real task as well.
+  for (let lane = 1; lane < LANES; lane++) inLane('warmUp').catch(() => undefined);
+}

@@ -1,19 +1,18 @@
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import type { Database } from 'better-sqlite3';
+import { BroadcastChannel } from 'node:worker_threads';
 import { CodedError, ignoring } from '../errors.js';
 import { hashFile } from '../io/blocks.js';
 import { syncPath } from '../io/durable.js';
 import { linkOrCopy } from '../io/share-file.js';
-import type { Progress } from '../progress.js';
+import { Progress, type ProgressHandle } from '../progress.js';
 import {
   copyDatabase,
   databaseBytes,
   integrityProblems,
   pinDatabase,
 } from '../sqlite/database-file.js';
-import type { Base } from './bases.js';
 import { comparePages, writeChanges } from './database-changes.js';
 import type { Artifact } from './manifest.js';
 
@@ -37,19 +36,36 @@ export interface SavedDatabase {
   addedBytes: number;
 }
 
-/** Saves the state that `pinned` sees into `folder`, durably. */
+/** The whole copy that an earlier snapshot holds. */
+export interface DatabaseBase {
+  folder: string;
+  database: Artifact;
+}
+
+/**
+ * Saves the database at `source` into `folder`, durably. As soon as its state is fixed, that is
+ * announced on the broadcast channel named `folder`, so that the files can be scanned meanwhile.
+ */
 export async function saveDatabase(
-  pinned: Database,
+  source: string,
   folder: string,
-  base: Base | undefined,
-  progress: Progress,
+  base: DatabaseBase | undefined,
+  progress: ProgressHandle,
 ): Promise<SavedDatabase> {
   const copy = join(folder, WHOLE_FILE);
-  const pageSize = pinned.pragma('page_size', { simple: true }) as number;
-  const worthSharing = databaseBytes(pinned) >= SHARE_FROM_BYTES;
-  await copyDatabase(pinned, copy, (count) => progress.advance(count));
-  // While a reader stays, the live log cannot be reset.
-  pinned.close();
+  const pinned = pinDatabase(source);
+  const pinning = new BroadcastChannel(folder);
+  let pageSize, worthSharing;
+  try {
+    pinning.postMessage('pinned');
+    pageSize = pinned.pragma('page_size', { simple: true }) as number;
+    worthSharing = databaseBytes(pinned) >= SHARE_FROM_BYTES;
+    await copyDatabase(pinned, copy, () => new Progress(progress).advance(0));
+  } finally {
+    pinning.close();
+    // While a reader stays, the live log cannot be reset.
+    pinned.close();
+  }
 
   const shared = base && worthSharing && (await saveAsChanges(folder, base, pageSize));
   if (shared) {
@@ -69,10 +85,10 @@ export async function saveDatabase(
 /** Undefined where the base is damaged, or too different to be worth sharing. */
 async function saveAsChanges(
   folder: string,
-  base: Base,
+  base: DatabaseBase,
   pageSize: number,
 ): Promise<SavedDatabase | undefined> {
-  const { database } = base.manifest.artifacts;
+  const { database } = base;
   const basePath = join(base.folder, database.file);
   const copy = await open(join(folder, WHOLE_FILE));
   let earlier;

@@ -2,24 +2,37 @@ import prettyBytes from 'pretty-bytes';
 import type { Entry } from '../archive/entry.js';
 import { compressionRatio, SAMPLE_BYTES } from '../archive/gzip.js';
 import { TAR_BLOCK } from '../archive/tar-format.js';
+import type { CellLayout } from '../cell-layout.js';
 import { CodedError, unless } from '../errors.js';
 import { readAt, withFile } from '../io/blocks.js';
 import { diskSpace } from '../io/free-space.js';
+import { databaseBytes, withDatabase } from '../sqlite/database-file.js';
 import { READ_LIVE_FILE } from './live-file.js';
 
 /** Left free, so that a backup never takes the last room that the database needs to commit. */
 const RESERVE_BYTES = 4 * 1024 * 1024;
 
-/** Refuses a snapshot whose new `entries` and database would not fit in `folder`. */
-export async function assertFits(
+/** The free space before the snapshot began, and what of it is spoken for. */
+export interface Room {
+  free: number;
+  taken: number;
+}
+
+/** Refuses a snapshot whose database alone would not fit in `folder`. */
+export async function roomBesideDatabase(
+  { root, database }: CellLayout,
   folder: string,
-  root: string,
-  entries: Entry[],
-  databaseBytes: number,
-): Promise<void> {
-  const { freeBytes: free } = await diskSpace(folder);
+): Promise<Room> {
+  const { freeBytes } = await diskSpace(folder);
+  const room = { free: freeBytes, taken: withDatabase(database, databaseBytes) + RESERVE_BYTES };
+  assertFits(room, root, []);
+  return room;
+}
+
+/** Refuses a snapshot whose new `entries` would not fit. */
+export function assertFits({ free, taken }: Room, root: string, entries: Entry[]): void {
   const needed = (sizeOf: (entry: Entry) => number) =>
-    entries.reduce((sum, entry) => sum + TAR_BLOCK + sizeOf(entry), databaseBytes + RESERVE_BYTES);
+    entries.reduce((sum, entry) => sum + TAR_BLOCK + sizeOf(entry), taken);
   if (needed(({ size }) => size) <= free) return;
 
   // Only when it is tight is it worth opening every file to see how well it compresses.

@@ -75,13 +75,12 @@ export function rowCounts(path: string): Map<string, number> {
 export async function copyDatabase(
   source: Database.Database,
   destination: string,
-  onBytes?: (count: number) => void,
+  onStep?: () => void,
 ): Promise<void> {
   const PAGES_PER_STEP = 1024;
-  const pageSize = source.pragma('page_size', { simple: true }) as number;
   const { totalPages } = await source.backup(destination, {
-    progress: ({ remainingPages }) => {
-      onBytes?.(Math.min(remainingPages, PAGES_PER_STEP) * pageSize);
+    progress: () => {
+      onStep?.();
       return PAGES_PER_STEP;
     },
   });
