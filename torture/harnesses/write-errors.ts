@@ -1,0 +1,65 @@
+import { type Harness, type Run, Tally } from '../harness.js';
+import { growDatabase, LARGE_DATABASE_MIB } from '../rig/changes.js';
+import { errorTrial } from '../rig/error-trial.js';
+import { bundle, restore, snapshot } from '../rig/operations.js';
+import { Rig } from '../rig/rig.js';
+import type { Fault } from '../rig/shim.js';
+import { sweep } from '../rig/sweep.js';
+
+const OPERATIONS = { snapshot, restore, bundle };
+
+interface Series extends Omit<Fault, 'nth'> {
+  name: keyof typeof OPERATIONS;
+  stride: number;
+}
+
+/** Every step on a small database. A large one has thousands of like writes, so it gets a stride. */
+export const writeErrors: Harness = async (run) => {
+  const names = ['snapshot', 'restore', 'bundle'] as const;
+  const each = (effect: Fault['effect'], stride: number) =>
+    names.map((name) => ({ name, effect, stride }));
+
+  run.note('small database');
+  const stride = run.short ? 61 : 1;
+  for (const series of [...each('ENOSPC', stride), ...each('EIO', stride)])
+    await Rig.with(run.directory, (rig) => runSeries(rig, series, run));
+
+  run.note(`database over ${LARGE_DATABASE_MIB} MiB`);
+  await Rig.with(run.directory, async (rig) => {
+    growDatabase(rig, LARGE_DATABASE_MIB);
+    await rig.kill();
+    await rig.start();
+    const large: Series[] = [
+      // First, since the log's index grows only once in the life of a server.
+      { name: 'restore', effect: 'ENOSPC', among: 'write cell/relay.db-shm', stride: 8 },
+      {
+        name: 'snapshot',
+        effect: 'ENOSPC',
+        among: '* */database.@(wal|base)',
+        stride: run.short ? 5 : 1,
+      },
+      ...(run.short ? [] : each('ENOSPC', 997)),
+    ];
+    for (const series of large) await runSeries(rig, series, run);
+  });
+};
+
+async function runSeries(
+  rig: Rig,
+  { name, stride, ...fault }: Series,
+  { random, note, judge }: Run,
+): Promise<void> {
+  const title = `${name}, ${fault.effect}${fault.among ? ` among "${fault.among}"` : ''}`;
+  const outcomes = new Tally();
+  const trial = async (nth: number) =>
+    errorTrial(rig, await OPERATIONS[name](rig, random), { ...fault, nth });
+  let count = 0;
+  for await (const { struck, outcome, violations } of sweep(random.int(1, stride), stride, trial)) {
+    judge(`${title}, at ${struck ?? 'no step'}`, violations);
+    if (!struck) break;
+    outcomes.add(outcome);
+    count++;
+  }
+  judge(title, count > 0 ? [] : ['no step was reached']);
+  note(`  ${title}, stride ${stride}: ${count} steps: ${outcomes.toString()}`);
+}

@@ -1,0 +1,65 @@
+import { tmpdir } from 'node:os';
+import { Argument, program } from 'commander';
+import { messageOf, stackOf } from '../src/engine/errors.js';
+import type { Harness } from './harness.js';
+import { brokenJournal } from './harnesses/broken-journal.js';
+import { damage } from './harnesses/damage.js';
+import { kills } from './harnesses/kills.js';
+import { requests } from './harnesses/requests.js';
+import { writeErrors } from './harnesses/write-errors.js';
+import { year } from './harnesses/year.js';
+import { Random } from './rig/random.js';
+
+const HARNESSES: Record<string, Harness> = {
+  kills,
+  'broken-journal': brokenJournal,
+  'write-errors': writeErrors,
+  damage,
+  requests,
+  year,
+};
+const SHOWN_PER_TRIAL = 5;
+
+program
+  .name('npm run torture --')
+  .addArgument(
+    new Argument('[harnesses...]', 'all, if none is named').choices(Object.keys(HARNESSES)),
+  )
+  .option('--short', 'fewer trials, for CI', false)
+  .option('--seed <text>', 'decides the data, the damage and the requests', '1')
+  .option('--dir <path>', 'where the Cells go', tmpdir())
+  .parse();
+const { short, seed, dir } = program.opts<{ short: boolean; seed: string; dir: string }>();
+
+// By way of `exit`, which lets each rig stop its server and remove its files.
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+
+let failedTrials = 0;
+const note = (line: string) => console.log(`  ${line}`);
+
+function judge(trial: string, violations: string[]): void {
+  if (violations.length === 0) return;
+  failedTrials++;
+  note(`VIOLATION in ${trial} (${violations.length})`);
+  for (const violation of violations.slice(0, SHOWN_PER_TRIAL)) note(`  ${violation}`);
+}
+
+console.log(`Node ${process.version}, seed ${seed}, ${short ? 'short' : 'full'} form`);
+for (const [name, harness] of Object.entries(HARNESSES)) {
+  if (program.args.length > 0 && !program.args.includes(name)) continue;
+  console.log(`\n${name}`);
+  const [startedAt, failedBefore] = [Date.now(), failedTrials];
+  await harness({
+    short,
+    random: new Random(`${seed}/${name}`),
+    directory: dir,
+    note,
+    judge,
+  }).catch((error: unknown) =>
+    judge('a trial that could not go on', [stackOf(error) ?? messageOf(error)]),
+  );
+  const seconds = Math.round((Date.now() - startedAt) / 1000);
+  note(`${failedTrials === failedBefore ? 'passed' : 'FAILED'} in ${seconds} s`);
+}
+console.log(failedTrials === 0 ? '\nNo violations.' : `\nTrials with violations: ${failedTrials}.`);
+process.exitCode = failedTrials === 0 ? 0 : 1;

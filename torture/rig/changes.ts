@@ -1,0 +1,39 @@
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import Database from 'better-sqlite3';
+import type { Random } from './random.js';
+import { type Rig, succeeded } from './rig.js';
+
+/** A snapshot saves a database over 8 MiB as changed pages. Past 16 MiB, a restore outgrows the log's index. */
+export const LARGE_DATABASE_MIB = 17;
+
+export function growDatabase(rig: Rig, mebibytes: number): void {
+  rig.sql(`
+    CREATE TABLE ballast AS
+      WITH RECURSIVE counter(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < ${mebibytes})
+      SELECT zeroblob(1024 * 1024) FROM counter;
+    PRAGMA wal_checkpoint(TRUNCATE)`);
+}
+
+export function writeFile(rig: Rig, path: string, content: Buffer | string, mode = 0o644): void {
+  const absolute = join(rig.cell.root, path);
+  mkdirSync(dirname(absolute), { recursive: true });
+  writeFileSync(absolute, content, { mode });
+}
+
+/** Leaves a state that differs from every earlier one in its rows, its files and its logins. */
+export async function changeEverything(rig: Rig, random: Random): Promise<void> {
+  const { root, authDatabase } = rig.cell;
+  const word = random.word();
+  await succeeded(rig.http.post('/api/projects', { name: word }));
+  await succeeded(rig.http.upload(`${word}.bin`, random.bytes(2000)));
+
+  writeFile(rig, 'screenshots/latest.png', random.bytes(20_000));
+  rmSync(join(root, 'outputs'), { recursive: true, force: true });
+  writeFile(rig, `outputs/${word}/résumé.sh`, word.repeat(500), 0o755);
+  symlinkSync('résumé.sh', join(root, 'outputs', word, 'link'));
+
+  const auth = new Database(authDatabase);
+  auth.exec(`CREATE TABLE IF NOT EXISTS logins (name); INSERT INTO logins VALUES ('${word}')`);
+  auth.close();
+}

@@ -1,0 +1,141 @@
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import type { Database } from 'better-sqlite3';
+import { INCLUDED_DIRS, SCRATCH_PREFIX } from '../../src/engine/cell-layout.js';
+import { withDatabase } from '../../src/engine/sqlite/database-file.js';
+
+// Reads Cells and snapshots with SQLite and tar alone, so that the engine is not its own judge.
+
+/** One line for each row and file, so that two states compare as sets. */
+export type Facts = ReadonlySet<string>;
+
+export interface StoredDocument {
+  id: string;
+  name: string;
+  filename: string;
+  size: number;
+}
+
+export interface Content {
+  facts: Facts;
+  documents: StoredDocument[];
+  /** What is wrong with this state in itself. */
+  problems: string[];
+}
+
+/** The server writes it at every start. */
+const PLUGIN_LOG = 'logs/plugins.log';
+
+const ROW_FACTS = `
+  SELECT 'document ' || original_name FROM documents
+  UNION SELECT 'log ' || event FROM agent_logs
+  UNION SELECT 'project ' || name FROM projects`;
+
+const DATABASES_OF_CELL = ['relay.db', 'relay.db-wal', 'relay-auth.db'];
+const DATABASES_OF_SNAPSHOT = {
+  'database.sqlite': 'relay.db',
+  'database.base': 'relay.db',
+  'database.wal': 'relay.db-wal',
+  'auth.sqlite': 'relay-auth.db',
+};
+
+const digest = (data: Buffer) => createHash('sha256').update(data).digest('hex').slice(0, 16);
+
+/** An upload is known by its content, since a client that got no answer never learns its name. */
+export const uploadFact = (data: Buffer) => `upload ${digest(data)}`;
+
+/** Reads a copy of the database and its log, and so sees what a start after a crash would see. */
+export function readCell(root: string, scratch: string): Content {
+  const names = DATABASES_OF_CELL.map((name) => [name, name] as const);
+  copyInto(scratch, root, names);
+  return readContent(root, scratch);
+}
+
+export function readSnapshot(folder: string, scratch: string): Content {
+  copyInto(scratch, folder, Object.entries(DATABASES_OF_SNAPSHOT));
+  const parts = fs.readdirSync(join(folder, 'files')).sort();
+  const input = Buffer.concat(parts.map((part) => fs.readFileSync(join(folder, 'files', part))));
+  execFileSync('tar', ['-xzpi', '-f', '-', '-C', scratch], { input });
+  return readContent(scratch, scratch);
+}
+
+/** What keeps a state from being sound and as `expected`. The `undecided` facts may be there or not. */
+export function departures(
+  { facts: found, problems }: Content,
+  expected: Facts,
+  undecided: Facts = new Set(),
+): string[] {
+  const onlyIn = (one: Facts, other: Facts) =>
+    [...one].filter((fact) => !other.has(fact) && !undecided.has(fact));
+  return [
+    ...problems,
+    ...onlyIn(expected, found).map((fact) => `lacks ${fact}`),
+    ...onlyIn(found, expected).map((fact) => `has a stray ${fact}`),
+  ];
+}
+
+export function about(subject: string, violations: string[]): string[] {
+  return violations.map((violation) => `${subject} ${violation}`);
+}
+
+/** The paths under `root`, from there. Links are not followed. */
+export function* walk(root: string, directory = ''): Generator<[string, fs.Stats]> {
+  for (const name of fs.readdirSync(join(root, directory))) {
+    const path = join(directory, name);
+    const stats = fs.lstatSync(join(root, path));
+    yield [path, stats];
+    if (stats.isDirectory()) yield* walk(root, path);
+  }
+}
+
+function copyInto(scratch: string, source: string, names: (readonly [string, string])[]): void {
+  fs.rmSync(scratch, { recursive: true, force: true });
+  fs.mkdirSync(scratch);
+  for (const [from, to] of names)
+    if (fs.existsSync(join(source, from))) fs.copyFileSync(join(source, from), join(scratch, to));
+}
+
+function readContent(root: string, databases: string): Content {
+  const { findings, rows, documents } = withDatabase(join(databases, 'relay.db'), (db) => ({
+    findings: column(db, 'PRAGMA integrity_check').filter((finding) => finding !== 'ok'),
+    rows: column(db, ROW_FACTS),
+    documents: db
+      .prepare<[], StoredDocument>(
+        'SELECT id, original_name AS name, filename, size FROM documents',
+      )
+      .all(),
+  }));
+  const auth = join(databases, 'relay-auth.db');
+  const logins = fs.existsSync(auth)
+    ? withDatabase(auth, (db) => column(db, "SELECT 'login ' || name FROM logins"))
+    : [];
+  const lacksFile = ({ filename, size }: StoredDocument) =>
+    fs.statSync(join(root, 'uploads', filename), { throwIfNoEntry: false })?.size !== size;
+  return {
+    facts: new Set([...rows, ...logins, ...fileFacts(root)]),
+    documents,
+    problems: [
+      ...findings.map((finding) => `fails the integrity check: ${finding}`),
+      ...documents.filter(lacksFile).map(({ name }) => `has the row of ${name} without its file`),
+    ],
+  };
+}
+
+function column(db: Database, query: string): string[] {
+  return db.prepare<[], string>(query).pluck().all();
+}
+
+function* fileFacts(root: string): Generator<string> {
+  for (const top of INCLUDED_DIRS.filter((name) => fs.existsSync(join(root, name)))) {
+    for (const [path, stats] of walk(root, top)) {
+      if (path === PLUGIN_LOG || path.includes(SCRATCH_PREFIX)) continue;
+      const absolute = join(root, path);
+      if (stats.isDirectory()) yield `directory ${path}`;
+      else if (stats.isSymbolicLink()) yield `link ${path} ${fs.readlinkSync(absolute)}`;
+      else if (top === 'uploads') yield uploadFact(fs.readFileSync(absolute));
+      else yield `file ${path} ${stats.mode.toString(8)} ${digest(fs.readFileSync(absolute))}`;
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import { readdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { SCRATCH_PREFIX } from '../../src/engine/cell-layout.js';
+import { unless } from '../../src/engine/errors.js';
+import { FileLock } from '../../src/engine/io/file-lock.js';
+import { walk } from './content.js';
+import type { Rig } from './rig.js';
+
+/** Staging folders, plaintext, journals and locks, at a time when no operation runs. */
+export function leftovers(rig: Rig): string[] {
+  // A file can go between being listed and being looked at.
+  const paths = unless(['ENOENT'], () => [...walk(rig.disk)].map(([path]) => path));
+  if (!paths) return leftovers(rig);
+  const locks = readdirSync(join(rig.cell.state, 'locks')).filter((name) => name !== 'server');
+  const isHeld = (name: string) => {
+    const release = new FileLock(rig.cell, name).tryAcquire();
+    release?.();
+    return !release;
+  };
+  return [
+    ...paths.filter(isLitter).map((path) => `${path} is left`),
+    ...locks.filter(isHeld).map((name) => `the lock ${name} is held`),
+  ];
+}
+
+function isLitter(path: string): boolean {
+  return (
+    basename(path).startsWith(SCRATCH_PREFIX) ||
+    path.endsWith('restore-journal.json') ||
+    path.startsWith('tmp/') ||
+    (path.startsWith('bundles/') && !/\.relay-recovery(\.receipt\.json)?$/.test(path))
+  );
+}

@@ -1,0 +1,119 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
+import type { Answer } from '../../test/support/http.js';
+import { changeEverything } from './changes.js';
+import type { Facts } from './content.js';
+import type { Random } from './random.js';
+import { type Rig, succeeded } from './rig.js';
+import { until } from './until.js';
+
+/** An operation that is ready to run, and what it is allowed to do. */
+export interface Operation {
+  run(): Promise<Answer>;
+  /** For one that replaces the Cell's content: the new state, given the old. */
+  replaces?: (before: Facts) => Facts;
+  /** What its success leaves behind. */
+  adds?: 'snapshot' | 'bundle';
+  /** Ids of snapshots that may go, or come back with their old content. */
+  moves?: string[];
+  /** The steps that are its own, where it spends most of its time waiting. */
+  among?: string;
+  /** Waits for what it does by itself after a restart, and stops it. */
+  finish?: () => Promise<void>;
+}
+
+export type Preparation = (rig: Rig, random: Random) => Promise<Operation>;
+
+const SURVIVES_CLEAR = /^(login |(file|link|directory) (?!screenshots\/))/;
+const cleared = (facts: Facts) => [...facts].filter((fact) => SURVIVES_CLEAR.test(fact));
+
+/** Leaves exactly `count` snapshots, newest first, and a Cell that has changed since all of them. */
+async function startFrom(rig: Rig, random: Random, count: number): Promise<SnapshotDto[]> {
+  const listed = await rig.snapshots();
+  const kept = listed.filter(({ status }) => status === 'completed').slice(0, count);
+  await rig.deleteSnapshots(listed.filter((snapshot) => !kept.includes(snapshot)));
+  while (kept.length < count) {
+    await changeEverything(rig, random);
+    kept.unshift(await rig.takeSnapshot());
+  }
+  await changeEverything(rig, random);
+  return kept;
+}
+
+export const snapshot: Preparation = async (rig, random) => {
+  await startFrom(rig, random, 1);
+  return { run: () => rig.http.post('/api/snapshots'), adds: 'snapshot' };
+};
+
+export const restore: Preparation = async (rig, random) => {
+  const source = random.pick(await startFrom(rig, random, 1));
+  const { facts } = rig.contentOf(source);
+  return { run: () => rig.restore(source), replaces: () => facts, adds: 'snapshot' };
+};
+
+export const bundle: Preparation = async (rig, random) => {
+  await startFrom(rig, random, 1);
+  // One stays, since the server takes an emptied destination for one that is not mounted.
+  for (const name of rig.bundleNames().slice(0, -1))
+    for (const suffix of ['', '.receipt.json'])
+      rmSync(join(rig.bundles, name + suffix), { force: true });
+  return { run: () => rig.http.post('/api/recovery'), adds: 'bundle' };
+};
+
+export const importing: Preparation = async (rig, random) => {
+  const source = random.pick(await startFrom(rig, random, 2));
+  const archive = await rig.exportSnapshot(source);
+  await rig.deleteSnapshots([source]);
+  return { run: () => rig.importSnapshot(archive), adds: 'snapshot', moves: [source.id] };
+};
+
+export const retention: Preparation = async (rig, random) => {
+  await startFrom(rig, random, 0);
+  const [, ...older] = await startFrom(rig, random, 3);
+  // Waiting for the schedule to take them would cost ten seconds each.
+  rig.sql("UPDATE snapshots SET type = 'auto'");
+  const keep = (maxCount: number) => rig.http.put('/api/snapshots/settings', { maxCount });
+  const pruned = () =>
+    until(
+      'retention',
+      async () => (await rig.snapshots()).filter(({ type }) => type === 'auto').length <= 1,
+    );
+  return {
+    async run() {
+      const answer = await keep(1);
+      await pruned();
+      return answer;
+    },
+    moves: older.map(({ id }) => id),
+    among: '* cell/snapshots*',
+    async finish() {
+      await pruned();
+      await succeeded(keep(0));
+    },
+  };
+};
+
+export const clear: Preparation = async (rig, random) => {
+  await startFrom(rig, random, 1);
+  return {
+    run: () => rig.http.post('/api/data/clear'),
+    replaces: (before) => new Set(cleared(before)),
+  };
+};
+
+const samples = new WeakMap<Rig, string[]>();
+
+/** The sample is the same each time, so an undisturbed seed tells what to expect. */
+export const seed: Preparation = async (rig, random) => {
+  const run = () => rig.http.post('/api/data/seed');
+  if (!samples.has(rig)) {
+    await succeeded(run());
+    samples.set(
+      rig,
+      [...rig.content().facts].filter((fact) => !SURVIVES_CLEAR.test(fact)),
+    );
+  }
+  await startFrom(rig, random, 1);
+  return { run, replaces: (before) => new Set([...cleared(before), ...(samples.get(rig) ?? [])]) };
+};

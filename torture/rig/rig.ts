@@ -1,0 +1,155 @@
+import { randomBytes } from 'node:crypto';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { cellLayout } from '../../src/engine/cell-layout.js';
+import { withDatabase } from '../../src/engine/sqlite/database-file.js';
+import type { SnapshotDto, SnapshotListDto } from '../../src/snapshots/snapshot.dto.js';
+import type { Answer, Http } from '../../test/support/http.js';
+import { serveProcess, type ServerProcess } from '../../test/support/process.js';
+import { type Content, readCell, readSnapshot } from './content.js';
+import { Shim } from './shim.js';
+
+/** The body of an answer that has to be a success. */
+export async function succeeded<Body>(request: Promise<Answer>): Promise<Body> {
+  const { status, bytes, body } = (await request) as Omit<Answer, 'body'> & { body: Body };
+  if (status >= 300) throw new Error(`The server answered ${status}: ${bytes.toString()}`);
+  return body;
+}
+
+/** The recovery routes give an error's code as `error`. */
+export function codeIn(answer: Answer): string {
+  const { code, error } = (answer.body ?? {}) as { code?: string; error?: string };
+  return code ?? error ?? `status ${answer.status}`;
+}
+
+/** A throwaway Cell with a recovery destination, and the built server running on it over the shim. */
+export class Rig {
+  readonly cell;
+  /** Holds all that the server may write: `cell`, `bundles` and `tmp`. */
+  readonly disk: string;
+  readonly bundles: string;
+  readonly shim: Shim;
+  private server?: ServerProcess;
+
+  private constructor(readonly directory: string) {
+    this.disk = join(directory, 'disk');
+    this.cell = cellLayout(join(this.disk, 'cell'));
+    this.bundles = join(this.disk, 'bundles');
+    for (const name of ['bundles', 'tmp']) mkdirSync(join(this.disk, name), { recursive: true });
+    writeFileSync(join(directory, 'key'), randomBytes(32), { mode: 0o600 });
+    this.shim = new Shim(directory, this.disk);
+  }
+
+  /** Lends `use` a running rig under `parent`, and leaves nothing of it behind. */
+  static async with<T>(parent: string, use: (rig: Rig) => Promise<T>): Promise<T> {
+    const rig = new Rig(realpathSync(mkdtempSync(join(parent, 'relay-ops-torture-'))));
+    const dismantle = () => {
+      void rig.kill();
+      rmSync(rig.directory, { recursive: true, force: true, maxRetries: 3 });
+    };
+    process.once('exit', dismantle);
+    try {
+      await rig.start();
+      return await use(rig);
+    } finally {
+      process.off('exit', dismantle);
+      await rig.kill();
+      dismantle();
+    }
+  }
+
+  get http(): Http {
+    return this.running.http;
+  }
+
+  async start(): Promise<void> {
+    this.server = await serveProcess(this.cell.root, {
+      ...this.shim.variables,
+      TMPDIR: join(this.disk, 'tmp'),
+      NODE_ENV: 'development',
+      RELAY_LOG_LEVEL: 'error',
+      RELAY_RECOVERY_DESTINATION: this.bundles,
+      RELAY_RECOVERY_KEY_FILE: join(this.directory, 'key'),
+    });
+  }
+
+  async kill(): Promise<void> {
+    await this.server?.command.stop('SIGKILL');
+  }
+
+  /** The server stands still meanwhile, so that its background work cannot blur the picture. */
+  content(): Content {
+    const { child } = this.running.command;
+    child.kill('SIGSTOP');
+    try {
+      return readCell(this.cell.root, join(this.directory, 'scratch'));
+    } finally {
+      child.kill('SIGCONT');
+    }
+  }
+
+  contentOf({ filePath }: SnapshotDto): Content {
+    return readSnapshot(filePath, join(this.directory, 'scratch'));
+  }
+
+  /** Writes to the database as another program would. */
+  sql(statements: string): void {
+    withDatabase(this.cell.database, (db) => db.exec(statements));
+  }
+
+  /** Newest first. */
+  async snapshots(): Promise<SnapshotDto[]> {
+    return (await succeeded<SnapshotListDto>(this.http.get('/api/snapshots'))).snapshots;
+  }
+
+  takeSnapshot(): Promise<SnapshotDto> {
+    return succeeded(this.http.post('/api/snapshots'));
+  }
+
+  restore({ id }: SnapshotDto): Promise<Answer> {
+    return this.http.post(`/api/snapshots/${id}/restore`);
+  }
+
+  async deleteSnapshots(snapshots: SnapshotDto[]): Promise<void> {
+    for (const { id } of snapshots) await succeeded(this.http.delete(`/api/snapshots/${id}`));
+  }
+
+  async exportSnapshot({ id }: SnapshotDto): Promise<Buffer> {
+    return (await this.http.get(`/api/snapshots/${id}/archive`)).bytes;
+  }
+
+  importSnapshot(archive: Buffer): Promise<Answer> {
+    return this.http.postFile('/api/snapshots/import', 'snapshot.tar', archive);
+  }
+
+  /** Oldest first. */
+  bundleNames(): string[] {
+    return readdirSync(this.bundles)
+      .filter((name) => name.endsWith('.relay-recovery'))
+      .sort();
+  }
+
+  /** What the server has used since its start. */
+  usage(): { cpuMs: number; peakBytes: number } {
+    const read = (name: string) =>
+      readFileSync(`/proc/${this.running.command.child.pid ?? 0}/${name}`, 'utf8');
+    const [userTicks, systemTicks] = read('stat').replace(/.*\) /, '').split(' ').slice(11);
+    return {
+      cpuMs: 10 * (Number(userTicks) + Number(systemTicks)),
+      peakBytes: 1024 * Number(/VmHWM:\s*(\d+)/.exec(read('status'))?.[1]),
+    };
+  }
+
+  private get running(): ServerProcess {
+    if (!this.server) throw new Error('The server has not been started.');
+    return this.server;
+  }
+}

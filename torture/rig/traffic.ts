@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Answer } from '../../test/support/http.js';
+import { type Facts, type StoredDocument, uploadFact } from './content.js';
+import { Random } from './random.js';
+import type { Rig } from './rig.js';
+
+export interface Write {
+  facts: string[];
+  effect: 'adds' | 'removes';
+  outcome: 'acknowledged' | 'refused' | 'unanswered';
+  /** On the clock of `performance.now`. */
+  sentAt: number;
+  answeredAt: number;
+}
+
+const PREFIX = 'traffic-';
+
+function contentOf(name: string): Buffer {
+  const random = new Random(name);
+  return random.bytes(random.int(100, 40_000));
+}
+
+const factsOf = (name: string) => [`document ${name}`, uploadFact(contentOf(name))];
+
+/** Three clients that upload, delete and log without end, and remember what they were told. */
+export class Traffic {
+  readonly writes: Write[] = [];
+  /** Answers that a healthy server does not give. */
+  readonly problems: string[] = [];
+  private readonly clients: Promise<void>[];
+  private stopped = false;
+
+  /** It deletes only earlier `documents`, so that no fact is written twice. */
+  constructor({ http }: Rig, documents: StoredDocument[], random: Random) {
+    const deletable = documents.filter(({ name }) => name.startsWith(PREFIX));
+    const upload = (name: string) =>
+      this.send('adds', factsOf(name), http.upload(name, contentOf(name)));
+    const log = (event: string) =>
+      this.send('adds', [`log ${event}`], http.post('/api/logs', { agentType: 'traffic', event }));
+    const remove = async () => {
+      const doomed = deletable.shift();
+      if (doomed)
+        await this.send('removes', factsOf(doomed.name), http.delete(`/api/uploads/${doomed.id}`));
+    };
+    this.clients = [
+      this.repeat(random.fork(), (word) => upload(`${PREFIX}${word}.bin`)),
+      this.repeat(random.fork(), log),
+      this.repeat(random.fork(), remove),
+    ];
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await Promise.all(this.clients);
+  }
+
+  /**
+   * What `base` becomes under the writes.
+   * @param applies Whether a write has to show, must not show, or (undefined) may do either.
+   */
+  applyTo(base: Facts, applies: (write: Write) => boolean | undefined): [Facts, Facts] {
+    const [expected, undecided] = [new Set(base), new Set<string>()];
+    for (const write of this.writes.filter(({ outcome }) => outcome !== 'refused')) {
+      const verdict = write.outcome === 'acknowledged' ? applies(write) : undefined;
+      for (const fact of write.facts) {
+        if (verdict === undefined) undecided.add(fact);
+        else if (verdict && write.effect === 'adds') expected.add(fact);
+        else if (verdict) expected.delete(fact);
+      }
+    }
+    return [expected, undecided];
+  }
+
+  private async repeat(random: Random, write: (word: string) => Promise<void>): Promise<void> {
+    while (!this.stopped) {
+      await write(random.word());
+      await sleep(random.int(5, 40));
+    }
+  }
+
+  private async send(
+    effect: Write['effect'],
+    facts: string[],
+    request: Promise<Answer>,
+  ): Promise<void> {
+    const sentAt = performance.now();
+    const answer = await request.catch(() => undefined);
+    const outcome = !answer ? 'unanswered' : answer.status < 300 ? 'acknowledged' : 'refused';
+    this.writes.push({ facts, effect, outcome, sentAt, answeredAt: performance.now() });
+    if (answer && outcome === 'refused' && !isFairRefusal(answer, effect))
+      this.problems.push(`a write was answered ${answer.status}: ${answer.bytes.toString()}`);
+  }
+}
+
+/** A restore or a clear may have taken away what a client then tries to delete. */
+function isFairRefusal({ status, headers }: Answer, effect: Write['effect']): boolean {
+  return status === 503 ? headers.has('retry-after') : status === 404 && effect === 'removes';
+}
