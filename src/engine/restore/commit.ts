@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Database } from 'better-sqlite3';
 import type { CellLayout } from '../cell-layout.js';
-import { ignoring } from '../errors.js';
+import { hasCode, ignoring } from '../errors.js';
 import { syncPath } from '../io/durable.js';
 import { pathExists } from '../io/path-exists.js';
 import { copyDatabase, isCorruption, openDatabase, withDatabase } from '../sqlite/database-file.js';
@@ -63,6 +63,25 @@ export async function hasCommitted({ database }: CellLayout, restoreId: string):
   // The backup API's own connection does not flush the log when it commits.
   await syncPath(`${database}-wal`).catch(ignoring('ENOENT'));
   return true;
+}
+
+/**
+ * A commit can fail with all of its pages in the log, unseen until a start after a crash applies
+ * them. The next commit overwrites them, so one is made here, before the files are moved back.
+ */
+export function voidFailedCommit({ database }: CellLayout): void {
+  if (!pathExists(database)) return;
+  try {
+    withDatabase(database, (db) => {
+      const version = db.pragma('user_version', { simple: true }) as number;
+      db.exec(
+        `PRAGMA busy_timeout = 0; PRAGMA synchronous = FULL; PRAGMA user_version = ${version}`,
+      );
+    });
+  } catch (error) {
+    // A log that has to grow for this holds no such pages, and another writer overwrites them too.
+    if (!hasCode(error, 'SQLITE_FULL', 'SQLITE_BUSY') && !isCorruption(error)) throw error;
+  }
 }
 
 function bearsMarker(database: string, restoreId: string): boolean {

@@ -7,7 +7,7 @@ import type { CellLayout } from '../cell-layout.js';
 import { CodedError, describeError, ignoring, unless } from '../errors.js';
 import { syncPath, syncPaths, writeDurably } from '../io/durable.js';
 import { pathExists } from '../io/path-exists.js';
-import { hasCommitted } from './commit.js';
+import { hasCommitted, voidFailedCommit } from './commit.js';
 
 const directorySchema = z.object({ path: z.string(), mode: z.int(), mtimeUs: z.number() });
 
@@ -54,7 +54,10 @@ export async function settleRestore(cell: CellLayout): Promise<void> {
       throw new Error(`${dirname(unreachable)} is not available; is its volume mounted?`);
 
     const committed = await hasCommitted(cell, journal.id);
-    if (!committed) await undoMoves(cell, journal);
+    if (!committed) {
+      voidFailedCommit(cell);
+      await undoMoves(cell, journal);
+    }
     applyAttributes(cell, committed ? journal.after : journal.before);
     await rm(journalFile(cell));
     await syncPath(cell.state);
