@@ -1,7 +1,7 @@
-import { copyFile, mkdir } from 'node:fs/promises';
+import { copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CellLayout } from '../cell-layout.js';
-import { syncPath } from '../io/durable.js';
+import { makeDirectory, syncPath } from '../io/durable.js';
 import { Progress, type ProgressHandle } from '../progress.js';
 import { assertSound, extractDatabase } from '../snapshot/extract-database.js';
 import { asDamage, openSnapshot, type StoredSnapshot } from '../snapshot/stored-snapshot.js';
@@ -29,7 +29,7 @@ export async function prepareRestore(
 ): Promise<PreparedRestore> {
   const snapshot = await openSnapshot(folder);
   await removeWorkDirectories(cell);
-  await mkdir(join(cell.root, DATABASE_WORK), { recursive: true, mode: 0o700 });
+  await makeDirectory(join(cell.root, DATABASE_WORK), 0o700);
 
   // Staging runs while the lanes hash, but its failure counts only if the hashes do not explain it.
   const hashing = verifyHashes(snapshot, new Progress(progress));

@@ -21,13 +21,14 @@ export async function stageFiles(
 ): Promise<void> {
   const staged = (path: string) => join(root, stagedPath(path));
   const entries = plan.changes.map(({ entry }) => entry);
-  const directories = new Set([
+  const directories = withParents([
     ...plan.incoming.map(parentOf),
     ...[...plan.directories.keys()].filter(
       (path) => parentOf(path) !== '' && !plan.liveDirectories.has(path),
     ),
   ]);
-  for (const directory of directories) mkdirSync(staged(directory), { recursive: true });
+  // Not `recursive`, under which Node reports a fault of the disk as a missing file.
+  for (const directory of directories) mkdirSync(staged(directory));
 
   // Relay's archives hold a hard-linked file once; ours hold it under each of its names.
   const files = plan.changes.filter(
@@ -62,4 +63,16 @@ export async function stageFiles(
     if (entry.type === 'symlink') writeSymlinkEntry(staged(entry.path), entry);
 
   await syncPaths([...files.map(({ entry }) => entry.path), ...directories].map(staged));
+}
+
+/** Each directory once, after those that it lies in. */
+function withParents(directories: string[]): Set<string> {
+  const all = new Set<string>();
+  const add = (path: string) => {
+    if (path === '' || all.has(path)) return;
+    add(parentOf(path));
+    all.add(path);
+  };
+  directories.forEach(add);
+  return all;
 }
