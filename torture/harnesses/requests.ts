@@ -2,7 +2,6 @@ import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { packagePath } from '../../src/engine/package-info.js';
 import type { SnapshotFilesDto } from '../../src/snapshots/tools/snapshot-tools.dto.js';
-import { withDatabase } from '../../src/engine/sqlite/database-file.js';
 import { type Harness, Tally } from '../harness.js';
 import { ApiDocument, type OpenApi, type Reply, type Route } from '../rig/api-document.js';
 import { changeEverything } from '../rig/changes.js';
@@ -91,9 +90,7 @@ async function stock(rig: Rig) {
     if (path === '/api/plugins/{id}') return readdirSync(plugins);
     const table = TABLES[name === 'id' ? (path.split('/')[2] ?? '') : name];
     if (!table) return [];
-    const ids = withDatabase(rig.cell.database, (db) =>
-      db.prepare(`SELECT id FROM ${table}`).pluck().all(),
-    );
+    const ids = rig.column(`SELECT id FROM ${table}`);
     return name.endsWith('Ids') ? ids.map((id) => [id]) : ids;
   };
 }

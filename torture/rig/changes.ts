@@ -21,12 +21,14 @@ export function writeFile(rig: Rig, path: string, content: Buffer | string, mode
   writeFileSync(absolute, content, { mode });
 }
 
-/** Leaves a state that differs from every earlier one in its rows, its files and its logins. */
+/** Leaves a state that differs from every earlier one in its rows, files and logins, and is no larger. */
 export async function changeEverything(rig: Rig, random: Random): Promise<void> {
   const { root, authDatabase } = rig.cell;
   const word = random.word();
   await succeeded(rig.http.post('/api/projects', { name: word }));
-  await succeeded(rig.http.upload(`${word}.bin`, random.bytes(2000)));
+  for (const id of rig.column(`SELECT id FROM documents WHERE original_name GLOB 'change-*'`))
+    await succeeded(rig.http.delete(`/api/uploads/${id}`));
+  await succeeded(rig.http.upload(`change-${word}.bin`, random.bytes(2000)));
 
   writeFile(rig, 'screenshots/latest.png', random.bytes(20_000));
   rmSync(join(root, 'outputs'), { recursive: true, force: true });

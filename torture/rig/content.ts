@@ -123,7 +123,7 @@ function readContent(root: string, databases: string): Content {
   };
 }
 
-function column(db: Database, query: string): string[] {
+export function column(db: Database, query: string): string[] {
   return db.prepare<[], string>(query).pluck().all();
 }
 

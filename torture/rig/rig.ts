@@ -14,7 +14,7 @@ import { withDatabase } from '../../src/engine/sqlite/database-file.js';
 import type { SnapshotDto, SnapshotListDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer, Http } from '../../test/support/http.js';
 import { serveProcess, type ServerProcess } from '../../test/support/process.js';
-import { type Content, readCell, readSnapshot } from './content.js';
+import { column, type Content, readCell, readSnapshot } from './content.js';
 import { Shim } from './shim.js';
 
 /** The body of an answer that has to be a success. */
@@ -103,6 +103,10 @@ export class Rig {
   /** Writes to the database as another program would. */
   sql(statements: string): void {
     withDatabase(this.cell.database, (db) => db.exec(statements));
+  }
+
+  column(query: string): string[] {
+    return withDatabase(this.cell.database, (db) => column(db, query));
   }
 
   /** Newest first. */

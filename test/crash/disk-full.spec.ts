@@ -1,0 +1,49 @@
+import { tmpdir } from 'node:os';
+import { expect, it } from '@jest/globals';
+import { growDatabase, LARGE_DATABASE_MIB } from '../../torture/rig/changes.js';
+import { errorTrial } from '../../torture/rig/error-trial.js';
+import { restore, snapshot } from '../../torture/rig/operations.js';
+import { Random } from '../../torture/rig/random.js';
+import { Rig } from '../../torture/rig/rig.js';
+import { sweep } from '../../torture/rig/sweep.js';
+import { describeWithProgram } from '../support/optional.js';
+
+const random = new Random('disk-full');
+
+async function fillDiskAt(rig, prepare, among, nth) {
+  const result = await errorTrial(rig, await prepare(rig, random), {
+    effect: 'ENOSPC',
+    among,
+    nth,
+  });
+  expect([result.struck, result.violations]).toEqual([result.struck, []]);
+  return result;
+}
+
+describeWithProgram('cc')('a disk that fills up', () => {
+  it('gives a named error, loses nothing and lets the next try work', () =>
+    Rig.with(tmpdir(), async (rig) => {
+      for (const [prepare, among, stride] of [
+        [snapshot, '*', 23],
+        [restore, '*', 67],
+        [restore, 'rename *', 1],
+      ]) {
+        const outcomes = [];
+        for await (const { outcome } of sweep(1, stride, (nth) =>
+          fillDiskAt(rig, prepare, among, nth),
+        ))
+          outcomes.push(outcome);
+        expect(outcomes).toContain('DISK_FULL');
+      }
+    }));
+
+  it('keeps the old rows when a restore has written its commit to the log, but cannot index it', () =>
+    Rig.with(tmpdir(), async (rig) => {
+      growDatabase(rig, LARGE_DATABASE_MIB);
+      await rig.kill();
+      await rig.start();
+
+      const { outcome } = await fillDiskAt(rig, restore, 'write cell/relay.db-shm', 1);
+      expect(outcome).toBe('IO_ERROR');
+    }));
+});
