@@ -17,7 +17,7 @@ import type { Destination, Download, S3Address, StoredObject } from './destinati
 
 /** All parts but the last are equal, as some stores demand, and 10,000 hold the largest bundle. */
 const PART_BYTES = 8 * 1024 * 1024;
-const PARTS_IN_FLIGHT = 3;
+const PARTS_IN_FLIGHT = 2;
 const [CONNECT_TIMEOUT_MS, SILENCE_TIMEOUT_MS] = [10_000, 120_000];
 
 export class S3Destination implements Destination {
