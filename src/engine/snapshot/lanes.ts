@@ -13,7 +13,7 @@ export const LANE_CAPACITY = LANES * TASKS_PER_LANE;
 let pool: WorkerPool | undefined;
 
 /** The threads under an operation's own thread. They end with it. */
-function lanePool(): WorkerPool {
+export function lanePool(): WorkerPool {
   pool ??= new WorkerPool({
     threads: LANES,
     tasksPerThread: TASKS_PER_LANE,
