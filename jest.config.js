@@ -1,6 +1,8 @@
 export default {
   roots: ['<rootDir>/test'],
   testRegex: '\\.spec\\.ts$',
+  // It rebuilds `dist`, so it runs on its own: `npm run test:package`.
+  testPathIgnorePatterns: ['/test/package/'],
   testTimeout: 120_000,
   maxWorkers: 2,
   workerIdleMemoryLimit: '1GB',

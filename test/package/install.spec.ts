@@ -1,0 +1,90 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { describe, expect, it } from '@jest/globals';
+import { CellFolder } from '../support/cell-folder.js';
+import { cleanUp, tempDirectory } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
+import { Http } from '../support/http.js';
+import { cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
+
+/** Each install may compile SQLite, the one from git twice. */
+const LIMIT_MS = 30 * 60_000;
+
+// Without the settings and the PATH that `npm run` adds, which would lend it this checkout's tools.
+const env = Object.fromEntries(
+  Object.entries(cleanEnvironment()).filter(
+    ([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name),
+  ),
+);
+env.PATH = env.PATH.split(':')
+  .filter((path) => !path.includes('node_modules'))
+  .join(':');
+
+const run = (program: string, args: string[], cwd: string) =>
+  promisify(execFile)(program, args, { cwd, env });
+
+async function installTarball(directory: string): Promise<string> {
+  const { stdout } = await run(
+    'npm',
+    ['pack', '--silent', '--pack-destination', directory],
+    PROJECT_ROOT,
+  );
+  await run(
+    'npm',
+    ['install', '--global', '--prefix', directory, `./${stdout.trim().split('\n').at(-1)}`],
+    directory,
+  );
+  return join(directory, 'bin/relay-ops');
+}
+
+async function installFromGit(directory: string): Promise<string> {
+  await run('npm', ['install', '--prefix', directory, `git+file://${PROJECT_ROOT}`], directory);
+  return join(directory, 'node_modules/.bin/relay-ops');
+}
+
+describe.each([
+  ['the packed tarball', installTarball],
+  ['a git URL', installFromGit],
+])('installed from %s', (_source, install) => {
+  it(
+    'takes and restores a snapshot, and serves the console and its templates',
+    async () => {
+      const [directory, cell] = [tempDirectory(), new CellFolder()];
+      const command = await install(directory);
+      const server = spawn(command, ['serve', '--data-dir', cell.root, '--port', '0'], {
+        cwd: directory,
+        env: { ...env, RELAY_STAGING: 'true' },
+      });
+      const exited = once(server, 'exit');
+      cleanUp(() => (server.kill(), exited));
+      let banner = '';
+      server.stdout.on('data', (text) => (banner += text));
+      const http = new Http(await eventually(() => /listening on (\S+)/.exec(banner)[1]));
+      const snapshot = (...args: string[]) =>
+        run(command, ['--data-dir', cell.root, 'snapshot', ...args], directory);
+
+      const { id } = (await http.upload('a.txt', 'installed')).body;
+      await snapshot('create');
+      await http.delete(`/api/uploads/${id}`);
+      await snapshot('restore', 'latest', '--yes');
+
+      expect((await http.get(`/api/uploads/${id}`)).bytes.toString()).toBe('installed');
+      const [, script] = /<script[^>]* src="([^"]+)"/.exec((await http.get('/')).bytes.toString());
+      expect((await fetch(new URL(script, http.url))).headers.get('content-type')).toContain(
+        'javascript',
+      );
+      const plugin = {
+        id: 'installed',
+        name: 'Installed',
+        description: 'd',
+        tools: [{ name: 'a', description: 'd' }],
+      };
+      expect((await http.post('/api/plugins/scaffold', plugin)).status).toBe(200);
+      expect((await http.post('/api/data/seed')).status).toBe(200);
+      expect((await http.get('/api/documents?status=error')).body).toEqual([]);
+    },
+    LIMIT_MS,
+  );
+});
