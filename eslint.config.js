@@ -42,6 +42,13 @@ const layering = [
       })),
     ]);
   }),
+  restrict('console/web', [
+    {
+      regex: fromTopLevel([...families, 'platform', 'engine', 'cli']),
+      allowTypeImports: true,
+      message: 'The browser shares only types with the server.',
+    },
+  ]),
 ];
 
 export default defineConfig(

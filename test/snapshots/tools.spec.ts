@@ -74,6 +74,7 @@ describe('looking into snapshots', () => {
   });
 
   it('previews a restore by content, against the live Cell or another snapshot', async () => {
+    await cell.http.put('/api/snapshots/settings', { maxCount: 5 });
     const later = await takeSnapshot(cell);
 
     for (const query of ['', '?against=live', `?against=${later.id}`]) {
@@ -83,6 +84,7 @@ describe('looking into snapshots', () => {
         removed: ['exports/new'],
         changed: ['outputs/edited'],
       });
+      expect(tables).toContainEqual({ name: 'settings', snapshot: 0, against: 0 });
       expect(tables).toContainEqual({ name: 'projects', snapshot: 0, against: 1 });
     }
     expect((await get('/diff?against=nope')).status).toBe(404);
@@ -102,6 +104,7 @@ describe('looking into snapshots', () => {
           modifiedAt: expect.any(String),
           sha256: expect.any(String),
           target: null,
+          originalName: null,
         },
       ],
     });
@@ -113,6 +116,21 @@ describe('looking into snapshots', () => {
       'outputs/Été 100%/報告.txt',
     ]);
     expect((await get('/files?limit=0')).status).toBe(400);
+  });
+
+  it('finds a deleted upload by the name that it was given', async () => {
+    const own = await startCell();
+    const { id, filename } = (await own.http.upload('Lease agreement.pdf', 'terms')).body;
+    const saved = await takeSnapshot(own);
+    await own.http.delete(`/api/uploads/${id}`);
+
+    const { files } = (await own.http.get(`/api/snapshots/${saved.id}/files?search=lease`)).body;
+
+    expect(files).toMatchObject([
+      { path: `uploads/${filename}`, originalName: 'Lease agreement.pdf' },
+    ]);
+    const { headers } = await own.http.get(`/api/snapshots/${saved.id}/files/${files[0].path}`);
+    expect(headers.get('content-disposition')).toContain('Lease agreement.pdf');
   });
 
   it('keeps a new label and a pin, even without the database’s row', async () => {

@@ -5,7 +5,7 @@ import { hasCode, ignoring } from '../errors.js';
 import { syncPath } from '../io/durable.js';
 import { pathExists } from '../io/path-exists.js';
 import { copyDatabase, isCorruption, openDatabase, withDatabase } from '../sqlite/database-file.js';
-import { tableNames } from '../sqlite/schema.js';
+import { BACKUP_SETTINGS, tableNames } from '../sqlite/schema.js';
 import { STAGED_DATABASE } from './staging.js';
 
 /** Holds the id of the restore that wrote the database, which tells a later start whether it committed. */
@@ -13,7 +13,6 @@ const MARKER_TABLE = 'relay_ops_restore';
 
 const CATALOGUE_COLUMNS =
   'id, label, type, status, file_path, size_bytes, db_size_bytes, files_size_bytes, file_count, error, created_at';
-const BACKUP_SETTINGS = "key GLOB 'snapshot.*' OR key GLOB 'recovery.*'";
 
 /** Gives the staged database its marker, and what a restore must not roll back. */
 export function finishStagedDatabase(

@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Entry } from '../archive/entry.js';
 import type { CellLayout } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
@@ -7,6 +7,7 @@ import { scratchPath } from '../io/durable.js';
 import { readIndex } from './file-index.js';
 import { openSnapshot } from './stored-snapshot.js';
 import { unpackPart } from './unpack-part.js';
+import { uploadNames } from './upload-names.js';
 
 export interface FileQuery {
   prefix?: string;
@@ -15,22 +16,35 @@ export interface FileQuery {
   offset: number;
 }
 
+export interface ListedFile extends Entry {
+  originalName?: string;
+}
+
 const folded = (text: string) => text.normalize('NFC').toLowerCase();
 
 /** A page of the snapshot's files and links, in path order. */
 export async function listFiles(
+  cell: CellLayout,
   folder: string,
   { prefix = '', search = '', limit, offset }: FileQuery,
-): Promise<{ entries: Entry[]; total: number }> {
+): Promise<{ entries: ListedFile[]; total: number }> {
+  const snapshot = await openSnapshot(folder);
+  const names = await uploadNames(cell, snapshot);
   const sought = folded(search);
   const matches = ({ type, path }: Entry) =>
-    type !== 'directory' && path.startsWith(prefix) && folded(path).includes(sought);
+    type !== 'directory' &&
+    path.startsWith(prefix) &&
+    [path, names.get(path) ?? ''].some((text) => folded(text).includes(sought));
   const found: Entry[] = [];
-  for await (const { entries } of readIndex(await openSnapshot(folder))) {
+  for await (const { entries } of readIndex(snapshot)) {
     for (const entry of entries) if (matches(entry)) found.push(entry);
   }
   found.sort((a, b) => (a.path < b.path ? -1 : 1));
-  return { entries: found.slice(offset, offset + limit), total: found.length };
+  const page = found.slice(offset, offset + limit);
+  return {
+    entries: page.map((entry) => ({ ...entry, originalName: names.get(entry.path) })),
+    total: found.length,
+  };
 }
 
 /** Unpacks one file, reading only its part, and checks it. The caller removes the copy. */
@@ -38,7 +52,7 @@ export async function extractFile(
   cell: CellLayout,
   folder: string,
   path: string,
-): Promise<{ copy: string; size: number }> {
+): Promise<{ copy: string; size: number; name: string }> {
   const snapshot = await openSnapshot(folder);
   for await (const { file, entries } of readIndex(snapshot)) {
     const entry = entries.find((candidate) => candidate.path === path && candidate.type === 'file');
@@ -49,7 +63,8 @@ export async function extractFile(
       await unpackPart(join(folder, file), [
         { entry: { ...entry, path: stored, mode: 0o600 }, destination: copy },
       ]);
-      return { copy, size: entry.size };
+      const names = path.startsWith('uploads/') ? await uploadNames(cell, snapshot) : undefined;
+      return { copy, size: entry.size, name: basename(names?.get(path) ?? path) };
     } catch (error) {
       rmSync(copy, { force: true });
       throw error;

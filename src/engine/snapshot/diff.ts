@@ -1,6 +1,7 @@
 import { type Entry, topDirectoryOf } from '../archive/entry.js';
 import type { CellLayout } from '../cell-layout.js';
-import { rowCounts } from '../sqlite/database-file.js';
+import { withDatabase } from '../sqlite/database-file.js';
+import { BACKUP_SETTINGS, quoteName, tableNames } from '../sqlite/schema.js';
 import { withDatabaseCopy } from './extract-database.js';
 import { readIndex } from './file-index.js';
 import { hashLiveFile, isUntouched } from './live-file.js';
@@ -12,9 +13,6 @@ export interface SnapshotDiff {
   files: { added: string[]; removed: string[]; changed: string[] };
   tables: { name: string; snapshot: number | null; against: number | null }[];
 }
-
-/** A restore does not roll these back. */
-const BOOKKEEPING_TABLES = /^(snapshots|relay_ops_.*)$/;
 
 /** @param againstFolder Another snapshot; the live Cell if absent. */
 export async function diffSnapshot(
@@ -70,12 +68,28 @@ async function entriesOf(snapshot: StoredSnapshot): Promise<Map<string, Entry>> 
   return byPath;
 }
 
+/** Without what a restore does not roll back: the catalogue, the backup settings and our own tables. */
+function rowCounts(path: string): Map<string, number> {
+  return withDatabase(path, (db) => {
+    const count = (table: string) => {
+      const restored = table === 'settings' ? `NOT (${BACKUP_SETTINGS})` : 'true';
+      return (
+        db
+          .prepare<[], number>(`SELECT count(*) FROM ${quoteName(table)} WHERE ${restored}`)
+          .pluck()
+          .get() ?? 0
+      );
+    };
+    const tables = tableNames(db).filter((name) => !/^(snapshots|relay_ops_.*)$/.test(name));
+    return new Map(tables.map((table) => [table, count(table)]));
+  });
+}
+
 function compareTables(
   saved: Map<string, number>,
   other: Map<string, number>,
 ): SnapshotDiff['tables'] {
   return [...new Set([...saved.keys(), ...other.keys()])]
-    .filter((name) => !BOOKKEEPING_TABLES.test(name))
     .sort()
     .map((name) => ({ name, snapshot: saved.get(name) ?? null, against: other.get(name) ?? null }));
 }

@@ -1,7 +1,6 @@
 import { rmSync } from 'node:fs';
 import Database from 'better-sqlite3';
 import { CodedError, codeOf, messageOf } from '../errors.js';
-import { quoteName, tableNames } from './schema.js';
 
 /** A database is these files together. */
 export const DATABASE_SUFFIXES = ['', '-wal', '-shm', '-journal'];
@@ -58,17 +57,6 @@ export function integrityProblems(
     if (isCorruption(error) || codeOf(error) === 'SQLITE_ERROR') return [messageOf(error)];
     throw error;
   }
-}
-
-export function rowCounts(path: string): Map<string, number> {
-  return withDatabase(path, (db) => {
-    const count = (table: string) =>
-      db
-        .prepare<[], number>(`SELECT count(*) FROM ${quoteName(table)}`)
-        .pluck()
-        .get() ?? 0;
-    return db.transaction(() => new Map(tableNames(db).map((table) => [table, count(table)])))();
-  });
 }
 
 /** Copies all of `source` over `destination` through SQLite's backup API, as one transaction. */

@@ -3,6 +3,9 @@ import { CodedError } from '../errors.js';
 
 export const MIGRATIONS_TABLE = 'relay_ops_migrations';
 
+/** The condition for the rows of `settings` that a restore keeps as they are. */
+export const BACKUP_SETTINGS = "key GLOB 'snapshot.*' OR key GLOB 'recovery.*'";
+
 export function quoteName(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }

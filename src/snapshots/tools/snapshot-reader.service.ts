@@ -1,5 +1,4 @@
 import { open, rm } from 'node:fs/promises';
-import { posix } from 'node:path';
 import { Readable } from 'node:stream';
 import { Injectable } from '@nestjs/common';
 import { CodedError, toCodedError } from '../../engine/errors.js';
@@ -40,26 +39,29 @@ export class SnapshotReaderService {
 
   async files(id: string, query: SnapshotFilesQuery): Promise<SnapshotFilesDto> {
     const { entries, total } = await this.reading(id, (folder) =>
-      this.engine.run('listFiles', folder, query),
+      this.engine.run('listFiles', this.config.cell, folder, query),
     );
-    const files = entries.map(({ path, type, size, mtimeUs, sha256 = null, target = null }) => ({
-      path,
-      type,
-      size,
-      modifiedAt: new Date(mtimeUs / 1000),
-      sha256,
-      target,
-    }));
+    const files = entries.map(
+      ({ path, type, size, mtimeUs, sha256 = null, target = null, originalName = null }) => ({
+        path,
+        type,
+        size,
+        modifiedAt: new Date(mtimeUs / 1000),
+        sha256,
+        target,
+        originalName,
+      }),
+    );
     return { files, total };
   }
 
   /** The file is checked against its hash before its first byte is sent. */
   async file(id: string, path: string): Promise<Download> {
-    const { copy, size } = await this.reading(id, (folder) =>
+    const { copy, size, name } = await this.reading(id, (folder) =>
       this.engine.run('extractFile', this.config.cell, folder, path),
     );
     const handle = await open(copy).finally(() => rm(copy));
-    return { name: posix.basename(path), sizeBytes: size, content: handle.createReadStream() };
+    return { name, sizeBytes: size, content: handle.createReadStream() };
   }
 
   /** The snapshot stays leased until the stream closes. */

@@ -60,7 +60,9 @@ export class SnapshotFilesQuery extends PageQuery {
   @MaxLength(MAX_PATH_BYTES)
   prefix?: string;
 
-  @ApiPropertyOptional({ description: 'Only paths that contain this, in any letter case.' })
+  @ApiPropertyOptional({
+    description: 'Only paths and original names that contain this, in any letter case.',
+  })
   @MayBeOmitted()
   @IsString()
   @MaxLength(MAX_PATH_BYTES)
@@ -85,6 +87,9 @@ export class SnapshotFileDto {
 
   @ApiProperty({ type: String, nullable: true, description: 'Of a symbolic link.' })
   target!: string | null;
+
+  @ApiProperty({ type: String, nullable: true, description: 'Of an upload.' })
+  originalName!: string | null;
 }
 
 export class SnapshotFilesDto {

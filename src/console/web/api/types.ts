@@ -1,4 +1,3 @@
-/* eslint-disable no-restricted-imports -- The console is a client of every family, and takes only types. */
 import type { SeedResultDto } from '../../../data/data.dto.js';
 import type { StatusDto } from '../../../monitoring/status/status.dto.js';
 import type { OperationDto } from '../../../platform/operations/operation.dto.js';

@@ -14,9 +14,10 @@ export function FilesCard({ id }: { id: string }) {
   const columns: Column<SnapshotFiles['files'][number]>[] = [
     {
       title: 'Path',
-      cell: ({ path, target }) => (
+      cell: ({ path, target, originalName }) => (
         <>
           <code>{path}</code>
+          {originalName && <small>Uploaded as {originalName}</small>}
           {target && <small>A link to {target}</small>}
         </>
       ),
