@@ -48,6 +48,7 @@ export const kills: Harness = (run) =>
       const ending = operation.replaces ? ` (${result.state} state)` : '';
       tallies.get(name)?.add(result.inside ? `inside${ending}` : 'just after');
       for (const { outcome } of result.writes) writes.add(outcome);
+      if (trial % 50 === 49) note(`${trial + 1} of ${total}`);
       judge(`kill ${trial + 1}, of ${name} at ${result.struck ?? 'its end'}`, result.violations);
     }
     note(

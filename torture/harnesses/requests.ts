@@ -4,7 +4,7 @@ import { packagePath } from '../../src/engine/package-info.js';
 import type { SnapshotFilesDto } from '../../src/snapshots/tools/snapshot-tools.dto.js';
 import { type Harness, Tally } from '../harness.js';
 import { ApiDocument, type OpenApi, type Reply, type Route } from '../rig/api-document.js';
-import { changeEverything } from '../rig/changes.js';
+import { changeEverything, stopTasks } from '../rig/changes.js';
 import { type GeneratedRequest, RequestMaker } from '../rig/request-maker.js';
 import { Rig, succeeded } from '../rig/rig.js';
 
@@ -79,8 +79,7 @@ async function stock(rig: Rig) {
     rig.http.get(`/api/snapshots/${exported.id}/files`),
   );
   await rig.deleteSnapshots([exported]);
-  // A running task would turn every restore away.
-  rig.sql("UPDATE tasks SET status = 'queued' WHERE status = 'running'");
+  stopTasks(rig);
   await rig.takeSnapshot();
 
   return (name: string, { path }: Route): unknown[] => {

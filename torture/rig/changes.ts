@@ -15,6 +15,11 @@ export function growDatabase(rig: Rig, mebibytes: number): void {
     PRAGMA wal_checkpoint(TRUNCATE)`);
 }
 
+/** The sample has running tasks, which would turn every restore away. */
+export function stopTasks(rig: Rig): void {
+  rig.sql("UPDATE tasks SET status = 'queued' WHERE status = 'running'");
+}
+
 export function writeFile(rig: Rig, path: string, content: Buffer | string, mode = 0o644): void {
   const absolute = join(rig.cell.root, path);
   mkdirSync(dirname(absolute), { recursive: true });

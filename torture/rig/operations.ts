@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer } from '../../test/support/http.js';
-import { changeEverything } from './changes.js';
+import { changeEverything, stopTasks } from './changes.js';
 import type { Facts } from './content.js';
 import type { Random } from './random.js';
 import { type Rig, succeeded } from './rig.js';
@@ -49,6 +49,7 @@ export const snapshot: Preparation = async (rig, random) => {
 export const restore: Preparation = async (rig, random) => {
   const source = random.pick(await startFrom(rig, random, 1));
   const { facts } = rig.contentOf(source);
+  stopTasks(rig);
   return { run: () => rig.restore(source), replaces: () => facts, adds: 'snapshot' };
 };
 
