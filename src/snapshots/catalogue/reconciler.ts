@@ -2,6 +2,7 @@ import { basename, join } from 'node:path';
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { snapshotLease } from '../../engine/cell-locks.js';
 import { describeError, hasCode } from '../../engine/errors.js';
+import { sweepScratch } from '../../engine/io/durable.js';
 import { pathExists } from '../../engine/io/path-exists.js';
 import { idInFolderName, listSnapshotFolders } from '../../engine/snapshot/folders.js';
 import { AppConfig } from '../../platform/config/app-config.js';
@@ -28,7 +29,10 @@ export class Reconciler implements OnModuleInit {
   /** A full disk must not keep the server from starting, since deleting snapshots is the way out. */
   async onModuleInit(): Promise<void> {
     await this.engine
-      .exclusively(() => this.reconcile())
+      .exclusively(async () => {
+        await this.reconcile();
+        if (this.config.role === 'server') await this.sweepFolders();
+      })
       .catch((error: unknown) => {
         if (hasCode(error, 'SQLITE_CORRUPT', 'RESTORE_UNFINISHED')) throw error;
         this.logger.warn(`The list of snapshots was not checked: ${describeError(error)}`);
@@ -67,6 +71,13 @@ export class Reconciler implements OnModuleInit {
         );
       }
     }
+  }
+
+  /** Removes the half-written `state.json` that a crash may have left in a snapshot's folder. */
+  private async sweepFolders(): Promise<void> {
+    const { snapshots } = this.config.cell;
+    for (const name of await listSnapshotFolders(snapshots))
+      await sweepScratch(join(snapshots, name));
   }
 
   private async adopt(folder: string, known?: Snapshot): Promise<boolean> {
