@@ -1,7 +1,6 @@
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CellLayout } from '../cell-layout.js';
-import { removeTree, scratchPath } from '../io/durable.js';
+import { makeDirectory, removeTree, scratchPath } from '../io/durable.js';
 import { FileLock } from '../io/file-lock.js';
 
 /** Held by whatever makes, reads or prunes bundles for the Cell: one at a time. */
@@ -17,8 +16,8 @@ export async function withPlaintextFolder<T>(
   work: (folder: string) => Promise<T>,
 ): Promise<T> {
   const folder = scratchPath(recoveryFolder(cell), 'plaintext');
-  await mkdir(folder, { recursive: true, mode: 0o700 });
   try {
+    await makeDirectory(folder, 0o700);
     return await work(folder);
   } finally {
     await removeTree(folder);
