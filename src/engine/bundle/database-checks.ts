@@ -1,5 +1,5 @@
+import { lanePool } from '../snapshot/lanes.js';
 import type * as DatabaseFile from '../sqlite/database-file.js';
-import { WorkerPool } from '../workers/worker-pool.js';
 import { MEMBERS } from './payload-format.js';
 import { type Failure, recoveryError } from './recovery-errors.js';
 
@@ -7,9 +7,6 @@ const FAILURES: Partial<Record<string, Failure>> = {
   [MEMBERS.database]: 'DATABASE_CORRUPT',
   [MEMBERS.auth]: 'AUTH_DATABASE_CORRUPT',
 };
-
-/** A thread under the operation's own. It ends with that, or when it is idle. */
-let pool: WorkerPool | undefined;
 
 /** Checks a bundle's databases in another thread, while the rest of it is still being unpacked. */
 export class DatabaseChecks {
@@ -19,8 +16,7 @@ export class DatabaseChecks {
   start(member: string, path: string): void {
     const failure = FAILURES[member];
     if (!failure) return;
-    pool ??= new WorkerPool({ threads: 1 });
-    const run = pool.tasks<typeof DatabaseFile>('engine/sqlite/database-file.js');
+    const run = lanePool().tasks<typeof DatabaseFile>('engine/sqlite/database-file.js');
     const check = run('integrityProblems', path, 'integrity').then((problems) => {
       if (problems.length > 0) throw recoveryError(failure, problems.join('; '));
     });
