@@ -5,7 +5,6 @@ export const PHASES = [
   'scanning',
   'packing',
   'verifying',
-  'safety-snapshot',
   'unpacking',
   'swapping',
   'encrypting',
