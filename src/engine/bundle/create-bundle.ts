@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { CellLayout } from '../cell-layout.js';
 import { ignoring, messageOf } from '../errors.js';
 import { Progress, type ProgressHandle } from '../progress.js';
+import { closeLanes } from '../snapshot/lanes.js';
 import { updateState } from '../snapshot/snapshot-state.js';
 import { openSnapshot } from '../snapshot/stored-snapshot.js';
 import { type BundleIdentity, bundleName, parseBundleName, sidecarName } from './bundle-name.js';
@@ -50,6 +51,7 @@ export async function createBundle(order: BundleOrder, handle: ProgressHandle): 
   const candidate = { name: bundleName(identity), address };
   const log = new DestinationLog(cell);
 
+  await closeLanes();
   await log.begin(candidate);
   try {
     const receipt = await withDestination(address, async (destination) => {

@@ -30,3 +30,10 @@ export function startLanes(): void {
   // A lane that cannot start fails its first real task as well.
   for (let lane = 1; lane < LANES; lane++) inLane('warmUp').catch(() => undefined);
 }
+
+/** Gives the lanes' memory back at once, before work that needs it and not them. */
+export async function closeLanes(): Promise<void> {
+  const closing = pool?.close();
+  pool = undefined;
+  await closing;
+}

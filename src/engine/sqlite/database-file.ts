@@ -42,6 +42,8 @@ export function integrityProblems(
     return withDatabase(
       path,
       (db) => {
+        // The check visits the indexes at random, which the default cache makes twice as slow.
+        db.pragma('cache_size = -40000');
         // SQLite takes an empty file for a sound, empty database.
         if (db.pragma('page_count', { simple: true }) === 0) return ['the file is empty'];
         const findings = db
