@@ -13,7 +13,8 @@ import { lastValueFrom, type Observable, of } from 'rxjs';
 import { hasCode, messageOf } from '../engine/errors.js';
 import { makeDirectory, scratchPath } from '../engine/io/durable.js';
 import { AppConfig } from '../platform/config/app-config.js';
-import { fileTooLarge, invalidForm, MAX_UPLOAD_BYTES, noFile } from './upload.errors.js';
+import { invalidForm, noFile } from '../platform/http/multipart-errors.js';
+import { fileTooLarge, MAX_UPLOAD_BYTES } from './upload.errors.js';
 
 const LIMITS = { fileSize: MAX_UPLOAD_BYTES, fields: 32, fieldSize: 64 * 1024 };
 const MAX_BODY_BYTES = LIMITS.fileSize + 2 * LIMITS.fields * LIMITS.fieldSize;

@@ -3,14 +3,6 @@ import { CodedError } from '../engine/errors.js';
 const MAX_MEGABYTES = 50;
 export const MAX_UPLOAD_BYTES = MAX_MEGABYTES * 1024 * 1024;
 
-export const invalidForm = (detail?: string) =>
-  new CodedError('invalid', 'MULTIPART_INVALID', 'Invalid multipart form data', { detail });
-
-export const noFile = () =>
-  new CodedError('invalid', 'FILE_REQUIRED', 'No file provided', {
-    detail: 'Send it, with a file name, in the form field "file".',
-  });
-
 export const fileTooLarge = () =>
   new CodedError('invalid', 'FILE_TOO_LARGE', `File too large (max ${MAX_MEGABYTES}MB)`);
 

@@ -23,12 +23,13 @@ import {
 import type { Response } from 'express';
 import { ApiErrors } from '../platform/http/api-errors.js';
 import { FailsWith } from '../platform/http/error.filter.js';
+import { invalidForm, noFile } from '../platform/http/multipart-errors.js';
 import { CleanupService } from './cleanup/cleanup.service.js';
 import { ApiDownload, sendDownload } from './download.js';
 import { ReceiveFileInterceptor } from './receive-file.interceptor.js';
 import { UploadFinder } from './upload-finder.js';
 import { CleanupResultDto, UploadDto, UploadFormDto, UploadLinksDto } from './upload.dto.js';
-import { fileNotFound, fileTooLarge, invalidForm, noFile } from './upload.errors.js';
+import { fileNotFound, fileTooLarge } from './upload.errors.js';
 import { UploadsService } from './uploads.service.js';
 
 @ApiTags('Uploads')

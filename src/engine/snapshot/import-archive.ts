@@ -10,7 +10,7 @@ import type { Progress } from '../progress.js';
 import { ARTIFACT_NAME, MANIFEST_FILE } from './manifest.js';
 import { openSnapshot, storedFiles } from './stored-snapshot.js';
 
-export const MAX_IMPORT_BYTES = 256 * 1024 ** 3;
+const MAX_IMPORT_BYTES = 256 * 1024 ** 3;
 const MAX_IMPORT_FILES = 100_000;
 
 /** Present when someone has made the archive with `tar` from a snapshot's folder. */

@@ -30,7 +30,7 @@ const partSchema = artifactSchema.extend({
 });
 
 /** What the manifests of all versions have. */
-export const summarySchema = z.object({
+const summarySchema = z.object({
   timestamp: z.iso.datetime(),
   label: z.string(),
   type: z.enum(SNAPSHOT_TYPES),

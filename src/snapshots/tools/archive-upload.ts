@@ -2,10 +2,8 @@ import type { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import type { Request, Response } from 'express';
 import multer from 'multer';
-import { CodedError, messageOf } from '../../engine/errors.js';
-
-export const NO_FILE = 'No file provided';
-export const INVALID_MULTIPART = 'Invalid multipart form data';
+import { messageOf } from '../../engine/errors.js';
+import { invalidForm, noFile } from '../../platform/http/multipart-errors.js';
 
 const STALLED_MS = 60_000;
 
@@ -39,11 +37,7 @@ export async function uploadArchive(
   try {
     await promisify(parse)(request, response);
   } catch (error) {
-    const failure =
-      refusal ??
-      new CodedError('invalid', 'MULTIPART_INVALID', INVALID_MULTIPART, {
-        detail: messageOf(error),
-      });
+    const failure = refusal ?? invalidForm(messageOf(error));
     // The receiver has to have stopped before its folder is removed.
     archive?.destroy();
     await receiving;
@@ -51,5 +45,5 @@ export async function uploadArchive(
   } finally {
     request.socket.setTimeout(0);
   }
-  if (!receiving) throw new CodedError('invalid', 'NO_FILE', NO_FILE);
+  if (!receiving) throw noFile();
 }

@@ -14,11 +14,12 @@ import type { Request, Response } from 'express';
 import { ignoring } from '../../engine/errors.js';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
+import { invalidForm, noFile } from '../../platform/http/multipart-errors.js';
 import { SNAPSHOT_INCOMPLETE, SNAPSHOT_NOT_FOUND } from '../snapshot-errors.js';
 import { ApiSnapshotId, SnapshotDto } from '../snapshot.dto.js';
 import { VerificationDto } from '../verification/verification.dto.js';
 import { VerificationService } from '../verification/verification.service.js';
-import { INVALID_MULTIPART, NO_FILE, uploadArchive } from './archive-upload.js';
+import { uploadArchive } from './archive-upload.js';
 import { SNAPSHOT_EXISTS, SnapshotImportService } from './snapshot-import.service.js';
 import { type Download, SnapshotReaderService } from './snapshot-reader.service.js';
 import {
@@ -113,7 +114,7 @@ export class SnapshotToolsController {
   @ApiBody({ type: ImportSnapshotDto })
   @ApiCreatedResponse({ type: SnapshotDto })
   @ApiErrors({
-    400: [NO_FILE, INVALID_MULTIPART, 'The archive is damaged: it is cut short.'],
+    400: [noFile().message, invalidForm().message, 'The archive is damaged: it is cut short.'],
     409: SNAPSHOT_EXISTS,
     413: 'Archive too large (max 256 GiB in 100000 files)',
   })

@@ -69,7 +69,7 @@ export class SnapshotFilesQuery extends PageQuery {
   search?: string;
 }
 
-export class SnapshotFileDto {
+class SnapshotFileDto {
   @ApiProperty({ example: 'uploads/report.pdf' })
   path!: string;
 

@@ -1,11 +1,9 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../time-column.js';
 
-export const CHAT_MESSAGE_ROLES = ['user', 'assistant', 'system'] as const;
-export type ChatMessageRole = (typeof CHAT_MESSAGE_ROLES)[number];
+export type ChatMessageRole = 'user' | 'assistant' | 'system';
 
-export const CHAT_MESSAGE_STATUSES = ['pending', 'streaming', 'complete', 'error'] as const;
-export type ChatMessageStatus = (typeof CHAT_MESSAGE_STATUSES)[number];
+export type ChatMessageStatus = 'pending' | 'streaming' | 'complete' | 'error';
 
 @Entity('chat_messages')
 export class ChatMessage {

@@ -1,8 +1,7 @@
 import { Column, Entity } from 'typeorm';
 import { TimestampedEntity } from './timestamped.entity.js';
 
-export const CONVERSATION_STATUSES = ['active', 'archived'] as const;
-export type ConversationStatus = (typeof CONVERSATION_STATUSES)[number];
+export type ConversationStatus = 'active' | 'archived';
 
 @Entity('conversations')
 export class Conversation extends TimestampedEntity {

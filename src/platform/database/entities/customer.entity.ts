@@ -1,8 +1,7 @@
 import { Column, Entity } from 'typeorm';
 import { TimestampedEntity } from './timestamped.entity.js';
 
-export const CUSTOMER_STATUSES = ['active', 'archived'] as const;
-export type CustomerStatus = (typeof CUSTOMER_STATUSES)[number];
+export type CustomerStatus = 'active' | 'archived';
 
 @Entity('customers')
 export class Customer extends TimestampedEntity {

@@ -1,17 +1,15 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../time-column.js';
 
-export const NOTIFICATION_TYPES = [
-  'permission_required',
-  'task_completed',
-  'task_failed',
-  'agent_message',
-  'budget_alert',
-  'context_proposal',
-  'context_proposal_batch',
-  'tier_limit',
-] as const;
-export type NotificationType = (typeof NOTIFICATION_TYPES)[number];
+export type NotificationType =
+  | 'permission_required'
+  | 'task_completed'
+  | 'task_failed'
+  | 'agent_message'
+  | 'budget_alert'
+  | 'context_proposal'
+  | 'context_proposal_batch'
+  | 'tier_limit';
 
 @Entity('notifications')
 export class Notification {

@@ -2,11 +2,9 @@ import { Column, Entity } from 'typeorm';
 import { TimeColumn } from '../time-column.js';
 import { TimestampedEntity } from './timestamped.entity.js';
 
-export const SCHEDULE_STATUSES = ['active', 'paused', 'completed', 'expired'] as const;
-export type ScheduleStatus = (typeof SCHEDULE_STATUSES)[number];
+export type ScheduleStatus = 'active' | 'paused' | 'completed' | 'expired';
 
-export const SCHEDULE_TYPES = ['scheduled', 'heartbeat'] as const;
-export type ScheduleType = (typeof SCHEDULE_TYPES)[number];
+export type ScheduleType = 'scheduled' | 'heartbeat';
 
 @Entity('schedules')
 export class Schedule extends TimestampedEntity {

@@ -12,8 +12,7 @@ export const TASK_STATUSES = [
 ] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];
 
-export const TASK_SOURCE_TYPES = ['manual', 'scheduled', 'heartbeat', 'workflow'] as const;
-export type TaskSourceType = (typeof TASK_SOURCE_TYPES)[number];
+export type TaskSourceType = 'manual' | 'scheduled' | 'heartbeat' | 'workflow';
 
 @Entity('tasks')
 export class Task extends TimestampedEntity {

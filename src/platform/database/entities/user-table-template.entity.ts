@@ -4,8 +4,7 @@ import { TimestampedEntity } from './timestamped.entity.js';
 export const TEMPLATE_CATEGORIES = ['business', 'personal', 'pm', 'finance', 'content'] as const;
 export type TemplateCategory = (typeof TEMPLATE_CATEGORIES)[number];
 
-export const TEMPLATE_SCOPES = ['system', 'user'] as const;
-export type TemplateScope = (typeof TEMPLATE_SCOPES)[number];
+export type TemplateScope = 'system' | 'user';
 
 @Entity('user_table_templates')
 export class UserTableTemplate extends TimestampedEntity {

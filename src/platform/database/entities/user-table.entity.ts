@@ -1,8 +1,7 @@
 import { Column, Entity } from 'typeorm';
 import { TimestampedEntity } from './timestamped.entity.js';
 
-export const USER_TABLE_SOURCES = ['manual', 'imported', 'agent', 'template'] as const;
-export type UserTableSource = (typeof USER_TABLE_SOURCES)[number];
+export type UserTableSource = 'manual' | 'imported' | 'agent' | 'template';
 
 @Entity('user_tables')
 export class UserTable extends TimestampedEntity {

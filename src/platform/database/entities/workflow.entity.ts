@@ -1,8 +1,7 @@
 import { Column, Entity } from 'typeorm';
 import { TimestampedEntity } from './timestamped.entity.js';
 
-export const WORKFLOW_STATUSES = ['draft', 'active', 'paused', 'completed', 'failed'] as const;
-export type WorkflowStatus = (typeof WORKFLOW_STATUSES)[number];
+export type WorkflowStatus = 'draft' | 'active' | 'paused' | 'completed' | 'failed';
 
 @Entity('workflows')
 export class Workflow extends TimestampedEntity {
