@@ -27,7 +27,7 @@ export const damage: Harness = async ({ short, directory, random, note, judge })
           const { how, outcome, violations } = await capped(rig, trial);
           slowestMs = Math.max(slowestMs, Date.now() - startedAt);
           outcomes.add(outcome);
-          judge(`${name}: ${how}`, [...violations, ...leftovers(rig)]);
+          judge(`${name}: ${how}`, [...violations, ...(await leftovers(rig))]);
         }
       };
 

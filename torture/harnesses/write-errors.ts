@@ -1,3 +1,4 @@
+import { allFinished } from '../../src/engine/concurrency.js';
 import { type Harness, type Run, Tally } from '../harness.js';
 import { growDatabase, LARGE_DATABASE_MIB } from '../rig/changes.js';
 import { errorTrial } from '../rig/error-trial.js';
@@ -16,13 +17,13 @@ interface Series extends Omit<Fault, 'nth'> {
 /** Every step on a small database. A large one has thousands of like writes, so it gets a stride. */
 export const writeErrors: Harness = async (run) => {
   const names = ['snapshot', 'restore', 'bundle'] as const;
-  const each = (effect: Fault['effect'], stride: number) =>
-    names.map((name) => ({ name, effect, stride }));
-
   run.note('small database');
   const stride = run.short ? 61 : 1;
-  for (const series of [...each('ENOSPC', stride), ...each('EIO', stride)])
-    await Rig.with(run.directory, (rig) => runSeries(rig, series, run));
+  for (const name of names) {
+    const sweepWith = (effect: Fault['effect'], own = { ...run, random: run.random.fork() }) =>
+      Rig.with(run.directory, (rig) => runSeries(rig, { name, effect, stride }, own));
+    await allFinished([sweepWith('ENOSPC'), sweepWith('EIO')]);
+  }
 
   run.note(`database over ${LARGE_DATABASE_MIB} MiB`);
   await Rig.with(run.directory, async (rig) => {
@@ -38,7 +39,7 @@ export const writeErrors: Harness = async (run) => {
         among: '* */database.@(wal|base)',
         stride: run.short ? 5 : 1,
       },
-      ...(run.short ? [] : each('ENOSPC', 997)),
+      ...(run.short ? [] : names.map((name): Series => ({ name, effect: 'ENOSPC', stride: 997 }))),
     ];
     for (const series of large) await runSeries(rig, series, run);
   });

@@ -45,7 +45,7 @@ async function attempt(rig: Rig, operation: Operation, fault: Fault) {
   const report = rig.shim.disarm();
 
   const succeeded = answer.status < 300;
-  const litter = leftovers(rig);
+  const litter = await leftovers(rig);
   const inCell = departures(rig.content(), (succeeded && operation.replaces?.(facts)) || facts);
   const backups = await examineBackups(rig, { operation, before, succeeded, facts: [facts] });
   return { answer, report, litter, problems: [...about('the Cell', inCell), ...backups.problems] };

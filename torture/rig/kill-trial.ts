@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Backups, examineBackups, listBackups } from './backups.js';
 import { about, type Content, departures, type Facts } from './content.js';
 import { leftovers } from './leftovers.js';
@@ -88,7 +87,7 @@ export async function killTrial(
 
 async function examine(rig: Rig, history: History) {
   const { operation, traffic, sentAt, answeredAt } = history;
-  const litter = await lastingLeftovers(rig);
+  const litter = await leftovers(rig);
   const unfinished = (await rig.snapshots()).filter(({ status }) => status === 'in_progress');
   const live = rig.content();
   const { state, problems } = judgeCell(live, history);
@@ -135,11 +134,4 @@ function writesInNeither(writes: Write[], live: Facts, safety: Facts): string[] 
       ({ effect, facts }) =>
         `neither the Cell nor the safety snapshot has the write that ${effect} ${facts.join()}`,
     );
-}
-
-/** Retention may still be at work after the start, so what is seen once is looked at again. */
-async function lastingLeftovers(rig: Rig): Promise<string[]> {
-  if (leftovers(rig).length === 0) return [];
-  await sleep(2000);
-  return leftovers(rig);
 }

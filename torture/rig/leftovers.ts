@@ -1,16 +1,29 @@
 import { readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SCRATCH_PREFIX } from '../../src/engine/cell-layout.js';
 import { unless } from '../../src/engine/errors.js';
 import { FileLock } from '../../src/engine/io/file-lock.js';
 import { walk } from './content.js';
 import type { Rig } from './rig.js';
 
-/** Staging folders, plaintext, journals and locks, at a time when no operation runs. */
-export function leftovers(rig: Rig): string[] {
+const PATIENCE_MS = 3000;
+
+/** Staging folders, plaintext, journals and locks. Those of background work get time to go. */
+export async function leftovers(rig: Rig): Promise<string[]> {
+  const deadline = Date.now() + PATIENCE_MS;
+  let found = look(rig);
+  while (found.length > 0 && Date.now() < deadline) {
+    await sleep(50);
+    found = look(rig);
+  }
+  return found;
+}
+
+function look(rig: Rig): string[] {
   // A file can go between being listed and being looked at.
   const paths = unless(['ENOENT'], () => [...walk(rig.disk)].map(([path]) => path));
-  if (!paths) return leftovers(rig);
+  if (!paths) return look(rig);
   const locks = readdirSync(join(rig.cell.state, 'locks')).filter((name) => name !== 'server');
   const isHeld = (name: string) => {
     const release = new FileLock(rig.cell, name).tryAcquire();

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -35,6 +36,8 @@ __attribute__((constructor)) static void attach(void) {
   control = mmap(NULL, sizeof *control, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   close(fd);
   root = strdup(getenv("TORTURE_ROOT"));
+  // However the run ends, no server outlives it.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The server's own children are not under test.
   unsetenv("LD_PRELOAD");
 }
