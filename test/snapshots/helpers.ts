@@ -84,9 +84,10 @@ export function addLogRows(cell, count: number): void {
 
 export const noise = (megabytes: number) => randomBytes(megabytes * 1024 * 1024);
 
+/** Apart from the job history, which the scheduler may be writing at any moment. */
 export function scratchLeftIn(root: string): string[] {
-  return readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((path) =>
-    path.includes('.relay-ops-'),
+  return readdirSync(root, { recursive: true, encoding: 'utf8' }).filter(
+    (path) => path.includes('.relay-ops-') && !path.startsWith('.relay-ops/.relay-ops-write-'),
   );
 }
 

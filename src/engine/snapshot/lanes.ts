@@ -17,6 +17,8 @@ export function lanePool(): WorkerPool {
   pool ??= new WorkerPool({
     threads: LANES,
     tasksPerThread: TASKS_PER_LANE,
+    // Every engine thread has lanes of its own, so idle ones would add up.
+    idleMs: 4000,
     resourceLimits: { maxYoungGenerationSizeMb: 4 },
   });
   return pool;

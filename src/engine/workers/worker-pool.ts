@@ -16,22 +16,21 @@ export interface WorkerPoolOptions {
   threads: number;
   /** More than one lets a thread compute for one task while another waits for the disk. */
   tasksPerThread?: number;
+  idleMs?: number;
   resourceLimits?: ResourceLimits;
 }
-
-const IDLE_TIMEOUT_MS = 15_000;
 
 /** Threads start on demand and end when idle, so a quiet server holds none. */
 export class WorkerPool {
   private readonly piscina: Piscina<TaskCall, TaskOutcome>;
 
-  constructor({ threads, tasksPerThread = 1, resourceLimits }: WorkerPoolOptions) {
+  constructor({ threads, tasksPerThread = 1, idleMs = 15_000, resourceLimits }: WorkerPoolOptions) {
     this.piscina = new Piscina({
       filename: packagePath('dist/src/engine/workers/worker.js'),
       minThreads: 0,
       maxThreads: threads,
       concurrentTasksPerWorker: tasksPerThread,
-      idleTimeout: IDLE_TIMEOUT_MS,
+      idleTimeout: idleMs,
       // Waiting on atomics would freeze a thread's event loop between tasks.
       atomics: 'disabled',
       recordTiming: false,
