@@ -61,6 +61,8 @@ export async function withProgressBar<T>(
     barCompleteChar: '█',
     barIncompleteChar: '░',
     clearOnComplete: true,
+    // Otherwise line wrapping is switched off, and stays off after Ctrl-C.
+    linewrap: true,
   });
   const redraw = async () => {
     const reading = await read();
