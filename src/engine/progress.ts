@@ -42,6 +42,14 @@ export class Progress {
     }
   }
 
+  /** Passes `content` on, counting its bytes as work done. */
+  async *count(content: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const piece of content) {
+      this.advance(piece.length);
+      yield piece;
+    }
+  }
+
   cancel(): void {
     Atomics.store(this.slots, CANCELLED, 1n);
   }

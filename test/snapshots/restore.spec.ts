@@ -327,6 +327,50 @@ describe('restore', () => {
       expect.stringMatching(/^file/),
     ]);
   });
+
+  it('does not build on a saved database that has been written to', async () => {
+    const cell = await startCell();
+    addLogRows(cell, 9000);
+    flipByte(join((await takeSnapshot(cell)).filePath, 'database.sqlite'));
+
+    const next = await takeSnapshot(cell);
+
+    expect(manifestOf(next).artifacts.databaseChanges).toBeNull();
+    expect((await cell.http.post(`/api/snapshots/${next.id}/verify`)).body.ok).toBe(true);
+  });
+
+  it('restores a database whose base had rotted unseen, and drops that base once it is seen', async () => {
+    const cell = await startCell();
+    const payloads = () => cell.sql('SELECT payload FROM agent_logs ORDER BY id');
+    addLogRows(cell, 9000);
+    const saved = payloads();
+    rot(join((await takeSnapshot(cell)).filePath, 'database.sqlite'));
+    const onRottenBase = await takeSnapshot(cell);
+    expect(manifestOf(onRottenBase).artifacts.databaseChanges).not.toBeNull();
+
+    expect((await cell.http.post(`/api/snapshots/${onRottenBase.id}/verify`)).body.ok).toBe(false);
+    expect(manifestOf(await takeSnapshot(cell)).artifacts.databaseChanges).toBeNull();
+
+    cell.sql('DELETE FROM agent_logs');
+    await restore(cell, onRottenBase.id);
+    expect(payloads()).toEqual(saved);
+  });
+
+  it('refuses a database whose index a verification has found corrupt', async () => {
+    const cell = await startCell();
+    const db = new Database(cell.path('relay.db')).unsafeMode();
+    db.exec(`
+      CREATE TABLE t (a, b); CREATE INDEX i ON t (a); INSERT INTO t VALUES (1, 2);
+      PRAGMA writable_schema = ON;
+      UPDATE sqlite_schema SET sql = 'CREATE INDEX i ON t (b)' WHERE name = 'i'`);
+    db.close();
+    const { id } = await takeSnapshot(cell);
+    await cell.http.post(`/api/snapshots/${id}/verify`);
+
+    expect((await cell.http.post(`/api/snapshots/${id}/restore`)).body).toMatchObject({
+      code: 'SNAPSHOT_DATABASE_CORRUPT',
+    });
+  });
 });
 
 /** Straight from the engine, as a release with an older schema would have taken it. */

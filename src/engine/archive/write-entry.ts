@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import {
   chmodSync,
   closeSync,
@@ -18,22 +17,17 @@ function timeOf({ mtimeUs }: Pick<Entry, 'mtimeUs'>): string {
   return String((mtimeUs + Math.sign(mtimeUs) / 2) / 1e6);
 }
 
-/** Creates a file with the entry's mode and time, not yet flushed, and returns its SHA-256. */
+/** Creates a file with the entry's mode and time, not yet flushed. */
 export async function writeFileEntry(
   destination: string,
-  entry: Entry,
+  entry: Pick<Entry, 'mode' | 'mtimeUs'>,
   content: AsyncIterable<Buffer>,
-): Promise<string> {
-  const hash = createHash('sha256');
+): Promise<void> {
   const fd = openSync(destination, 'wx', 0o600);
   try {
-    for await (const piece of content) {
-      writeAll(fd, piece);
-      hash.update(piece);
-    }
+    for await (const piece of content) writeAll(fd, piece);
     fchmodSync(fd, entry.mode);
     futimesSync(fd, timeOf(entry), timeOf(entry));
-    return hash.digest('hex');
   } finally {
     closeSync(fd);
   }

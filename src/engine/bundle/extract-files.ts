@@ -6,12 +6,12 @@ import { readTar } from '../archive/tar-reader.js';
 import { TreeCheck } from '../archive/tree-check.js';
 import { writeFileEntry, writeSymlinkEntry } from '../archive/write-entry.js';
 import { INCLUDED_DIRS } from '../cell-layout.js';
+import { unless } from '../errors.js';
 import { BLOCK_BYTES } from '../io/blocks.js';
 import { linkOrCopy } from '../io/share-file.js';
 import type { Progress } from '../progress.js';
 import { MEMBERS } from './payload-format.js';
 import { renaming } from './recovery-errors.js';
-import { counted } from './streams.js';
 
 /** Written, but not flushed. All paths are from `root`. */
 export interface ExtractedTree {
@@ -25,7 +25,7 @@ export interface ExtractedTree {
 export function extractFiles(folder: string, progress: Progress): Promise<ExtractedTree> {
   const archive = join(folder, MEMBERS.files);
   progress.begin('unpacking', statSync(archive).size);
-  const source = counted(createReadStream(archive, { highWaterMark: BLOCK_BYTES }), progress);
+  const source = progress.count(createReadStream(archive, { highWaterMark: BLOCK_BYTES }));
   return extract(gunzip(source), join(folder, 'cell')).catch(
     renaming({
       ARCHIVE_INVALID: 'FILE_ARCHIVE_INVALID',
@@ -41,8 +41,8 @@ async function extract(tar: AsyncIterable<Buffer>, root: string): Promise<Extrac
   const ensureDirectory = (path: string) => {
     if (path === '' || directories.has(path)) return;
     ensureDirectory(parentOf(path));
-    // Recursive only so that two names which this volume takes for one can share a directory.
-    mkdirSync(join(root, path), { recursive: true });
+    // Two names which this volume takes for one share a directory.
+    unless(['EEXIST'], () => mkdirSync(join(root, path)));
     directories.set(path, undefined);
   };
 

@@ -4,6 +4,7 @@ import { gunzip } from '../archive/gzip.js';
 import { readTar } from '../archive/tar-reader.js';
 import { writeFileEntry } from '../archive/write-entry.js';
 import { BLOCK_BYTES, type Digest, writeAll } from '../io/blocks.js';
+import { sha256Of } from '../io/hashing.js';
 import type { Progress } from '../progress.js';
 import { checkPayload } from './check-payload.js';
 import { DatabaseChecks } from './database-checks.js';
@@ -12,7 +13,6 @@ import { type Credentials, unseal } from './envelope.js';
 import { MEMBERS, SNAPSHOT_DIRECTORY } from './payload-format.js';
 import type { Findings } from './receipt.js';
 import { recoveryError, renaming } from './recovery-errors.js';
-import { counted, sha256Of } from './streams.js';
 
 export interface Opening extends Credentials {
   /** An empty, private folder, which receives the bundle's members. */
@@ -79,19 +79,15 @@ async function unpack(
   const members = new Map<string, Digest>();
   mkdirSync(join(folder, SNAPSHOT_DIRECTORY));
 
-  const source = counted(createReadStream(payload, { highWaterMark: BLOCK_BYTES }), progress);
+  const source = progress.count(createReadStream(payload, { highWaterMark: BLOCK_BYTES }));
   for await (const { entry, content } of readTar(gunzip(source))) {
     const { path, type, sameAs, size } = entry;
     if (path === SNAPSHOT_DIRECTORY && type === 'directory') continue;
     if (type !== 'file' || sameAs !== undefined || !expected.delete(path))
       throw recoveryError('ARCHIVE_ENTRY_REFUSED', JSON.stringify(path.slice(0, 200)));
-    const sha256 = await (path === MEMBERS.files && !keepFiles
-      ? sha256Of(content)
-      : writeFileEntry(
-          join(folder, path),
-          { ...entry, mode: 0o600, mtimeUs: Date.now() * 1000 },
-          content,
-        ));
+    const keep = (pieces: AsyncIterable<Buffer>) =>
+      writeFileEntry(join(folder, path), { mode: 0o600, mtimeUs: Date.now() * 1000 }, pieces);
+    const sha256 = await sha256Of(content, path !== MEMBERS.files || keepFiles ? keep : undefined);
     members.set(path, { sizeBytes: size, sha256 });
     databases.start(path, join(folder, path));
   }

@@ -1,8 +1,8 @@
+import { sha256Of } from '../io/hashing.js';
 import { sidecarName } from './bundle-name.js';
 import type { Address, Destination } from './destinations/destination.js';
 import { withDestination } from './destinations/with-destination.js';
 import { listBundles, type ListedBundle } from './list-bundles.js';
-import { sha256Of } from './streams.js';
 
 const DAY_MS = 24 * 3600_000;
 

@@ -58,11 +58,13 @@ export class PayloadWriter {
     yield END_MEMBER;
   }
 
-  private database() {
+  private async *database() {
     const { snapshot, manifest } = this.plan;
-    const expected = { file: snapshot.database.file, sha256: manifest.dbSha256 };
-    const image = checked(expected, readDatabaseImage(snapshot));
-    return this.member(MEMBERS.database, manifest.dbSizeBytes, image);
+    const { file } = snapshot.database;
+    const image = fromSnapshot(file, readDatabaseImage(snapshot));
+    const written = yield* this.member(MEMBERS.database, manifest.dbSizeBytes, image);
+    if (written.sha256 !== manifest.dbSha256) throw artifactDamaged(file);
+    return written;
   }
 
   private async *auth() {
@@ -138,14 +140,18 @@ export class PayloadWriter {
 /** Passes a file of the snapshot on, and throws at its end unless it is what the manifest says. */
 async function* checked({ file, sha256 }: Omit<Artifact, 'sizeBytes'>, content: Bytes) {
   const digest = createHash('sha256');
-  try {
-    for await (const piece of content) {
-      digest.update(piece);
-      yield piece;
-    }
-  } catch (error) {
-    // Coded here, so that it does not pass for a fault of the destination.
-    throw hasCode(error, 'ENOENT') ? artifactMissing(file) : toCodedError(error);
+  for await (const piece of fromSnapshot(file, content)) {
+    digest.update(piece);
+    yield piece;
   }
   if (digest.digest('hex') !== sha256) throw artifactDamaged(file);
+}
+
+/** Codes a failure to read `file`, so that it does not pass for a fault of the destination. */
+async function* fromSnapshot(file: string, content: Bytes) {
+  try {
+    yield* content;
+  } catch (error) {
+    throw hasCode(error, 'ENOENT') ? artifactMissing(file) : toCodedError(error);
+  }
 }

@@ -4,6 +4,7 @@ import type { CellLayout } from '../cell-layout.js';
 import { makeDirectory, syncPath } from '../io/durable.js';
 import { Progress, type ProgressHandle } from '../progress.js';
 import { assertSound, extractDatabase } from '../snapshot/extract-database.js';
+import { readState } from '../snapshot/snapshot-state.js';
 import { asDamage, openSnapshot, type StoredSnapshot } from '../snapshot/stored-snapshot.js';
 import { type Verdict, verifyEntries, verifyHashes } from '../snapshot/verify.js';
 import { withDatabase } from '../sqlite/database-file.js';
@@ -25,17 +26,24 @@ export async function prepareRestore(
   cell: CellLayout,
   folder: string,
   knownMigrations: string[],
-  progress: ProgressHandle,
+  progressHandle: ProgressHandle,
 ): Promise<PreparedRestore> {
+  const progress = new Progress(progressHandle);
   const snapshot = await openSnapshot(folder);
   await removeWorkDirectories(cell);
   await makeDirectory(join(cell.root, DATABASE_WORK), 0o700);
 
-  // Staging runs while the lanes hash, but its failure counts only if the hashes do not explain it.
-  const hashing = verifyHashes(snapshot, new Progress(progress));
+  // The database is hashed as it is staged, while the lanes hash the rest.
+  const hashing = verifyHashes(
+    { ...snapshot, database: { file: snapshot.database.file } },
+    progress,
+  );
   const staging = stageDatabases(cell, snapshot).then(() => verifyEntries(snapshot));
-  await Promise.allSettled([hashing, staging]);
-  const verdict = await hashing;
+  const [, { status }] = await Promise.allSettled([hashing, staging]);
+  let verdict = await hashing;
+  // A hash that fails names the damaged file, which other snapshots may share.
+  if (status === 'rejected')
+    verdict = await verifyHashes(snapshot, progress, new Set(verdict.verifiedFiles));
   if (verdict.problems.length > 0) return verdict;
   const damage = await staging.catch(asDamage);
   if (damage) return { ...verdict, problems: [{ code: damage.code, message: damage.message }] };
@@ -47,11 +55,14 @@ export async function prepareRestore(
 
 async function stageDatabases({ root }: CellLayout, snapshot: StoredSnapshot): Promise<void> {
   const { folder, database, auth } = snapshot;
+  // The full check takes several times as long, so it is kept for what a verification has faulted.
+  const { verification } = await readState(folder);
+  const depth = verification?.problems.length ? 'integrity' : 'quick';
   await extractDatabase(snapshot, join(root, STAGED_DATABASE));
-  assertSound(join(root, STAGED_DATABASE), database.file, 'quick');
+  assertSound(join(root, STAGED_DATABASE), database.file, depth);
   if (!auth) return;
   const stagedAuth = join(root, STAGED_AUTH_DATABASE);
   await copyFile(join(folder, auth.file), stagedAuth);
-  assertSound(stagedAuth, auth.file, 'quick');
+  assertSound(stagedAuth, auth.file, depth);
   await syncPath(stagedAuth);
 }

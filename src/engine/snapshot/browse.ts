@@ -6,7 +6,7 @@ import { CodedError } from '../errors.js';
 import { scratchPath } from '../io/durable.js';
 import { readIndex } from './file-index.js';
 import { openSnapshot } from './stored-snapshot.js';
-import { unpackPart } from './unpack-part.js';
+import { unpackFile } from './unpack-part.js';
 import { uploadNames } from './upload-names.js';
 
 export interface FileQuery {
@@ -60,9 +60,10 @@ export async function extractFile(
     const stored = snapshot.index ? path : (entry.sameAs ?? path);
     const copy = scratchPath(cell.state, 'download');
     try {
-      await unpackPart(join(folder, file), [
-        { entry: { ...entry, path: stored, mode: 0o600 }, destination: copy },
-      ]);
+      await unpackFile(join(folder, file), {
+        entry: { ...entry, path: stored, mode: 0o600 },
+        destination: copy,
+      });
       const names = path.startsWith('uploads/') ? await uploadNames(cell, snapshot) : undefined;
       return { copy, size: entry.size, name: basename(names?.get(path) ?? path) };
     } catch (error) {

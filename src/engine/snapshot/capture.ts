@@ -50,6 +50,7 @@ export async function captureCell(request: CaptureRequest): Promise<Capture> {
     const base = bases[0] && {
       folder: bases[0].folder,
       database: bases[0].manifest.artifacts.database,
+      suspect: bases[0].suspect,
     };
     const saving = inLane('saveDatabase', cell.database, folder, base, progress.handle);
     startLanes();

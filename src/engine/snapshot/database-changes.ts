@@ -12,7 +12,6 @@ export interface PageComparison {
   /** The numbers of the pages that differ, counted from 1. */
   changed: number[];
   copySha256: string;
-  baseSha256: string;
 }
 
 /** Reads both files once. It yields between blocks, so that the lane’s other task goes on. */
@@ -21,17 +20,16 @@ export async function comparePages(
   base: number,
   pageSize: number,
 ): Promise<PageComparison> {
-  const [copyHash, baseHash] = [createHash('sha256'), createHash('sha256')];
+  const copyHash = createHash('sha256');
   const [copyBuffer, baseBuffer] = [
     Buffer.allocUnsafe(BLOCK_BYTES),
     Buffer.allocUnsafe(BLOCK_BYTES),
   ];
   const changed: number[] = [];
-  const size = Math.max(fstatSync(copy).size, fstatSync(base).size);
+  const size = fstatSync(copy).size;
   for (let position = 0; position < size; position += BLOCK_BYTES) {
     const [now, before] = [readAt(copy, copyBuffer, position), readAt(base, baseBuffer, position)];
     copyHash.update(now);
-    baseHash.update(before);
     for (let at = 0; at < now.length; at += pageSize) {
       const end = at + pageSize;
       if (end > before.length || now.compare(before, at, end, at, end) !== 0)
@@ -39,7 +37,7 @@ export async function comparePages(
     }
     await nextTurn();
   }
-  return { changed, copySha256: copyHash.digest('hex'), baseSha256: baseHash.digest('hex') };
+  return { changed, copySha256: copyHash.digest('hex') };
 }
 
 export function writeChanges(

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { z } from 'zod';
@@ -7,6 +6,7 @@ import { type Entry, ENTRY_TYPES, entryRefused } from '../archive/entry.js';
 import { gunzipFile, gzipMember } from '../archive/gzip.js';
 import { readTar } from '../archive/tar-reader.js';
 import type { HashedFile } from '../io/hashed-file.js';
+import { sha256Of } from '../io/hashing.js';
 import { parseJson } from '../io/json-file.js';
 import { sha256Schema } from './manifest.js';
 import type { StoredSnapshot } from './stored-snapshot.js';
@@ -107,12 +107,9 @@ export async function listArchive(
       if (!original) throw entryRefused(entry.path, 'is a link to no file of the archive');
       Object.assign(entry, { ...original, path: entry.path });
     } else if (entry.type === 'file') {
-      const hash = createHash('sha256');
-      for await (const piece of content) {
-        hash.update(piece);
-        onBytes?.(piece.length);
-      }
-      entry.sha256 = hash.digest('hex');
+      entry.sha256 = await sha256Of(content, async (pieces) => {
+        for await (const piece of pieces) onBytes?.(piece.length);
+      });
       files.set(entry.path, entry);
     }
   }

@@ -2,7 +2,7 @@ import { existsSync, rmSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { BroadcastChannel } from 'node:worker_threads';
-import { CodedError, ignoring } from '../errors.js';
+import { CodedError, ignoring, unless } from '../errors.js';
 import { hashFile } from '../io/blocks.js';
 import { syncPath } from '../io/durable.js';
 import { linkOrCopy } from '../io/share-file.js';
@@ -14,7 +14,7 @@ import {
   pinDatabase,
 } from '../sqlite/database-file.js';
 import { comparePages, writeChanges } from './database-changes.js';
-import type { Artifact } from './manifest.js';
+import { type Artifact, MANIFEST_FILE } from './manifest.js';
 
 const [WHOLE_FILE, BASE_FILE, CHANGES_FILE, AUTH_FILE] = [
   'database.sqlite',
@@ -28,6 +28,8 @@ const SHARE_FROM_BYTES = 8 * 1024 * 1024;
 /** Changes add up against one base; past this share of the database, a new whole copy is cheaper. */
 const MAX_CHANGED_SHARE = 0.25;
 
+const UNREADABLE_CODES = ['ENOENT', 'EACCES', 'EIO'];
+
 export interface SavedDatabase {
   database: Artifact;
   databaseChanges: Artifact | null;
@@ -40,6 +42,8 @@ export interface SavedDatabase {
 export interface DatabaseBase {
   folder: string;
   database: Artifact;
+  /** A verification found damage in that snapshot. */
+  suspect: boolean;
 }
 
 /**
@@ -90,13 +94,14 @@ async function saveAsChanges(
 ): Promise<SavedDatabase | undefined> {
   const { database } = base;
   const basePath = join(base.folder, database.file);
+  if (!unless(UNREADABLE_CODES, () => looksIntact(base))) return undefined;
   const copy = await open(join(folder, WHOLE_FILE));
   let earlier;
   try {
-    earlier = await open(basePath).catch(ignoring('ENOENT'));
+    earlier = await open(basePath).catch(ignoring(...UNREADABLE_CODES));
     const comparison =
       earlier && (await comparePages(copy.fd, earlier.fd, pageSize).catch(ignoring('EIO')));
-    if (comparison?.baseSha256 !== database.sha256) return undefined;
+    if (!comparison) return undefined;
     const { size } = await copy.stat();
     const differingBytes =
       comparison.changed.length * pageSize + Math.max(database.sizeBytes - size, 0);
@@ -119,6 +124,18 @@ async function saveAsChanges(
   } finally {
     await Promise.all([copy.close(), earlier?.close()]);
   }
+}
+
+/**
+ * The base is hashed only where there is a sign of damage. Rot that leaves no sign is harmless to
+ * the new snapshot: a page that has rotted differs from the copy, and so is among the changes.
+ */
+function looksIntact({ folder, database, suspect }: DatabaseBase): boolean {
+  const path = join(folder, database.file);
+  const { size, mtimeMs } = statSync(path);
+  const untouched = mtimeMs <= statSync(join(folder, MANIFEST_FILE)).mtimeMs;
+  if (size !== database.sizeBytes) return false;
+  return (untouched && !suspect) || hashFile(path).sha256 === database.sha256;
 }
 
 /** Null if the Cell has no login database, or one that has never been written to. */

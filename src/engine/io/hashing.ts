@@ -1,0 +1,24 @@
+import { createHash } from 'node:crypto';
+
+type Content = AsyncIterable<Buffer>;
+
+/** The SHA-256 of `content`, taken while `consume` reads all of it. */
+export async function sha256Of(
+  content: Content,
+  consume: (content: Content) => Promise<void> = discard,
+): Promise<string> {
+  const hash = createHash('sha256');
+  async function* hashed() {
+    for await (const piece of content) {
+      hash.update(piece);
+      yield piece;
+    }
+  }
+  await consume(hashed());
+  return hash.digest('hex');
+}
+
+async function discard(content: Content): Promise<void> {
+  const pieces = content[Symbol.asyncIterator]();
+  while (!(await pieces.next()).done);
+}
