@@ -91,6 +91,8 @@ describe('text', () => {
     ['prices.json', 'application/octet-stream'],
     ['prices.py', 'application/octet-stream'],
     ['prices.ts', 'video/mp2t'],
+    ['prices.ts', 'text/plain'],
+    ['prices.srt', 'text/plain'],
   ])('is read from %s declared as %s', async (name, type) => {
     expect(await extracted(cell, name, text, type)).toMatchObject(ready(text));
   });
@@ -141,6 +143,22 @@ it('leaves any other type ready, without text', async () => {
     status: 'ready',
     extractedText: null,
     processingError: 'No processor for MIME type: audio/mpeg',
+  });
+});
+
+it.each([
+  ['photos.zip', 'application/zip'],
+  ['tour.MP4', 'video/mp4'],
+  ['shelf.heic', 'image/heic'],
+])('leaves %s ready where its part has no type', async (name, type) => {
+  const part = `Content-Disposition: form-data; name="file"; filename="${name}"\r\n\r\n\0\0\0\x01`;
+  const { body } = await cell.http.post('/api/uploads', `--b\r\n${part}\r\n--b--\r\n`, {
+    'Content-Type': 'multipart/form-data; boundary=b',
+  });
+  expect(await settledDocument(cell, body.id)).toMatchObject({
+    status: 'ready',
+    extractedText: null,
+    processingError: `No processor for MIME type: ${type}`,
   });
 });
 

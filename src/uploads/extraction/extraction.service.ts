@@ -17,7 +17,7 @@ import { locateFile } from '../stored-file.js';
 import { type Extraction, failed } from './extract-text.js';
 import { ExtractionLimits } from './extraction-limits.js';
 import { Extractor } from './extractor.js';
-import { formatsOf } from './formats.js';
+import { formatsOf, likelyType } from './formats.js';
 
 const RETRY_MS = 5_000;
 
@@ -104,9 +104,10 @@ export class ExtractionService implements OnApplicationBootstrap, OnModuleDestro
   private async read(document: Document, signal: AbortSignal): Promise<Extraction> {
     const file = await locateFile(this.config.cell, document);
     if (!file) return failed('The file is missing');
-    const formats = formatsOf(document.mimeType, document.originalName);
+    const type = likelyType(document.mimeType, document.originalName);
+    const formats = formatsOf(type, document.originalName);
     if (formats.length === 0) {
-      const processingError = `No processor for MIME type: ${document.mimeType}`;
+      const processingError = `No processor for MIME type: ${type}`;
       return { status: 'ready', extractedText: null, processingError };
     }
     return this.extractor.extract({ path: file.path, formats, limits: this.limits }, signal);

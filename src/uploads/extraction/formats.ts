@@ -19,6 +19,12 @@ const CODE_EXTENSIONS = new Set(
    zsh`.split(/\s+/),
 );
 
+const BINARY_TYPES = [
+  /^(audio|font|image|video)\/(?!svg)/,
+  /^application\/(vnd\.|msword$|octet-stream$|wasm$|x-(iso|msdo|tar$|xz$))/,
+  /^application\/.*(archive|compressed|diskimage|zip)/,
+];
+
 function ofType(mimeType: string): Format | undefined {
   const essence = mimeType.replace(/;.*/s, '').trim().toLowerCase();
   return FORMAT_OF_TYPE.find(([type]) => type.test(essence))?.[1];
@@ -27,6 +33,13 @@ function ofType(mimeType: string): Format | undefined {
 function ofName(name: string): Format | undefined {
   const extension = extname(name).slice(1).toLowerCase();
   return CODE_EXTENSIONS.has(extension) ? 'text' : ofType(lookup(extension) || '');
+}
+
+/** A part without a type arrives as `text/plain`, which an extension such as `.zip` overrules. */
+export function likelyType(declared: string, name: string): string {
+  if (declared !== 'text/plain' || ofName(name)) return declared;
+  const named = lookup(extname(name)) || '';
+  return BINARY_TYPES.some((type) => type.test(named)) ? named : declared;
 }
 
 /** The formats to try, in order: the declared one, and the extension's in case that is wrong. */
