@@ -97,6 +97,14 @@ describe('text', () => {
     expect(await extracted(cell, name, text, type)).toMatchObject(ready(text));
   });
 
+  it.each([
+    ['Windows-1252 that ends in an accent', Buffer.from('café', 'latin1'), 'café'],
+    ['cut UTF-8', Buffer.from('é €').subarray(0, -1), 'Ã© â‚'],
+    ['cut UTF-8 with a byte order mark', Buffer.from('\ufeffé €').subarray(0, -1), 'é \ufffd'],
+  ])('is read as documented from %s', async (_name, content, expected) => {
+    expect(await extracted(cell, 'a.txt', content)).toMatchObject(ready(expected));
+  });
+
   it('is read where the stored type has parameters', async () => {
     const own = await startCell();
     const { id } = (await own.http.upload('prices', text)).body;

@@ -1,9 +1,8 @@
-import { isUtf8 } from 'node:buffer';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import type { z } from 'zod';
 import { messageOf, unless } from '../../engine/errors.js';
+import { decodeText } from '../decode-text.js';
 import { parseFields } from './fields.js';
 import { MAX_DEPTH, parseYaml } from './parse-yaml.js';
 
@@ -54,8 +53,7 @@ export function readText(path: string, megabytes = SIZE_LIMIT.definition): strin
   const stats = statSync(path);
   if (!stats.isFile()) throw new Error('Not a regular file');
   if (stats.size > megabytes * MEGABYTE) throw new Error(`File too large (max ${megabytes}MB)`);
-  const bytes = readFileSync(path);
-  return legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252').replace(/\r\n?/g, '\n');
+  return decodeText(readFileSync(path));
 }
 
 /** Reads YAML or JSON, by the file's extension. An error names the line or the field at fault. */

@@ -1,5 +1,4 @@
-import { isUtf8 } from 'node:buffer';
-import { legacyHookDecode } from '@exodus/bytes/encoding.js';
+import { decodeText } from '../../../platform/decode-text.js';
 import type { Reader } from '../extract-text.js';
 
 /** Random bytes have twice this share of control characters. An export may have a stray one. */
@@ -7,11 +6,11 @@ const MAX_CONTROL_SHARE = 0.05;
 const SAMPLE_LENGTH = 8000;
 
 export const read: Reader = (bytes) => {
-  const text = legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252');
+  const text = decodeText(bytes);
   if (isBinary(text.slice(0, SAMPLE_LENGTH))) {
     throw new Error('it is binary, or UTF-16 without a byte order mark. Save it as UTF-8.');
   }
-  return text.replace(/\r\n?/g, '\n');
+  return text;
 };
 
 function isBinary(sample: string): boolean {
