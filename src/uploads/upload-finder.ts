@@ -1,10 +1,12 @@
+import { basename } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
-import { Repository } from 'typeorm';
+import { In, Repository } from 'typeorm';
+import { ignoring } from '../engine/errors.js';
 import { listDirectory } from '../engine/io/durable.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { Document } from '../platform/database/entities/document.entity.js';
-import { fileBelow, idOf, locateFile, type StoredFile } from './stored-file.js';
+import { fileBelow, type FileReference, idOf, locateFile, type StoredFile } from './stored-file.js';
 import { fileNotFound } from './upload.errors.js';
 
 /** A file on disk, with the name that its owner knows it by. */
@@ -36,6 +38,23 @@ export class UploadFinder {
     return file ? { ...file, originalName: document.originalName, documentId: id } : undefined;
   }
 
+  /**
+   * Whether a document, such as a later version, still has the file that `former` had at `path`.
+   * Paths that were stored before and after a move of the Cell differ, so each is located.
+   */
+  async isInUse(path: string, former: FileReference): Promise<boolean> {
+    const candidates = await this.documents.find({
+      where: [{ filename: In([former.filename, basename(path)]) }, { storagePath: former.storagePath }],
+      select: { id: true, filename: true, storagePath: true },
+    });
+    for (const candidate of candidates) {
+      // One in a folder that is closed to us is not the file that was just found.
+      const file = await locateFile(this.config.cell, candidate).catch(ignoring('EACCES'));
+      if (file?.path === path) return true;
+    }
+    return false;
+  }
+
   private async find(key: string, matches: (name: string) => boolean): Promise<Upload> {
     const direct = (await this.ofDocument(key)) ?? (await this.named(key));
     if (direct) return direct;
@@ -49,7 +68,7 @@ export class UploadFinder {
   private async named(filename: string): Promise<Upload | undefined> {
     const file = await fileBelow(this.config.cell.uploads, filename);
     if (!file) return undefined;
-    // Only the first of these has an index, and it finds every name that was generated.
+    // Where several rows have this file name, the one that it was generated for comes first.
     const document =
       (await this.findDocument({ id: idOf(filename), filename })) ??
       (await this.findDocument({ filename }));

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { dirname, extname, join } from 'node:path';
 import { Injectable } from '@nestjs/common';
-import type { EntityManager } from 'typeorm';
 import { capturesFinished } from '../engine/cell-locks.js';
 import { hasCode } from '../engine/errors.js';
 import { publish, syncPath } from '../engine/io/durable.js';
@@ -15,6 +14,7 @@ import { requireReferences } from '../platform/database/references.js';
 import { storedNow } from '../platform/database/time-column.js';
 import { WriteGate } from '../platform/database/write-gate.js';
 import { ExtractionService } from './extraction/extraction.service.js';
+import type { FileReference } from './stored-file.js';
 import { UploadFinder } from './upload-finder.js';
 import type { UploadDto } from './upload.dto.js';
 import { uploadInterrupted } from './upload.errors.js';
@@ -66,13 +66,28 @@ export class UploadsService {
   remove(idOrFilename: string): Promise<void> {
     return this.gate.pass(async () => {
       const { path, documentId } = await this.finder.byWholeName(idOrFilename);
-      const isShared =
-        documentId && (await this.gate.transaction((manager) => deleteRow(manager, documentId)));
-      if (isShared) return;
-      await capturesFinished(this.config.cell);
-      await rm(path, { force: true });
-      await syncPath(dirname(path));
+      if (documentId) {
+        const document = await this.deleteRow(documentId);
+        if (!document || (await this.finder.isInUse(path, document))) return;
+      }
+      await this.removeFile(path);
     });
+  }
+
+  /** Null if there was no such row. */
+  private deleteRow(id: string): Promise<FileReference | null> {
+    return this.gate.transaction(async (manager) => {
+      const select = { filename: true, storagePath: true };
+      const document = await manager.findOne(Document, { where: { id }, select });
+      await deleteReferenced(manager, 'documents', id);
+      return document;
+    });
+  }
+
+  private async removeFile(path: string): Promise<void> {
+    await capturesFinished(this.config.cell);
+    await rm(path, { force: true });
+    await syncPath(dirname(path));
   }
 }
 
@@ -80,14 +95,4 @@ export class UploadsService {
 function safeExtension(originalName: string): string {
   const extension = extname(originalName).toLowerCase();
   return /^\.[\w+-]{1,20}$/.test(extension) ? extension : '';
-}
-
-/** True if another document, such as a later version, still has the same file. */
-async function deleteRow(manager: EntityManager, id: string): Promise<boolean> {
-  const document = await manager.findOne(Document, {
-    where: { id },
-    select: { storagePath: true },
-  });
-  await deleteReferenced(manager, 'documents', id);
-  return document !== null && manager.existsBy(Document, { storagePath: document.storagePath });
 }

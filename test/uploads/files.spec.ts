@@ -172,6 +172,24 @@ describe('DELETE /api/uploads/{id}', () => {
     expect(existsSync(cell.path('outputs/task-2/report.md'))).toBe(false);
   });
 
+  it('tells a shared file from a namesake after the Cell has moved', async () => {
+    const filename = 'plan.md';
+    for (const task of ['task-3', 'task-4']) cell.write(`outputs/${task}/plan.md`, task);
+    for (const [id, storage_path] of Object.entries({
+      before: '/former/cell/outputs/task-3/plan.md',
+      after: cell.path('outputs/task-3/plan.md'),
+      namesake: cell.path('outputs/task-4/plan.md'),
+    })) {
+      insertDocument(cell, id, { filename, storage_path });
+    }
+
+    expect((await cell.http.delete('/api/uploads/before')).status).toBe(204);
+    expect(await textAt('/api/documents/after/file')).toBe('task-3');
+    expect((await cell.http.delete('/api/uploads/after')).status).toBe(204);
+    expect(existsSync(cell.path('outputs/task-3/plan.md'))).toBe(false);
+    expect(await textAt('/api/documents/namesake/file')).toBe('task-4');
+  });
+
   it('takes along the rows of Relay’s that refer to the document', async () => {
     const { id } = await upload();
     cell.sql('CREATE TABLE inputs (id TEXT, document_id TEXT NOT NULL REFERENCES documents(id))');
