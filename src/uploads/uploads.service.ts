@@ -17,7 +17,7 @@ import { ExtractionService } from './extraction/extraction.service.js';
 import type { FileReference } from './stored-file.js';
 import { UploadFinder } from './upload-finder.js';
 import type { UploadDto } from './upload.dto.js';
-import { uploadInterrupted } from './upload.errors.js';
+import { documentNotFound, uploadInterrupted } from './upload.errors.js';
 
 export interface UploadDetails {
   originalName: string;
@@ -71,6 +71,16 @@ export class UploadsService {
         if (!document || (await this.finder.isInUse(path, document))) return;
       }
       await this.removeFile(path);
+    });
+  }
+
+  /** Unlike `remove`, it does not need the file to be there. */
+  removeDocument(id: string): Promise<void> {
+    return this.gate.pass(async () => {
+      const file = await this.finder.ofDocument(id);
+      const document = await this.deleteRow(id);
+      if (!document) throw documentNotFound();
+      if (file && !(await this.finder.isInUse(file.path, document))) await this.removeFile(file.path);
     });
   }
 

@@ -220,3 +220,25 @@ describe('DELETE /api/uploads/{id}', () => {
     expect(await textAt(`/api/uploads/${id}`)).toBe('x');
   });
 });
+
+describe('DELETE /api/documents/{id}', () => {
+  const remove = async (id) => outcome(await cell.http.delete(`/api/documents/${id}`));
+
+  it('deletes a document whose file is missing, once', async () => {
+    insertDocument(cell, 'fileless');
+
+    expect(await remove('fileless')).toEqual([204, undefined]);
+    expect(rowsOf('fileless')).toEqual([]);
+    expect(await remove('fileless')).toEqual([404, 'Document not found']);
+  });
+
+  it('deletes the file with the last document that has it', async () => {
+    const { id, filename } = (await cell.http.upload('rota.txt', 'rota')).body;
+    insertDocument(cell, 'copy', { storage_path: `/former/cell/uploads/${filename}`, filename });
+
+    expect(await remove(id)).toEqual([204, undefined]);
+    expect(await textAt('/api/documents/copy/file')).toBe('rota');
+    expect(await remove('copy')).toEqual([204, undefined]);
+    expect(existsSync(cell.path('uploads', filename))).toBe(false);
+  });
+});

@@ -1,17 +1,19 @@
-import { Controller, Get, Param, Query, Res } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { Controller, Delete, Get, HttpCode, Param, Query, Res } from '@nestjs/common';
+import { ApiNoContentResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { Response } from 'express';
 import { ApiErrors } from '../../platform/http/api-errors.js';
+import { FailsWith } from '../../platform/http/error.filter.js';
 import { PAGE_HEADERS, pageBody } from '../../platform/http/paging.dto.js';
 import { ApiDownload, sendDownload } from '../download.js';
 import { documentNotFound, fileNotFound } from '../upload.errors.js';
+import { UploadsService } from '../uploads.service.js';
 import { DocumentDto, DocumentQuery, ListedDocumentDto } from './document.dto.js';
 import { DocumentsService } from './documents.service.js';
 
 @ApiTags('Documents')
 @Controller('api/documents')
 export class DocumentsController {
-  constructor(private readonly documents: DocumentsService) {}
+  constructor(private readonly documents: DocumentsService, private readonly uploads: UploadsService) {}
 
   @Get()
   @ApiOperation({ summary: 'List documents, newest first, or search them, best match first' })
@@ -38,5 +40,15 @@ export class DocumentsController {
   @ApiErrors({ 404: [documentNotFound().message, fileNotFound().message] })
   async download(@Param('id') id: string, @Res() response: Response): Promise<void> {
     await sendDownload(response, await this.documents.fileOf(id));
+  }
+
+  @Delete(':id')
+  @HttpCode(204)
+  @FailsWith('Failed to delete document')
+  @ApiOperation({ summary: 'Delete a document, and its file if it has one' })
+  @ApiNoContentResponse({ description: 'It is gone. A file that another document shares is kept.' })
+  @ApiErrors({ 404: documentNotFound().message })
+  remove(@Param('id') id: string): Promise<void> {
+    return this.uploads.removeDocument(id);
   }
 }

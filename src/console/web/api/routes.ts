@@ -58,6 +58,6 @@ export const api = {
     get: (id: string) => read<Api.FullDocument>(`documents/${segment(id)}`),
     upload: (file: File) => sendFile('uploads', file),
     download: (id: string) => download(`documents/${segment(id)}/file`),
-    delete: (id: string) => request(`uploads/${segment(id)}`, { method: 'DELETE' }),
+    delete: (id: string) => request(`documents/${segment(id)}`, { method: 'DELETE' }),
   },
 };
