@@ -16,16 +16,16 @@ import { AppConfig } from '../platform/config/app-config.js';
 import { invalidForm, noFile } from '../platform/http/multipart-errors.js';
 import { fileTooLarge, MAX_UPLOAD_BYTES } from './upload.errors.js';
 
-const LIMITS = { fileSize: MAX_UPLOAD_BYTES, fields: 32, fieldSize: 64 * 1024 };
+const LIMITS = { fileSize: MAX_UPLOAD_BYTES, files: 32, fields: 32, fieldSize: 64 * 1024 };
 const MAX_BODY_BYTES = LIMITS.fileSize + 2 * LIMITS.fields * LIMITS.fieldSize;
 
 /** Streams the form's file to a scratch name in `uploads/`, which outlives no request. */
 @Injectable()
 export class ReceiveFileInterceptor implements NestInterceptor {
-  private readonly parseForm: (request: Request, response: Response) => Promise<unknown>;
+  private readonly storage: multer.StorageEngine;
 
   constructor({ cell: { uploads } }: AppConfig) {
-    const storage = multer.diskStorage({
+    this.storage = multer.diskStorage({
       // For each file, because a restore may have removed the folder.
       destination: (_request, _file, done) =>
         void makeDirectory(uploads).then(
@@ -34,9 +34,6 @@ export class ReceiveFileInterceptor implements NestInterceptor {
         ),
       filename: (_request, _file, done) => done(null, basename(scratchPath(uploads, 'upload'))),
     });
-    this.parseForm = promisify(
-      multer({ storage, limits: LIMITS, defParamCharset: 'utf8' }).single('file'),
-    );
   }
 
   async intercept(context: ExecutionContext, next: CallHandler): Promise<Observable<unknown>> {
@@ -55,20 +52,33 @@ export class ReceiveFileInterceptor implements NestInterceptor {
     if (response.shouldKeepAlive && Number(request.get('Content-Length')) > MAX_BODY_BYTES) {
       throw fileTooLarge();
     }
-    await this.parseForm(request, response).catch((error: unknown) => {
+    await this.formParser()(request, response).catch((error: unknown) => {
       throw explain(error);
     });
+    [request.file] = request.files as Express.Multer.File[];
     if (!request.file) throw noFile();
     return request.file;
+  }
+
+  /** For one request. It skips the files of other fields, which multer's `single` would refuse. */
+  private formParser(): (request: Request, response: Response) => Promise<unknown> {
+    let files = 0;
+    const parser = multer({
+      storage: this.storage,
+      limits: LIMITS,
+      defParamCharset: 'utf8',
+      fileFilter: (_request, { fieldname }, done) => {
+        if (fieldname !== 'file') done(null, false);
+        else if (++files === 1) done(null, true);
+        else done(new Error('Send one file for each request.'));
+      },
+    });
+    return promisify(parser.any());
   }
 }
 
 /** Only a failed system call is the server's fault. A client that hung up is no error to log. */
 function explain(error: unknown): unknown {
   if (hasCode(error, 'LIMIT_FILE_SIZE')) return fileTooLarge();
-  if (hasCode(error, 'LIMIT_UNEXPECTED_FILE')) {
-    const isSecondFile = (error as multer.MulterError).field === 'file';
-    return isSecondFile ? invalidForm('Send one file for each request.') : noFile();
-  }
   return (error as NodeJS.ErrnoException).syscall ? error : invalidForm(messageOf(error));
 }

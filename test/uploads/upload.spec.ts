@@ -21,6 +21,17 @@ function form(...fields) {
 }
 
 describe('POST /api/uploads', () => {
+  it('skips the files of other fields, before and after its own', async () => {
+    const before = filesOf(cell);
+    const parts = ['cover', 'file', 'thumbnail'].map((name) => [name, new Blob([name])]);
+
+    const { status, body } = await cell.http.post('/api/uploads', form(...parts));
+
+    expect(status).toBe(201);
+    expect(cell.read(`uploads/${body.filename}`)).toBe('file');
+    expect(filesOf(cell)).toEqual([...before, body.filename].sort());
+  });
+
   it('stores the file and a row that links its task and project', async () => {
     const fields = { taskId: 'task-1', projectId: 'project-1' };
     const { status, body } = await cell.http.upload('Menu.TXT', 'soup', {
