@@ -7,6 +7,7 @@ import { extracted, insertDocument } from './support.js';
 const TEXTS = {
   dessert: 'Crème brûlée from the Hauptstraße',
   decomposed: 'Un re\u0301sume\u0301 court',
+  stroked: 'Søren Kjær in Łódź',
   japanese: '東京支店の売上報告、2026年度版。データ',
   korean: '서울 매출보고서',
   thai: 'รายงานการขาย',
@@ -35,6 +36,8 @@ describe('search', () => {
     ['CREME brulee', 'dessert', '[Crème] [brûlée] from the Hauptstraße'],
     ['hauptstrasse brû', 'dessert', 'Crème [brûlée] from the [Hauptstraße]'],
     ['résumé', 'decomposed', 'Un [résumé] court'],
+    ['soren lodz', 'stroked', '[Søren] Kjær in [Łódź]'],
+    ['SØREN kjaer', 'stroked', '[Søren] [Kjær] in Łódź'],
     ['売上', 'japanese', '東京支店の[売上]報告、2026年度版。データ'],
     ['京 ２０２６年 ﾃﾞｰﾀ', 'japanese', '東[京]支店の売上報告、[2026年]度版。[データ]'],
     ['보고서', 'korean', '서울 매출[보고서]'],

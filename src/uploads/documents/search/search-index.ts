@@ -2,12 +2,12 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import type { CellLayout } from '../../../engine/cell-layout.js';
-import { keysOf, type Term } from './words.js';
+import { KEYS_VERSION, keysOf, type Term } from './words.js';
 
 // The index is derived from `documents` and lives in a file of its own: Relay's tables take no
 // triggers, Relay writes them from its own process, and snapshots need not carry it.
 
-/** A change of the schema, or of what a word is, needs a new name. */
+/** A change of the schema needs a new name. */
 const indexPath = (cell: CellLayout) => join(cell.state, 'search-1.sqlite');
 
 const SCHEMA = `
@@ -16,7 +16,7 @@ const SCHEMA = `
   CREATE VIRTUAL TABLE IF NOT EXISTS words
     USING fts5(name, text, tokenize = ascii, content = '', contentless_delete = 1)`;
 
-const REVISION = `updated_at || ' ' || status`;
+const REVISION = `updated_at || ' ' || status || ' ${KEYS_VERSION}'`;
 
 const OUTDATED = `
   SELECT id FROM cell.documents LEFT JOIN entries ON document = id
