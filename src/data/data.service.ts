@@ -46,7 +46,7 @@ export class DataService implements OnModuleInit {
     const seeded = await this.replaceContent('seed', () =>
       this.seedTask('seedCell', this.config.cell),
     );
-    await this.extraction.idle();
+    await this.extraction.idleOrOverdue();
     return seeded;
   }
 

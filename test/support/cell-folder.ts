@@ -41,8 +41,8 @@ export class CellFolder {
   }
 
   /** Serves this Cell from the built command, for tests of signals, crashes and the environment. */
-  async serve(variables: Variables = {}) {
-    const server = await serveProcess(this.root, variables);
+  async serve(variables: Variables = {}, launcher: string[] = []) {
+    const server = await serveProcess(this.root, variables, launcher);
     cleanUp(() => server.command.stop('SIGKILL'));
     return server;
   }

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe } from '@jest/globals';
 import { tempDirectory } from './cleanup.js';
-import { PROJECT_ROOT } from './process.js';
+import { OBEYING_MODES, PROJECT_ROOT } from './process.js';
 import { findProgram } from './programs.js';
 
 /** Files written by Relay itself. They are not ours to commit, so their tests skip without them. */
@@ -27,3 +27,6 @@ export function unpackRelayCell(): string {
 export function describeWithProgram(program: string) {
   return findProgram(program) || process.env.RELAY_TEST_REQUIRE_TOOLS ? describe : describe.skip;
 }
+
+/** For a suite whose server is started with `OBEYING_MODES`. */
+export const describeWithModes = OBEYING_MODES[0] ? describeWithProgram(OBEYING_MODES[0]) : describe;

@@ -24,6 +24,10 @@ export interface Finished {
   stderr: string;
 }
 
+/** Root ignores file modes, unless this program starts it without the capabilities to. */
+export const OBEYING_MODES =
+  process.getuid?.() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search,-fowner'] : [];
+
 /** The built command as a child process, with all that it has printed. */
 export class Command {
   readonly child: ChildProcess;
@@ -31,8 +35,9 @@ export class Command {
   stdout = '';
   stderr = '';
 
-  constructor(args: string[], variables: Variables = {}, input = '') {
-    this.child = spawn(process.execPath, [BUILT_COMMAND, ...args], {
+  constructor(args: string[], variables: Variables = {}, input = '', launcher: string[] = []) {
+    const [program = '', ...rest] = [...launcher, process.execPath, BUILT_COMMAND, ...args];
+    this.child = spawn(program, rest, {
       env: cleanEnvironment(variables),
     });
     this.child.stdout?.setEncoding('utf8').on('data', (text: string) => (this.stdout += text));
@@ -68,8 +73,9 @@ export interface ServerProcess {
 export async function serveProcess(
   root: string,
   variables: Variables = {},
+  launcher: string[] = [],
 ): Promise<ServerProcess> {
-  const command = new Command(['serve', '--data-dir', root, '--port', '0'], variables);
+  const command = new Command(['serve', '--data-dir', root, '--port', '0'], variables, '', launcher);
   const url = await new Promise<string>((resolve, reject) => {
     const look = () => {
       const address = /is listening on (\S+)/.exec(command.stdout)?.[1];

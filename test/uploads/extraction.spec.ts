@@ -1,3 +1,4 @@
+import { chmodSync } from 'node:fs';
 import { describe, expect, it, jest } from '@jest/globals';
 import { unzipSync, zipSync } from 'fflate';
 import { CellEvents } from '../../src/platform/cell-events.js';
@@ -5,6 +6,8 @@ import { WriteGate } from '../../src/platform/database/write-gate.js';
 import { ExtractionLimits } from '../../src/uploads/extraction/extraction-limits.js';
 import { Extractor } from '../../src/uploads/extraction/extractor.js';
 import { eventually } from '../support/eventually.js';
+import { describeWithModes } from '../support/optional.js';
+import { OBEYING_MODES } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import {
   extracted,
@@ -128,9 +131,33 @@ describe('pending work', () => {
     expect((await extracted(cell, 'a.txt', 'ours')).extractedText).toBe('by Relay');
   });
 
+  it('holds up the answer to a seed only for the time limit', async () => {
+    const cell = await startCell();
+    Object.assign(cell.server.app.get(ExtractionLimits), { seconds: 0.2 });
+    jest.spyOn(cell.server.app.get(Extractor), 'extract').mockRejectedValue(new Error('no process'));
+
+    expect((await cell.http.post('/api/data/seed')).status).toBe(200);
+    expect((await cell.http.get('/api/telemetry')).body.pendingExtractions).toBeGreaterThan(0);
+  });
+
   it('is tried again after a fault that is not the document’s', async () => {
     const cell = await startCell();
     beforeFirstResult(cell, () => Promise.reject(new Error('no space left on device')));
     expect((await extracted(cell, 'a.txt', 'kept')).extractedText).toBe('kept');
+  });
+});
+
+describeWithModes('a file in a folder that is closed to the server', () => {
+  it('ends its extraction in an error', async () => {
+    const cell = await startCell();
+    await cell.stop();
+    cell.write('outputs/closed/a.txt', 'a');
+    chmodSync(cell.path('outputs/closed'), 0);
+    insertDocument(cell, 'a', { status: 'uploaded', storage_path: cell.path('outputs/closed/a.txt') });
+
+    const { http } = await cell.serve({}, OBEYING_MODES);
+
+    await eventually(() => expect(statusOf(cell, 'a')).toBe('error'));
+    expect((await http.get('/api/documents/a')).body.processingError).toMatch(/reach.*EACCES/);
   });
 });

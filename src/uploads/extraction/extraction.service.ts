@@ -13,7 +13,7 @@ import { AppConfig } from '../../platform/config/app-config.js';
 import { Document } from '../../platform/database/entities/document.entity.js';
 import { storedNow } from '../../platform/database/time-column.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
-import { locateFile } from '../stored-file.js';
+import { locateFile, type StoredFile } from '../stored-file.js';
 import { type Extraction, failed } from './extract-text.js';
 import { ExtractionLimits } from './extraction-limits.js';
 import { Extractor } from './extractor.js';
@@ -66,6 +66,11 @@ export class ExtractionService implements OnApplicationBootstrap, OnModuleDestro
     await this.working;
   }
 
+  /** Like `idle`, but gives up after the time that one document may take. The work goes on. */
+  async idleOrOverdue(): Promise<void> {
+    await Promise.race([this.idle(), sleep(this.limits.seconds * 1000, undefined, { ref: false })]);
+  }
+
   private async resume(): Promise<void> {
     this.abandonWork();
     const documents = await this.documents.find({ where: pending(), select: { id: true } });
@@ -102,7 +107,12 @@ export class ExtractionService implements OnApplicationBootstrap, OnModuleDestro
   }
 
   private async read(document: Document, signal: AbortSignal): Promise<Extraction> {
-    const file = await locateFile(this.config.cell, document);
+    let file: StoredFile | undefined;
+    try {
+      file = await locateFile(this.config.cell, document);
+    } catch (error) {
+      return failed(`Could not reach the file: ${describeError(error)}`);
+    }
     if (!file) return failed('The file is missing');
     const type = likelyType(document.mimeType, document.originalName);
     const formats = formatsOf(type, document.originalName);
