@@ -31,7 +31,7 @@ export class DataController {
   @ApiOperation({ summary: 'Clear the Cell, then fill it with a sample business and its packs' })
   @ApiOkResponse({ type: SeedResultDto })
   async seed(): Promise<SeedResultDto> {
-    return { success: true, seeded: await this.data.seed() };
+    return { success: true, ...(await this.data.seed()) };
   }
 
   @Post('clear')
@@ -41,6 +41,6 @@ export class DataController {
   })
   @ApiOkResponse({ type: ClearResultDto })
   async clear(): Promise<ClearResultDto> {
-    return { success: true, deleted: await this.data.clear() };
+    return { success: true, ...(await this.data.clear()) };
   }
 }

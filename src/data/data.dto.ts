@@ -3,7 +3,25 @@ import { ErrorDto } from '../platform/http/api-errors.js';
 import { SuccessDto } from '../platform/http/success.dto.js';
 import type { Counts } from './wipe/empty-tables.js';
 
-export class ClearResultDto extends SuccessDto {
+export const MAX_NAMED_LEFTOVERS = 100;
+
+class LeftoverDto {
+  @ApiProperty({ example: 'uploads/imported/prices.csv', description: 'From the Cell’s root.' })
+  path!: string;
+
+  @ApiProperty({ example: 'EACCES: permission denied, unlink …' })
+  error!: string;
+}
+
+class WipeResultDto extends SuccessDto {
+  @ApiPropertyOptional({
+    type: [LeftoverDto],
+    description: `The first ${MAX_NAMED_LEFTOVERS} files and folders that could not be removed, if any.`,
+  })
+  notRemoved?: LeftoverDto[];
+}
+
+export class ClearResultDto extends WipeResultDto {
   @ApiProperty({
     type: 'object',
     additionalProperties: { type: 'integer' },
@@ -35,7 +53,7 @@ export class SeededDto {
   packReseedErrors!: PackErrorDto[];
 }
 
-export class SeedResultDto extends SuccessDto {
+export class SeedResultDto extends WipeResultDto {
   @ApiProperty({ description: 'Also holds the sample’s rows by table, such as `agentLogs`.' })
   seeded!: SeededDto;
 }

@@ -8,10 +8,9 @@ import { rawConnection } from '../platform/database/migrate.js';
 import { WriteGate } from '../platform/database/write-gate.js';
 import { EngineWorkers } from '../platform/engine-workers.js';
 import { ExtractionService } from '../uploads/extraction/extraction.service.js';
-import type { SeededDto } from './data.dto.js';
+import { type ClearResultDto, MAX_NAMED_LEFTOVERS, type SeedResultDto } from './data.dto.js';
 import type * as SeedTasks from './seed/seed.tasks.js';
-import { DISCARDED_TABLE } from './wipe/discarded-files.js';
-import type { Counts } from './wipe/empty-tables.js';
+import { DISCARDED_TABLE, type Leftover } from './wipe/discarded-files.js';
 import type * as WipeTasks from './wipe/wipe.tasks.js';
 
 @Injectable()
@@ -38,36 +37,49 @@ export class DataService implements OnModuleInit {
     await this.removeDiscardedFiles().catch((error: unknown) => this.logger.error(error));
   }
 
-  clear(): Promise<Counts> {
-    return this.replaceContent('clear', () => this.wipeTask('clearCell', this.config.cell));
+  async clear(): Promise<Omit<ClearResultDto, 'success'>> {
+    const { outcome, notRemoved } = await this.replaceContent('clear', () =>
+      this.wipeTask('clearCell', this.config.cell),
+    );
+    return { deleted: outcome, notRemoved };
   }
 
-  async seed(): Promise<SeededDto> {
-    const seeded = await this.replaceContent('seed', () =>
+  async seed(): Promise<Omit<SeedResultDto, 'success'>> {
+    const { outcome, notRemoved } = await this.replaceContent('seed', () =>
       this.seedTask('seedCell', this.config.cell),
     );
     await this.extraction.idleOrOverdue();
-    return seeded;
+    return { seeded: outcome, notRemoved };
   }
 
   /** With the gate closed, `commit` is free to write from a worker, on a connection of its own. */
-  private replaceContent<T>(cause: 'clear' | 'seed', commit: () => Promise<T>): Promise<T> {
+  private replaceContent<T>(
+    cause: 'clear' | 'seed',
+    commit: () => Promise<T>,
+  ): Promise<{ outcome: T; notRemoved?: Leftover[] }> {
     return withSnapshotLock(this.config.cell, () =>
       this.gate.closeFor(`a ${cause} is in progress`, async () => {
+        let outcome: T;
+        let left: Leftover[];
         try {
-          const outcome = await commit();
+          outcome = await commit();
           await this.events.announceReplaced(cause);
-          return outcome;
         } finally {
-          await this.removeDiscardedFiles();
+          left = await this.removeDiscardedFiles();
         }
+        return { outcome, notRemoved: left.length > 0 ? left : undefined };
       }),
     );
   }
 
-  private async removeDiscardedFiles(): Promise<void> {
-    if (tableNames(rawConnection(this.database)).includes(DISCARDED_TABLE)) {
-      await this.wipeTask('removeDiscardedFiles', this.config.cell);
+  private async removeDiscardedFiles(): Promise<Leftover[]> {
+    if (!tableNames(rawConnection(this.database)).includes(DISCARDED_TABLE)) return [];
+    const left = await this.wipeTask('removeDiscardedFiles', this.config.cell);
+    const named = left.slice(0, MAX_NAMED_LEFTOVERS);
+    if (left.length > 0) {
+      const causes = named.map(({ error }) => error).join('; ');
+      this.logger.warn(`Discarded files that were not removed (${left.length}): ${causes}`);
     }
+    return named;
   }
 }

@@ -1,10 +1,11 @@
-import { existsSync, lstatSync, readdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, lstatSync, readdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { snapshotLock } from '../../src/engine/cell-locks.js';
 import { clearCell } from '../../src/data/wipe/wipe.tasks.js';
 import { CellFolder } from '../support/cell-folder.js';
-import { describeWithSamples, unpackRelayCell } from '../support/optional.js';
+import { describeWithModes, describeWithSamples, unpackRelayCell } from '../support/optional.js';
+import { OBEYING_MODES } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 
 const times = { created_at: 1, updated_at: 1 };
@@ -111,6 +112,35 @@ describe('POST /api/data/clear', () => {
       'chat-exports',
       'chat-exports/newer.md',
     ]);
+  });
+});
+
+describeWithModes('folders that refuse a removal', () => {
+  it.each(['clear', 'seed'])('do not stop a %s, which names what is left', async (action) => {
+    const cell = new CellFolder();
+    const { http } = await cell.serve({ RELAY_STAGING: 'true' }, OBEYING_MODES);
+    for (const path of ['uploads/sealed/closed/a', 'screenshots/b', 'screenshots/more/c']) {
+      cell.write(path, 'old');
+    }
+    chmodSync(cell.path('uploads/sealed/closed'), 0);
+    chmodSync(cell.path('uploads/sealed'), 0o555);
+    // The mode of a top-level folder is the operator's, and is not changed.
+    chmodSync(cell.path('screenshots'), 0o555);
+
+    const { status, body } = await http.post(`/api/data/${action}`);
+
+    const error = expect.stringContaining('EACCES');
+    expect([status, body.notRemoved]).toEqual([
+      200,
+      [{ path: 'screenshots/b', error }, { path: 'screenshots/more', error }],
+    ]);
+    expect(existsSync(cell.path('uploads/sealed'))).toBe(false);
+    expect(readdirSync(cell.path('screenshots/more'))).toEqual([]);
+
+    chmodSync(cell.path('screenshots'), 0o755);
+    const again = await http.post(`/api/data/${action}`);
+    expect([again.status, again.body.notRemoved]).toEqual([200, undefined]);
+    expect(readdirSync(cell.path('screenshots'))).toEqual([]);
   });
 });
 

@@ -1,19 +1,29 @@
-import { type Dirent, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
+import { chmodSync, constants, type Dirent, lstatSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from 'better-sqlite3';
 import { type CellLayout, SCRATCH_PREFIX } from '../../engine/cell-layout.js';
-import { unless } from '../../engine/errors.js';
+import { messageOf, unless } from '../../engine/errors.js';
 import { makeDirectory, syncPath } from '../../engine/io/durable.js';
 
 /** Exists only while there are files to remove. */
 export const DISCARDED_TABLE = 'relay_ops_discarded_files';
 
+const { S_IRWXU } = constants;
 const WIPED_DIRS = ['uploads', 'screenshots'];
+
+/** Something that could not be removed. */
+export interface Leftover {
+  /** From the Cell's root. */
+  path: string;
+  error: string;
+}
 
 interface Entry {
   /** From the Cell's root. */
   path: string;
   dirent: Dirent;
+  /** Why a folder's content is unknown. */
+  listingError?: unknown;
 }
 
 /**
@@ -36,7 +46,7 @@ export class DiscardedFiles {
   /** Discards the content of both folders, apart from `kept`, and counts the files of each. */
   allExcept(kept: string[]): { files: number; screenshots: number } {
     const [uploads = [], screenshots = []] = WIPED_DIRS.map((dir) =>
-      [...this.walk(dir)].filter(({ path }) => !kept.includes(path)),
+      [...this.walk(dir, (path) => !kept.includes(path))],
     );
     this.db.exec(`DROP TABLE IF EXISTS ${DISCARDED_TABLE}`);
     this.add([...uploads, ...screenshots].map(({ path }) => path));
@@ -46,29 +56,54 @@ export class DiscardedFiles {
   }
 
   /** The list only selects among what the folders hold, so no stored path can lead out of them. */
-  async remove(): Promise<void> {
+  async remove(): Promise<Leftover[]> {
     const listed = new Set(this.db.prepare(`SELECT path FROM ${DISCARDED_TABLE}`).pluck().all());
+    const left: Leftover[] = [];
     for (const dir of WIPED_DIRS) {
-      for (const { path, dirent } of this.walk(dir)) {
-        if (!listed.has(path)) continue;
-        const remove = dirent.isDirectory() ? rmdirSync : unlinkSync;
-        // A sub-folder stays if it has new content or is a mount.
-        unless(['ENOENT', 'ENOTEMPTY', 'EBUSY'], () => remove(join(this.cell.root, path)));
+      for (const entry of this.walk(dir, (path) => listed.has(path))) {
+        try {
+          this.removeEntry(entry);
+        } catch (error) {
+          left.push({ path: entry.path, error: messageOf(entry.listingError ?? error) });
+        }
       }
       await makeDirectory(join(this.cell.root, dir));
       await syncPath(join(this.cell.root, dir));
     }
     this.db.exec(`DROP TABLE ${DISCARDED_TABLE}`);
+    return left;
+  }
+
+  private removeEntry({ path, dirent, listingError }: Entry): void {
+    const remove = dirent.isDirectory() ? rmdirSync : unlinkSync;
+    // A sub-folder stays if it is a mount, or has content that is new or is named by itself.
+    const harmless = dirent.isDirectory() && !listingError ? ['ENOTEMPTY', 'EBUSY'] : [];
+    unless(['ENOENT', ...harmless], () => remove(join(this.cell.root, path)));
   }
 
   /** Children come before their folder. Links are not followed; uploads in transit are left out. */
-  private *walk(dir: string): Generator<Entry> {
+  private *walk(dir: string, isDiscarded: (path: string) => boolean): Generator<Entry> {
     const list = () => readdirSync(join(this.cell.root, dir), { withFileTypes: true });
     for (const dirent of unless(['ENOENT'], list) ?? []) {
-      if (dirent.name.startsWith(SCRATCH_PREFIX)) continue;
-      const path = join(dir, dirent.name);
-      if (dirent.isDirectory()) yield* this.walk(path);
-      yield { path, dirent };
+      const entry: Entry = { path: join(dir, dirent.name), dirent };
+      if (dirent.name.startsWith(SCRATCH_PREFIX) || !isDiscarded(entry.path)) continue;
+      if (dirent.isDirectory()) {
+        try {
+          makeWritable(join(this.cell.root, entry.path));
+          yield* this.walk(entry.path, isDiscarded);
+        } catch (error) {
+          entry.listingError = error;
+        }
+      }
+      yield entry;
     }
   }
+}
+
+/** The mode of another owner's folder cannot be changed, but may let us in as it is. */
+function makeWritable(folder: string): void {
+  unless(['ENOENT', 'EPERM', 'EROFS'], () => {
+    const { mode } = lstatSync(folder);
+    if ((mode & S_IRWXU) !== S_IRWXU) chmodSync(folder, mode | S_IRWXU);
+  });
 }

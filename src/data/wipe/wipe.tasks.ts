@@ -1,6 +1,6 @@
 import Database from 'better-sqlite3';
 import type { CellLayout } from '../../engine/cell-layout.js';
-import { DiscardedFiles } from './discarded-files.js';
+import { DiscardedFiles, type Leftover } from './discarded-files.js';
 import { type Counts, emptyTables } from './empty-tables.js';
 
 async function withConnection<T>(
@@ -27,6 +27,6 @@ export function clearCell(cell: CellLayout): Promise<Counts> {
   );
 }
 
-export function removeDiscardedFiles(cell: CellLayout): Promise<void> {
+export function removeDiscardedFiles(cell: CellLayout): Promise<Leftover[]> {
   return withConnection(cell, (db) => new DiscardedFiles(cell, db).remove());
 }
