@@ -13,6 +13,14 @@ const create = async (fields = {}) =>
   (await http.post('/api/tasks', { title: 'Dredge', ...fields })).body;
 
 describe('tasks', () => {
+  it('takes a blank status as no filter', async () => {
+    const own = (await startCell()).http;
+    const { body: task } = await own.post('/api/tasks', { title: 'Dredge' });
+
+    expect((await own.get('/api/tasks?status=&projectId=')).body).toEqual([task]);
+    expect((await own.get('/api/tasks?status=lost')).status).toBe(400);
+  });
+
   it('starts planned at priority 2, whatever status is sent', async () => {
     const { status, body } = await http.post('/api/tasks', {
       title: 'Dredge',

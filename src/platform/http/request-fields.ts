@@ -84,7 +84,16 @@ export function FilterField(description?: string): PropertyDecorator {
   return Field(
     { type: String },
     { presence: 'optional', description },
-    Transform(({ value }: { value: string | string[] }) => [value].flat()[0] || undefined),
+    FirstUnlessBlank(),
     IsString(),
   );
+}
+
+/** A `FilterField` that takes only `choices`. */
+export function ChoiceFilterField(choices: readonly string[]): PropertyDecorator {
+  return applyDecorators(FirstUnlessBlank(), ChoiceField(choices, { presence: 'optional' }));
+}
+
+function FirstUnlessBlank(): PropertyDecorator {
+  return Transform(({ value }: { value: string | string[] }) => [value].flat()[0] || undefined);
 }

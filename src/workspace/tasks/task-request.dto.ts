@@ -3,6 +3,7 @@ import { TASK_STATUSES, type TaskStatus } from '../../platform/database/entities
 import { PageQuery } from '../../platform/http/paging.dto.js';
 import {
   ChoiceField,
+  ChoiceFilterField,
   FilterField,
   IntegerField,
   ReferenceField,
@@ -51,6 +52,6 @@ export class TaskQuery extends PageQuery {
   @FilterField()
   projectId?: string;
 
-  @ChoiceField(TASK_STATUSES, { presence: 'optional' })
+  @ChoiceFilterField(TASK_STATUSES)
   status?: TaskStatus;
 }
