@@ -1,10 +1,12 @@
 import { RelayTables1798200000000 } from './1798200000000-relay-tables.js';
 import { ObservabilityIndexes1798300000000 } from './1798300000000-observability-indexes.js';
 import { DocumentIndexes1798400000000 } from './1798400000000-document-indexes.js';
+import { UsageIndexes1798500000000 } from './1798500000000-usage-indexes.js';
 
 /** Oldest first. A released migration is never changed. */
 export const MIGRATIONS = [
   RelayTables1798200000000,
   ObservabilityIndexes1798300000000,
   DocumentIndexes1798400000000,
+  UsageIndexes1798500000000,
 ];
