@@ -2,6 +2,7 @@ import { RelayTables1798200000000 } from './1798200000000-relay-tables.js';
 import { ObservabilityIndexes1798300000000 } from './1798300000000-observability-indexes.js';
 import { DocumentIndexes1798400000000 } from './1798400000000-document-indexes.js';
 import { UsageIndexes1798500000000 } from './1798500000000-usage-indexes.js';
+import { TaskOrderIndexes1798600000000 } from './1798600000000-task-order-indexes.js';
 
 /** Oldest first. A released migration is never changed. */
 export const MIGRATIONS = [
@@ -9,4 +10,5 @@ export const MIGRATIONS = [
   ObservabilityIndexes1798300000000,
   DocumentIndexes1798400000000,
   UsageIndexes1798500000000,
+  TaskOrderIndexes1798600000000,
 ];

@@ -59,9 +59,16 @@ export class LogReader {
     return this.prepare<{ total: number }>(sql).get({ ...filter })?.total ?? 0;
   }
 
-  newest(filter: LogFilter, limit: number, offset: number): StoredLog[] {
-    const sql = `${ROWS} WHERE ${matching(filter)} ORDER BY rowid DESC LIMIT @limit OFFSET @offset`;
-    return this.prepare<StoredLog>(sql).all({ ...filter, limit, offset });
+  /** Without the timestamp, which is stored behind the payload. */
+  newest(filter: LogFilter, limit: number, offset: number): Omit<LogKey, 'timestamp'>[] {
+    const sql = `SELECT rowid, id FROM agent_logs WHERE ${matching(filter)}
+                 ORDER BY rowid DESC LIMIT @limit OFFSET @offset`;
+    return this.prepare<Omit<LogKey, 'timestamp'>>(sql).all({ ...filter, limit, offset });
+  }
+
+  withIds(ids: string[]): StoredLog[] {
+    const sql = `${ROWS} WHERE id IN (SELECT value FROM json_each(@ids))`;
+    return this.prepare<StoredLog>(sql).all({ ids: JSON.stringify(ids) });
   }
 
   /** Lazy, so that a caller who has had enough leaves the rest unread. */

@@ -2,7 +2,8 @@ import { Body, Controller, Get, Post, Query, Res } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import type { Response } from 'express';
 import { ApiErrors } from '../../platform/http/api-errors.js';
-import { PAGE_HEADERS, pageBody } from '../../platform/http/paging.dto.js';
+import { PAGE_HEADERS } from '../../platform/http/paging.dto.js';
+import { streamPage } from '../../platform/http/stream-page.js';
 import { BatchRoute } from '../ingest/batch-route.js';
 import { type Batch, BatchPipe, inFormOf } from '../ingest/batch.pipe.js';
 import { CreateLogDto, LogDto, LogHistoryQuery } from './log.dto.js';
@@ -32,8 +33,8 @@ export class LogsController {
   @ApiErrors({ 400: 'limit must not be less than 1' })
   history(
     @Query() query: LogHistoryQuery,
-    @Res({ passthrough: true }) response: Response,
-  ): LogDto[] {
-    return pageBody(response, this.logs.history(query));
+    @Res() response: Response,
+  ): Promise<void> {
+    return streamPage(response, this.logs.history(query));
   }
 }

@@ -5,7 +5,7 @@ import { AgentLog } from '../../platform/database/entities/agent-log.entity.js';
 import { Task } from '../../platform/database/entities/task.entity.js';
 import { storedNow } from '../../platform/database/time-column.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
-import type { Page } from '../../platform/http/paging.dto.js';
+import type { LazyPage } from '../../platform/http/stream-page.js';
 import { insertBatch } from '../ingest/insert-batch.js';
 import { LogReader, toAgentLog } from './log-reader.js';
 import type { CreateLogDto, LogHistoryQuery } from './log.dto.js';
@@ -38,10 +38,11 @@ export class LogsService {
     return logs;
   }
 
-  history({ limit, offset, ...filter }: LogHistoryQuery): Page<AgentLog> {
+  history({ limit, offset, ...filter }: LogHistoryQuery): LazyPage<AgentLog> {
     return this.reader.atOneMoment(() => ({
-      items: this.reader.newest(filter, limit, offset).map(toAgentLog),
+      items: this.reader.newest(filter, limit, offset).map(({ id }) => id),
       total: this.reader.count(filter),
+      load: (ids: string[]) => this.reader.withIds(ids).map(toAgentLog),
     }));
   }
 }

@@ -3,7 +3,8 @@ import { ApiBody, ApiCreatedResponse, ApiOkResponse, ApiOperation, ApiTags } fro
 import type { Response } from 'express';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { JsonBody } from '../../platform/http/json-body.js';
-import { PAGE_HEADERS, pageBody } from '../../platform/http/paging.dto.js';
+import { PAGE_HEADERS } from '../../platform/http/paging.dto.js';
+import { streamPage } from '../../platform/http/stream-page.js';
 import { SuccessDto } from '../../platform/http/success.dto.js';
 import { NOT_FOUND, RejectsByField } from '../workspace-errors.js';
 import { CreateTaskDto, TaskQuery, UpdateTaskDto } from './task-request.dto.js';
@@ -21,9 +22,9 @@ export class TasksController {
   @ApiErrors({ 400: 'status must be one of the following values: planned, queued, …' })
   async list(
     @Query() query: TaskQuery,
-    @Res({ passthrough: true }) response: Response,
-  ): Promise<TaskDto[]> {
-    return pageBody(response, await this.tasks.list(query));
+    @Res() response: Response,
+  ): Promise<void> {
+    await streamPage(response, await this.tasks.list(query));
   }
 
   @Post()

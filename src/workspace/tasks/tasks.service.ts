@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
-import { Repository } from 'typeorm';
+import { In, Repository } from 'typeorm';
 import { deleteReferenced } from '../../platform/database/delete-referenced.js';
 import { Project } from '../../platform/database/entities/project.entity.js';
 import { Task } from '../../platform/database/entities/task.entity.js';
 import { requireReferences } from '../../platform/database/references.js';
 import { storedNow } from '../../platform/database/time-column.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
-import type { Page } from '../../platform/http/paging.dto.js';
+import type { LazyPage } from '../../platform/http/stream-page.js';
 import { replaceDocumentLinks } from '../document-links.js';
 import { orNotFound } from '../workspace-errors.js';
 import type { CreateTaskDto, TaskQuery, UpdateTaskDto } from './task-request.dto.js';
@@ -34,16 +34,23 @@ export class TasksService {
     private readonly gate: WriteGate,
   ) {}
 
-  async list({ projectId, status, limit, offset }: TaskQuery): Promise<Page<Task>> {
+  async list({ projectId, status, limit, offset }: TaskQuery): Promise<LazyPage<Task>> {
     const where = { ...(projectId && { projectId }), ...(status && { status }) };
-    const items = await this.tasks
+    const rows = await this.tasks
       .createQueryBuilder('task')
+      .select('task.id', 'id')
       .where(where)
       .orderBy({ 'task.priority': 'ASC', 'task.createdAt': 'DESC', 'task.rowid': 'DESC' })
       .limit(limit)
       .offset(offset)
-      .getMany();
-    return { items, total: await this.tasks.countBy(where) };
+      .getRawMany<{ id: string }>();
+    return {
+      items: rows.map(({ id }) => id),
+      total: await this.tasks.countBy(where),
+      // Filtered here rather than in SQL, which would walk the filter's index for each batch.
+      load: async (ids) =>
+        (await this.tasks.findBy({ id: In(ids) })).filter((task) => !status || task.status === status),
+    };
   }
 
   async get(id: string): Promise<TaskDetailDto> {
