@@ -11,8 +11,8 @@ import { startCell } from '../support/test-cell.js';
 import { follow, insert, numbered, post } from './log-client.js';
 
 /** The stream as it is on the wire. Nothing is read before `read()`. */
-async function connect({ http }) {
-  const request = get(`${http.url}/api/logs/stream`);
+async function connect({ http }, query = '') {
+  const request = get(`${http.url}/api/logs/stream?${query}`);
   cleanUp(() => request.destroy());
   const [response] = await once(request, 'response');
   response.on('error', () => undefined);
@@ -91,6 +91,23 @@ describe('the log stream', () => {
 
     await (await follow(cell, 'tail=1', first.events[0].id)).expectRows(['b', 'c', 'd']);
     await (await follow(cell, 'tail=1', '17')).expectRows(['d']);
+  });
+
+  it.each([
+    ['an empty log', []],
+    ['a log with rows', ['old']],
+  ])('gives a client at the tail of %s its place before any row', async (_name, old) => {
+    const cell = await startCell();
+    insert(cell, old);
+    const client = await connect(cell, 'tail=0');
+    client.read();
+    await eventually(() => expect(client.text).toMatch(/^id: \S+\n\n$/));
+    const id = client.text.slice('id: '.length).trim();
+    client.response.destroy();
+    await post(cell, ['missed']);
+
+    await (await follow(cell, 'tail=0', id)).expectRows(['missed']);
+    await (await follow(await cell.restart(), 'tail=0', id)).expectRows(['missed']);
   });
 
   it('lets an EventSource reconnect by itself across a restart', async () => {

@@ -25,6 +25,9 @@ export function encodeEvents(events: ServerEvent[]): Buffer {
   return Buffer.from(frames.join(''));
 }
 
+/** Sets the id that a client returns with, and is no event. */
+export const encodeId = (id: string): Buffer => Buffer.from(`id: ${id}\n\n`);
+
 /**
  * Serves Server-Sent Events. Nest's `@Sse` will not do: it gives the producer no backpressure,
  * numbers the events that must have no id, and holds up a shutdown.

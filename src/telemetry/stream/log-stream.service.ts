@@ -4,8 +4,8 @@ import { describeError } from '../../engine/errors.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
 import { LogReader } from '../logs/log-reader.js';
 import type { LogFilter } from '../logs/log.dto.js';
-import { parseEventId } from './event-id.js';
-import { encodeEvents } from './event-streams.js';
+import { parseEventId, toEventId } from './event-id.js';
+import { encodeEvents, encodeId } from './event-streams.js';
 import { type LogBatch, LogBatches } from './log-batches.js';
 import type { LogStreamQuery } from './log-stream.dto.js';
 import { type Cursor, LogTimeline } from './log-timeline.js';
@@ -40,10 +40,14 @@ export class LogStreamService {
       const batch = this.tryToRead(query, () =>
         cursor ? this.timeline.carryOver(cursor) : this.startOf(query, lastEventId),
       );
+      const startsAtTail = !cursor && query.tail !== undefined;
       cursor = batch?.next ?? cursor;
       if (!batch) {
         yield QUERY_FAILED;
         await sleep(RETRY_MS, undefined, { signal });
+      } else if (batch.next.idle && startsAtTail) {
+        // Without an id, a client that reconnects would start at a later tail and miss rows.
+        yield encodeId(toEventId(this.timeline.bookmarkOfEnd()));
       } else if (batch.next.idle) {
         await this.watcher.nextChange(signal);
       } else {

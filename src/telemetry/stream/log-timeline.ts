@@ -77,6 +77,12 @@ export class LogTimeline implements OnApplicationBootstrap {
     return { era: this.era, row, oldest: this.oldest ?? row };
   }
 
+  /** The place of a reader that has nothing left to read. An empty log ends at rowid 0. */
+  bookmarkOfEnd(): Bookmark {
+    const row = this.recent[0] ?? { rowid: 0, idChecksum: 0, timestamp: 0 };
+    return { era: this.era, row, oldest: this.oldest ?? row };
+  }
+
   /** An idle reader stays at the end, so that the rows which a restore brings back are no news. */
   carryOver({ era, rowid, idle }: Cursor): number {
     return this.cuts
