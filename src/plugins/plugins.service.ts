@@ -32,11 +32,12 @@ export class PluginsService {
   }
 
   get(id: string): PluginDetailDto {
-    return this.registry.find(id);
+    const { unread, ...plugin } = this.registry.find(id);
+    return plugin;
   }
 }
 
-function withItemIds(plugin: Plugin): PluginDto {
+function withItemIds({ unread, ...plugin }: Plugin): PluginDto {
   const ids = (items: { id: string }[]) => items.map(({ id }) => id);
   return {
     ...plugin,

@@ -1,8 +1,10 @@
-import { existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
 import { WriteGate } from '../../src/platform/database/write-gate.js';
+import { describeWithModes } from '../support/optional.js';
+import { OBEYING_MODES } from '../support/process.js';
 import { startCell, TestCell } from '../support/test-cell.js';
-import { installExamplePlugin, schedule } from './example-plugin.js';
+import { installExamplePlugin, manifest, schedule } from './example-plugin.js';
 
 const SCHEDULE_FILE = 'plugins/bakery-kit/schedules/evening-plan.yaml';
 const SCHEDULE_ID = 'plugin:bakery-kit:evening-plan';
@@ -168,5 +170,35 @@ describe('reloading plugins', () => {
     rmSync(cell.path('logs/plugins.log'));
     mkdirSync(cell.path('logs/plugins.log'));
     expect((await reload(cell)).status).toBe(200);
+  });
+});
+
+describeWithModes('a plugin that cannot be read', () => {
+  it('keeps its rows and their state, whichever part is closed, and says so', async () => {
+    const cell = new TestCell();
+    installExamplePlugin(cell, 'another-name');
+    cell.write('plugins/other/plugin.yaml', manifest('other'));
+    const server = await cell.serve({}, OBEYING_MODES);
+    cell.sql(`UPDATE schedules SET status = 'paused'`);
+    const parts = ['', 'plugin.yaml', 'schedules', 'schedules/evening-plan.yaml', 'profiles/planner', 'tables/sales.yaml'];
+
+    for (const part of parts) {
+      cell.write('plugins/other/schedules/job.yaml', schedule({ interval: '1h' }));
+      await reload(server);
+      rmSync(cell.path('plugins/other/schedules/job.yaml'));
+      const path = cell.path('plugins/another-name', part);
+      const { mode } = statSync(path);
+      chmodSync(path, 0);
+      const [plugin] = (await server.http.get('/api/plugins')).body.plugins;
+      chmodSync(path, mode);
+
+      expect([part, rowIds(cell)]).toEqual([part, [SCHEDULE_ID, 'plugin:bakery-kit:sales']]);
+      expect(plugin.error ?? plugin.warnings[0]).toContain('EACCES');
+      expect(plugin.warnings.at(-1)).toContain('are kept');
+      expect(plugin).not.toHaveProperty('unread');
+    }
+
+    expect((await reload(server)).body.loaded[0].warnings).toEqual([]);
+    expect(cell.sql('SELECT status FROM schedules')).toEqual([{ status: 'paused' }]);
   });
 });

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { z } from 'zod';
-import { messageOf, unless } from '../../engine/errors.js';
+import { hasCode, messageOf, unless } from '../../engine/errors.js';
 import { decodeText } from '../decode-text.js';
 import { parseFields } from './fields.js';
 import { MAX_DEPTH, parseYaml } from './parse-yaml.js';
@@ -49,6 +49,12 @@ export function findFile(directory: string, names: string[]): string | undefined
 
 export const yamlNames = (stem: string): string[] => [`${stem}.yaml`, `${stem}.yml`];
 
+/** The system failed to read something that is there, which says nothing about its content. */
+export function isReadFault(error: unknown): boolean {
+  const { syscall } = error as NodeJS.ErrnoException;
+  return syscall !== undefined && !hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP');
+}
+
 export function readText(path: string, megabytes = SIZE_LIMIT.definition): string {
   const stats = statSync(path);
   if (!stats.isFile()) throw new Error('Not a regular file');
@@ -72,6 +78,7 @@ export function readDefinition<T>(
       throw new Error('Its aliases expand to too much text');
     }
   } catch (error) {
+    if (isReadFault(error)) throw error;
     throw new Error(`${format}_parse: ${messageOf(error).replace(/\s+/g, ' ')}`, { cause: error });
   }
   if (value === null && !schema.safeParse(value).success) throw new Error('The file is empty');

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { messageOf } from '../../engine/errors.js';
 import {
   findFile,
+  isReadFault,
   listFolders,
   listYamlFiles,
   readDefinition,
@@ -23,6 +24,7 @@ import { type PluginSchedule, scheduleSchema } from './schedule.schema.js';
 export class ItemLoader {
   private readonly warnings: string[] = [];
   private readonly usableProfiles: Set<string>;
+  private unread?: 'items';
 
   /** @param sharedProfiles Those that any plugin may name: Relay's and the user's. */
   constructor(
@@ -49,6 +51,7 @@ export class ItemLoader {
         this.readSchedule(path),
       ),
       warnings: this.warnings,
+      unread: this.unread,
     };
   }
 
@@ -65,6 +68,7 @@ export class ItemLoader {
         if (items.has(item.id)) throw new Error(`id: "${item.id}" is taken by an earlier file`);
         items.set(item.id, { ...item, id: namespace + item.id });
       } catch (error) {
+        if (isReadFault(error)) this.unread = 'items';
         this.warnings.push(`${folder}/${name}: ${messageOf(error)}`);
       }
     }

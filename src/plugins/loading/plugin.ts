@@ -18,6 +18,8 @@ export interface PluginItems {
   schedules: PluginSchedule[];
   /** One for each item that was skipped: its file, then the reason. */
   warnings: string[];
+  /** What the system failed to read. Without the manifest, even the plugin's id is unknown. */
+  unread?: 'manifest' | 'items';
 }
 
 export type Plugin = PluginItems & { id: string; manifest: Manifest; rootDir: string } & (

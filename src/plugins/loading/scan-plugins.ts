@@ -3,6 +3,7 @@ import type { CellLayout } from '../../engine/cell-layout.js';
 import { messageOf } from '../../engine/errors.js';
 import {
   findFile,
+  isReadFault,
   listFolders,
   readDefinition,
   yamlNames,
@@ -21,8 +22,10 @@ export function scanPlugins(cell: CellLayout): Plugin[] {
   return listFolders(directory).map((name) => {
     const rootDir = join(directory, name);
     let manifest = standInManifest(rootDir);
+    let reading: Plugin['unread'] = 'manifest';
     try {
       manifest = readManifest(rootDir);
+      reading = 'items';
       const { id, apiVersion } = manifest;
       if (takenIds.has(id)) throw new Error('duplicate_plugin_id');
       takenIds.add(id);
@@ -38,6 +41,7 @@ export function scanPlugins(cell: CellLayout): Plugin[] {
         ...noItems,
         status: 'disabled',
         error: messageOf(error),
+        unread: isReadFault(error) ? reading : undefined,
       };
     }
   });

@@ -6,6 +6,7 @@ import { AppConfig } from '../../platform/config/app-config.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
 import { PluginScanner } from '../loading/plugin-scanner.js';
 import { findPlugin, type Plugin } from '../loading/plugin.js';
+import { ROWS_KEPT } from './kept-rows.js';
 import { appendToPluginLog } from './plugin-log.js';
 import { storeRows } from './store-rows.js';
 
@@ -51,6 +52,10 @@ export class PluginRegistry implements OnApplicationBootstrap {
 
   private async load(): Promise<Plugin[]> {
     const plugins = await this.store(await this.scanner.scan());
+    for (const { rootDir, warnings } of plugins.filter(({ unread }) => unread)) {
+      this.logger.warn(`${rootDir}: ${ROWS_KEPT}`);
+      warnings.push(ROWS_KEPT);
+    }
     await appendToPluginLog(this.config.cell, plugins).catch((error: unknown) =>
       this.logger.warn(`The plugin log was not written: ${describeError(error)}`),
     );

@@ -5,13 +5,15 @@ import type { TimestampedEntity } from '../../platform/database/entities/timesta
 import { UserTableTemplate } from '../../platform/database/entities/user-table-template.entity.js';
 import { nextFiring } from '../../platform/definitions/fields.js';
 import { type Plugin, ROW_ID_PREFIX } from '../loading/plugin.js';
+import { mayBeUnread } from './kept-rows.js';
 import { planRows } from './plan-rows.js';
 import { scheduleRows, templateRows } from './plugin-rows.js';
 
 /** Makes the plugin-owned rows match `plugins`. Where they do already, nothing is written. */
 export async function storeRows(manager: EntityManager, plugins: Plugin[]): Promise<void> {
-  await synchronize(manager, UserTableTemplate, plugins.flatMap(templateRows));
-  await synchronize(manager, Schedule, plugins.flatMap(scheduleRows), ({ cronExpression }) => ({
+  const isKept = (id: string) => mayBeUnread(id, plugins);
+  await synchronize(manager, UserTableTemplate, plugins.flatMap(templateRows), isKept);
+  await synchronize(manager, Schedule, plugins.flatMap(scheduleRows), isKept, ({ cronExpression }) => ({
     nextFireAt: nextFiring(cronExpression, new Date()),
   }));
 }
@@ -21,12 +23,15 @@ async function synchronize<Row extends { id: string }>(
   manager: EntityManager,
   entity: new () => TimestampedEntity,
   wanted: Row[],
+  isKept: (id: string) => boolean,
   initial?: (row: Row) => object,
 ): Promise<void> {
   const table = manager.getRepository(entity);
   const plan = planRows(wanted, await table.findBy({ id: Like(`${ROW_ID_PREFIX}%`) }));
   const now = new Date();
-  for (const id of plan.remove) await deleteReferenced(manager, table.metadata.tableName, id);
+  for (const id of plan.remove) {
+    if (!isKept(id)) await deleteReferenced(manager, table.metadata.tableName, id);
+  }
   for (const row of plan.update) await table.update(row.id, { ...row, updatedAt: now });
   for (const row of plan.create) {
     await table.insert({ ...row, ...initial?.(row), createdAt: now, updatedAt: now });
