@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, symlinkSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -104,6 +104,15 @@ describe('POST /api/plugins/scaffold', () => {
     const answer = await blocked.http.post('/api/plugins/scaffold', spec('ok'));
 
     expect(answer).toMatchObject({ status: 500, body: { code: 'write_failed' } });
+  });
+
+  it('reports any other failure as an internal error', async () => {
+    const looped = await startCell();
+    symlinkSync('plugins', looped.path('plugins'));
+
+    const { status, body } = await looped.http.post('/api/plugins/scaffold', spec('ok'));
+
+    expect([status, body]).toEqual([500, { error: expect.stringContaining('ELOOP'), code: 'internal_error' }]);
   });
 });
 
