@@ -12,7 +12,7 @@ export const api = {
   telemetry: () => read<Api.Telemetry>('telemetry'),
 
   seed: () => send<Api.SeedResult>('POST', 'data/seed'),
-  clear: () => send('POST', 'data/clear'),
+  clear: () => send<Api.ClearResult>('POST', 'data/clear'),
 
   snapshots: {
     list: () => read<Api.SnapshotList>('snapshots'),

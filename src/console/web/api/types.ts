@@ -1,4 +1,4 @@
-import type { SeedResultDto } from '../../../data/data.dto.js';
+import type { ClearResultDto, SeedResultDto } from '../../../data/data.dto.js';
 import type { StatusDto } from '../../../monitoring/status/status.dto.js';
 import type { OperationDto } from '../../../platform/operations/operation.dto.js';
 import type { PluginDto, ReloadResultDto } from '../../../plugins/plugin.dto.js';
@@ -34,6 +34,7 @@ export type Plugin = Json<PluginDto>;
 export type RecoverySettings = Json<RecoverySettingsDto>;
 export type RecoveryStatus = Json<RecoveryStatusDto>;
 export type ReloadResult = Json<ReloadResultDto>;
+export type ClearResult = Json<ClearResultDto>;
 export type SeedResult = Json<SeedResultDto>;
 export type Snapshot = Json<SnapshotDto>;
 export type SnapshotDiff = Json<SnapshotDiffDto>;

@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
 import { api } from '../api/routes.js';
+import type { ClearResult } from '../api/types.js';
 import type { Action } from '../state/use-action.js';
 import { useQuery } from '../state/use-query.js';
 import { DialogButton, FormDialog } from '../ui/dialog.js';
@@ -42,15 +43,18 @@ function Tool({ verb, effect, action }: ToolProps) {
 
 function Tools() {
   const [packErrors, setPackErrors] = useState<string[]>([]);
+  const [leftovers, setLeftovers] = useState<ClearResult['notRemoved']>();
   const seed = async () => {
-    const { seeded } = await api.seed();
+    const { seeded, notRemoved } = await api.seed();
+    setLeftovers(notRemoved);
     setPackErrors(seeded.packReseedErrors.map(({ packId, error }) => `${packId}: ${error}`));
     return 'The Cell now holds the sample business.';
   };
   const clear = async () => {
-    await api.clear();
+    const { notRemoved } = await api.clear();
+    setLeftovers(notRemoved);
     setPackErrors([]);
-    return 'The Cell is empty.';
+    return notRemoved ? 'The Cell is cleared, but some files remain.' : 'The Cell is empty.';
   };
   return (
     <>
@@ -67,6 +71,7 @@ function Tools() {
         />
       </div>
       <NoticeList tone="warn" title="Packs that were not seeded" items={packErrors} />
+      <NoticeList tone="warn" title="Files that could not be removed" items={leftovers?.map(({ path, error }) => `${path}: ${error}`) ?? []} />
     </>
   );
 }
