@@ -44,7 +44,10 @@ export class UploadFinder {
    */
   async isInUse(path: string, former: FileReference): Promise<boolean> {
     const candidates = await this.documents.find({
-      where: [{ filename: In([former.filename, basename(path)]) }, { storagePath: former.storagePath }],
+      where: [
+        { filename: In([former.filename, basename(path)]) },
+        { storagePath: former.storagePath },
+      ],
       select: { id: true, filename: true, storagePath: true },
     });
     for (const candidate of candidates) {

@@ -80,7 +80,8 @@ export class UploadsService {
       const file = await this.finder.ofDocument(id);
       const document = await this.deleteRow(id);
       if (!document) throw documentNotFound();
-      if (file && !(await this.finder.isInUse(file.path, document))) await this.removeFile(file.path);
+      if (file && !(await this.finder.isInUse(file.path, document)))
+        await this.removeFile(file.path);
     });
   }
 

@@ -132,7 +132,10 @@ describeWithModes('folders that refuse a removal', () => {
     const error = expect.stringContaining('EACCES');
     expect([status, body.notRemoved]).toEqual([
       200,
-      [{ path: 'screenshots/b', error }, { path: 'screenshots/more', error }],
+      [
+        { path: 'screenshots/b', error },
+        { path: 'screenshots/more', error },
+      ],
     ]);
     expect(existsSync(cell.path('uploads/sealed'))).toBe(false);
     expect(readdirSync(cell.path('screenshots/more'))).toEqual([]);

@@ -16,7 +16,10 @@ describe.each([
 ])('50 MB of %s', (route, table, columns, values) => {
   it('are read as the client takes them, in order, without those deleted meanwhile', async () => {
     const cell = await startCell();
-    cell.sql(`INSERT INTO ${table} (id, ${columns}) SELECT value, ${values} FROM json_each(?)`, JSON.stringify(ids));
+    cell.sql(
+      `INSERT INTO ${table} (id, ${columns}) SELECT value, ${values} FROM json_each(?)`,
+      JSON.stringify(ids),
+    );
     const requested = once(cell.server.app.getHttpServer(), 'request');
     const request = get(`${cell.http.url}/api/${route}?limit=1000`);
     cleanUp(() => request.destroy());

@@ -180,7 +180,14 @@ describeWithModes('a plugin that cannot be read', () => {
     cell.write('plugins/other/plugin.yaml', manifest('other'));
     const server = await cell.serve({}, OBEYING_MODES);
     cell.sql(`UPDATE schedules SET status = 'paused'`);
-    const parts = ['', 'plugin.yaml', 'schedules', 'schedules/evening-plan.yaml', 'profiles/planner', 'tables/sales.yaml'];
+    const parts = [
+      '',
+      'plugin.yaml',
+      'schedules',
+      'schedules/evening-plan.yaml',
+      'profiles/planner',
+      'tables/sales.yaml',
+    ];
 
     for (const part of parts) {
       cell.write('plugins/other/schedules/job.yaml', schedule({ interval: '1h' }));

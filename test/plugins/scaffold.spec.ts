@@ -112,7 +112,10 @@ describe('POST /api/plugins/scaffold', () => {
 
     const { status, body } = await looped.http.post('/api/plugins/scaffold', spec('ok'));
 
-    expect([status, body]).toEqual([500, { error: expect.stringContaining('ELOOP'), code: 'internal_error' }]);
+    expect([status, body]).toEqual([
+      500,
+      { error: expect.stringContaining('ELOOP'), code: 'internal_error' },
+    ]);
   });
 });
 

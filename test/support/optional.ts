@@ -29,4 +29,6 @@ export function describeWithProgram(program: string) {
 }
 
 /** For a suite whose server is started with `OBEYING_MODES`. */
-export const describeWithModes = OBEYING_MODES[0] ? describeWithProgram(OBEYING_MODES[0]) : describe;
+export const describeWithModes = OBEYING_MODES[0]
+  ? describeWithProgram(OBEYING_MODES[0])
+  : describe;

@@ -26,7 +26,9 @@ export interface Finished {
 
 /** Root ignores file modes, unless this program starts it without the capabilities to. */
 export const OBEYING_MODES =
-  process.getuid?.() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search,-fowner'] : [];
+  process.getuid?.() === 0
+    ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search,-fowner']
+    : [];
 
 /** The built command as a child process, with all that it has printed. */
 export class Command {
@@ -75,7 +77,12 @@ export async function serveProcess(
   variables: Variables = {},
   launcher: string[] = [],
 ): Promise<ServerProcess> {
-  const command = new Command(['serve', '--data-dir', root, '--port', '0'], variables, '', launcher);
+  const command = new Command(
+    ['serve', '--data-dir', root, '--port', '0'],
+    variables,
+    '',
+    launcher,
+  );
   const url = await new Promise<string>((resolve, reject) => {
     const look = () => {
       const address = /is listening on (\S+)/.exec(command.stdout)?.[1];

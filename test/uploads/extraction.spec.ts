@@ -134,7 +134,9 @@ describe('pending work', () => {
   it('holds up the answer to a seed only for the time limit', async () => {
     const cell = await startCell();
     Object.assign(cell.server.app.get(ExtractionLimits), { seconds: 0.2 });
-    jest.spyOn(cell.server.app.get(Extractor), 'extract').mockRejectedValue(new Error('no process'));
+    jest
+      .spyOn(cell.server.app.get(Extractor), 'extract')
+      .mockRejectedValue(new Error('no process'));
 
     expect((await cell.http.post('/api/data/seed')).status).toBe(200);
     expect((await cell.http.get('/api/telemetry')).body.pendingExtractions).toBeGreaterThan(0);
@@ -153,7 +155,10 @@ describeWithModes('a file in a folder that is closed to the server', () => {
     await cell.stop();
     cell.write('outputs/closed/a.txt', 'a');
     chmodSync(cell.path('outputs/closed'), 0);
-    insertDocument(cell, 'a', { status: 'uploaded', storage_path: cell.path('outputs/closed/a.txt') });
+    insertDocument(cell, 'a', {
+      status: 'uploaded',
+      storage_path: cell.path('outputs/closed/a.txt'),
+    });
 
     const { http } = await cell.serve({}, OBEYING_MODES);
 

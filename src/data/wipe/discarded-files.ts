@@ -1,4 +1,12 @@
-import { chmodSync, constants, type Dirent, lstatSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
+import {
+  chmodSync,
+  constants,
+  type Dirent,
+  lstatSync,
+  readdirSync,
+  rmdirSync,
+  unlinkSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from 'better-sqlite3';
 import { type CellLayout, SCRATCH_PREFIX } from '../../engine/cell-layout.js';
@@ -45,9 +53,9 @@ export class DiscardedFiles {
 
   /** Discards the content of both folders, apart from `kept`, and counts the files of each. */
   allExcept(kept: string[]): { files: number; screenshots: number } {
-    const [uploads = [], screenshots = []] = WIPED_DIRS.map((dir) =>
-      [...this.walk(dir, (path) => !kept.includes(path))],
-    );
+    const [uploads = [], screenshots = []] = WIPED_DIRS.map((dir) => [
+      ...this.walk(dir, (path) => !kept.includes(path)),
+    ]);
     this.db.exec(`DROP TABLE IF EXISTS ${DISCARDED_TABLE}`);
     this.add([...uploads, ...screenshots].map(({ path }) => path));
     const count = (entries: Entry[]) =>

@@ -14,12 +14,18 @@ export interface LazyPage<Item extends { id: string }> extends Page<string> {
 }
 
 /** Answers as `pageBody` does, but reads a batch only when the client has taken the one before. */
-export async function streamPage(response: Response, page: LazyPage<{ id: string }>): Promise<void> {
+export async function streamPage(
+  response: Response,
+  page: LazyPage<{ id: string }>,
+): Promise<void> {
   const ids = pageBody(response.type('json'), page);
   await pipeline(jsonArray(ids, page.load), response).catch(ignoring('ERR_STREAM_PREMATURE_CLOSE'));
 }
 
-async function* jsonArray(ids: string[], load: LazyPage<{ id: string }>['load']): AsyncGenerator<string> {
+async function* jsonArray(
+  ids: string[],
+  load: LazyPage<{ id: string }>['load'],
+): AsyncGenerator<string> {
   let opening = '[';
   for (let start = 0; start < ids.length; start += BATCH_ROWS) {
     if (start > 0) await nextTurn();

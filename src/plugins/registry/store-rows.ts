@@ -13,9 +13,15 @@ import { scheduleRows, templateRows } from './plugin-rows.js';
 export async function storeRows(manager: EntityManager, plugins: Plugin[]): Promise<void> {
   const isKept = (id: string) => mayBeUnread(id, plugins);
   await synchronize(manager, UserTableTemplate, plugins.flatMap(templateRows), isKept);
-  await synchronize(manager, Schedule, plugins.flatMap(scheduleRows), isKept, ({ cronExpression }) => ({
-    nextFireAt: nextFiring(cronExpression, new Date()),
-  }));
+  await synchronize(
+    manager,
+    Schedule,
+    plugins.flatMap(scheduleRows),
+    isKept,
+    ({ cronExpression }) => ({
+      nextFireAt: nextFiring(cronExpression, new Date()),
+    }),
+  );
 }
 
 /** @param initial The columns that are set once, when a row is created. */

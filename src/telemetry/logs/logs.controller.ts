@@ -31,10 +31,7 @@ export class LogsController {
   @ApiOperation({ summary: 'List log rows, the last inserted first' })
   @ApiOkResponse({ type: [LogDto], headers: PAGE_HEADERS })
   @ApiErrors({ 400: 'limit must not be less than 1' })
-  history(
-    @Query() query: LogHistoryQuery,
-    @Res() response: Response,
-  ): Promise<void> {
+  history(@Query() query: LogHistoryQuery, @Res() response: Response): Promise<void> {
     return streamPage(response, this.logs.history(query));
   }
 }

@@ -13,7 +13,10 @@ import { DocumentsService } from './documents.service.js';
 @ApiTags('Documents')
 @Controller('api/documents')
 export class DocumentsController {
-  constructor(private readonly documents: DocumentsService, private readonly uploads: UploadsService) {}
+  constructor(
+    private readonly documents: DocumentsService,
+    private readonly uploads: UploadsService,
+  ) {}
 
   @Get()
   @ApiOperation({ summary: 'List documents, newest first, or search them, best match first' })

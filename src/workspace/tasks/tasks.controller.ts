@@ -20,10 +20,7 @@ export class TasksController {
   @ApiOperation({ summary: 'List tasks by priority, then newest first' })
   @ApiOkResponse({ type: [TaskDto], headers: PAGE_HEADERS })
   @ApiErrors({ 400: 'status must be one of the following values: planned, queued, …' })
-  async list(
-    @Query() query: TaskQuery,
-    @Res() response: Response,
-  ): Promise<void> {
+  async list(@Query() query: TaskQuery, @Res() response: Response): Promise<void> {
     await streamPage(response, await this.tasks.list(query));
   }
 

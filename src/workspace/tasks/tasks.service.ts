@@ -49,7 +49,9 @@ export class TasksService {
       total: await this.tasks.countBy(where),
       // Filtered here rather than in SQL, which would walk the filter's index for each batch.
       load: async (ids) =>
-        (await this.tasks.findBy({ id: In(ids) })).filter((task) => !status || task.status === status),
+        (await this.tasks.findBy({ id: In(ids) })).filter(
+          (task) => !status || task.status === status,
+        ),
     };
   }
 

@@ -71,7 +71,11 @@ function Tools() {
         />
       </div>
       <NoticeList tone="warn" title="Packs that were not seeded" items={packErrors} />
-      <NoticeList tone="warn" title="Files that could not be removed" items={leftovers?.map(({ path, error }) => `${path}: ${error}`) ?? []} />
+      <NoticeList
+        tone="warn"
+        title="Files that could not be removed"
+        items={leftovers?.map(({ path, error }) => `${path}: ${error}`) ?? []}
+      />
     </>
   );
 }

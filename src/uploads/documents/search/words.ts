@@ -9,7 +9,18 @@ const WORD = new RegExp(
 );
 
 /** Capitals that Unicode does not decompose, as they are typed without their key. */
-const PLAIN_SPELLING: Record<string, string> = { Æ: 'AE', Ð: 'D', Đ: 'D', Ħ: 'H', Ł: 'L', Ø: 'O', Œ: 'OE', ẞ: 'SS', Ŧ: 'T', Þ: 'TH' };
+const PLAIN_SPELLING: Record<string, string> = {
+  Æ: 'AE',
+  Ð: 'D',
+  Đ: 'D',
+  Ħ: 'H',
+  Ł: 'L',
+  Ø: 'O',
+  Œ: 'OE',
+  ẞ: 'SS',
+  Ŧ: 'T',
+  Þ: 'TH',
+};
 const UNDECOMPOSED = new RegExp(`[${Object.keys(PLAIN_SPELLING).join('')}]`, 'g');
 
 /** Raise it when the keys of a text change, so that every document is indexed again. */
@@ -31,7 +42,10 @@ export type Term = string[];
 function keyOf(word: string): string {
   if (/^\w+$/.test(word)) return word.toUpperCase();
   const bare = word.normalize('NFKD').replace(/[\u0300-\u036f]|[^\p{L}\p{N}\p{M}]/gu, '');
-  return bare.toUpperCase().replace(UNDECOMPOSED, (letter) => PLAIN_SPELLING[letter] ?? letter).normalize();
+  return bare
+    .toUpperCase()
+    .replace(UNDECOMPOSED, (letter) => PLAIN_SPELLING[letter] ?? letter)
+    .normalize();
 }
 
 /** The words of `keysOf` with their places, for a `text` in NFC. */
