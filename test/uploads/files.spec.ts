@@ -172,6 +172,24 @@ describe('DELETE /api/uploads/{id}', () => {
     expect(existsSync(cell.path('outputs/task-2/report.md'))).toBe(false);
   });
 
+  it('tells a shared file from a namesake after the Cell has moved', async () => {
+    const filename = 'plan.md';
+    for (const task of ['task-3', 'task-4']) cell.write(`outputs/${task}/plan.md`, task);
+    for (const [id, storage_path] of Object.entries({
+      before: '/former/cell/outputs/task-3/plan.md',
+      after: cell.path('outputs/task-3/plan.md'),
+      namesake: cell.path('outputs/task-4/plan.md'),
+    })) {
+      insertDocument(cell, id, { filename, storage_path });
+    }
+
+    expect((await cell.http.delete('/api/uploads/before')).status).toBe(204);
+    expect(await textAt('/api/documents/after/file')).toBe('task-3');
+    expect((await cell.http.delete('/api/uploads/after')).status).toBe(204);
+    expect(existsSync(cell.path('outputs/task-3/plan.md'))).toBe(false);
+    expect(await textAt('/api/documents/namesake/file')).toBe('task-4');
+  });
+
   it('takes along the rows of Relay’s that refer to the document', async () => {
     const { id } = await upload();
     cell.sql('CREATE TABLE inputs (id TEXT, document_id TEXT NOT NULL REFERENCES documents(id))');
@@ -200,5 +218,27 @@ describe('DELETE /api/uploads/{id}', () => {
     const answer = await cell.http.delete(`/api/uploads/${id}`);
     expect(outcome(answer)).toEqual([500, 'Failed to delete file']);
     expect(await textAt(`/api/uploads/${id}`)).toBe('x');
+  });
+});
+
+describe('DELETE /api/documents/{id}', () => {
+  const remove = async (id) => outcome(await cell.http.delete(`/api/documents/${id}`));
+
+  it('deletes a document whose file is missing, once', async () => {
+    insertDocument(cell, 'fileless');
+
+    expect(await remove('fileless')).toEqual([204, undefined]);
+    expect(rowsOf('fileless')).toEqual([]);
+    expect(await remove('fileless')).toEqual([404, 'Document not found']);
+  });
+
+  it('deletes the file with the last document that has it', async () => {
+    const { id, filename } = (await cell.http.upload('rota.txt', 'rota')).body;
+    insertDocument(cell, 'copy', { storage_path: `/former/cell/uploads/${filename}`, filename });
+
+    expect(await remove(id)).toEqual([204, undefined]);
+    expect(await textAt('/api/documents/copy/file')).toBe('rota');
+    expect(await remove('copy')).toEqual([204, undefined]);
+    expect(existsSync(cell.path('uploads', filename))).toBe(false);
   });
 });

@@ -1,9 +1,8 @@
-import { isUtf8 } from 'node:buffer';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { legacyHookDecode } from '@exodus/bytes/encoding.js';
 import type { z } from 'zod';
-import { messageOf, unless } from '../../engine/errors.js';
+import { hasCode, messageOf, unless } from '../../engine/errors.js';
+import { decodeText } from '../decode-text.js';
 import { parseFields } from './fields.js';
 import { MAX_DEPTH, parseYaml } from './parse-yaml.js';
 
@@ -50,12 +49,17 @@ export function findFile(directory: string, names: string[]): string | undefined
 
 export const yamlNames = (stem: string): string[] => [`${stem}.yaml`, `${stem}.yml`];
 
+/** The system failed to read something that is there, which says nothing about its content. */
+export function isReadFault(error: unknown): boolean {
+  const { syscall } = error as NodeJS.ErrnoException;
+  return syscall !== undefined && !hasCode(error, 'ENOENT', 'ENOTDIR', 'ELOOP');
+}
+
 export function readText(path: string, megabytes = SIZE_LIMIT.definition): string {
   const stats = statSync(path);
   if (!stats.isFile()) throw new Error('Not a regular file');
   if (stats.size > megabytes * MEGABYTE) throw new Error(`File too large (max ${megabytes}MB)`);
-  const bytes = readFileSync(path);
-  return legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252').replace(/\r\n?/g, '\n');
+  return decodeText(readFileSync(path));
 }
 
 /** Reads YAML or JSON, by the file's extension. An error names the line or the field at fault. */
@@ -74,6 +78,7 @@ export function readDefinition<T>(
       throw new Error('Its aliases expand to too much text');
     }
   } catch (error) {
+    if (isReadFault(error)) throw error;
     throw new Error(`${format}_parse: ${messageOf(error).replace(/\s+/g, ' ')}`, { cause: error });
   }
   if (value === null && !schema.safeParse(value).success) throw new Error('The file is empty');

@@ -12,7 +12,7 @@ export const api = {
   telemetry: () => read<Api.Telemetry>('telemetry'),
 
   seed: () => send<Api.SeedResult>('POST', 'data/seed'),
-  clear: () => send('POST', 'data/clear'),
+  clear: () => send<Api.ClearResult>('POST', 'data/clear'),
 
   snapshots: {
     list: () => read<Api.SnapshotList>('snapshots'),
@@ -58,6 +58,6 @@ export const api = {
     get: (id: string) => read<Api.FullDocument>(`documents/${segment(id)}`),
     upload: (file: File) => sendFile('uploads', file),
     download: (id: string) => download(`documents/${segment(id)}/file`),
-    delete: (id: string) => request(`uploads/${segment(id)}`, { method: 'DELETE' }),
+    delete: (id: string) => request(`documents/${segment(id)}`, { method: 'DELETE' }),
   },
 };
