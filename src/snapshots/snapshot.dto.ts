@@ -138,12 +138,3 @@ export class SnapshotListDto {
   @ApiProperty({ description: 'How many are completed.' })
   snapshotCount!: number;
 }
-
-/** Whether it counts as a copy of this Cell. */
-export function isSound({
-  status,
-  damaged,
-  imported,
-}: Pick<SnapshotDto, 'status' | 'damaged' | 'imported'>): boolean {
-  return status === 'completed' && !damaged && !imported;
-}

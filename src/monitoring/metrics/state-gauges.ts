@@ -1,6 +1,7 @@
 import { Gauge, Registry } from 'prom-client';
 import type { JobStatus } from '../../platform/scheduling/job-scheduler.js';
-import { isSound, type SnapshotListDto } from '../../snapshots/snapshot.dto.js';
+import type { SnapshotListDto } from '../../snapshots/snapshot.dto.js';
+import { isSound } from '../../snapshots/soundness.js';
 import { type StatusDto, VERDICTS } from '../status/status.dto.js';
 
 /** A time that never came is 0, so that an alert on its age fires. */

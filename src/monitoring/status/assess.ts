@@ -1,6 +1,7 @@
 import prettyBytes from 'pretty-bytes';
 import type { JobStatus } from '../../platform/scheduling/job-scheduler.js';
-import { isSound, type SnapshotDto } from '../../snapshots/snapshot.dto.js';
+import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
+import { isSound } from '../../snapshots/soundness.js';
 import type { ReasonDto, StatusDto } from './status.dto.js';
 
 type Facts = Omit<StatusDto, 'verdict' | 'reasons' | 'advice'>;

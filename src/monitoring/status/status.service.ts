@@ -3,10 +3,16 @@ import { diskSpace } from '../../engine/io/free-space.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { JobScheduler, type JobStatus } from '../../platform/scheduling/job-scheduler.js';
 import { RecoveryStatusService } from '../../recovery/recovery-status.service.js';
-import { isSound, type SnapshotDto } from '../../snapshots/snapshot.dto.js';
+import type { BundleJob } from '../../recovery/schedule/bundle.job.js';
+import type { DrillJob } from '../../recovery/schedule/drill.job.js';
+import type { AutoBackupJob } from '../../snapshots/schedule/auto-backup.job.js';
+import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
+import { isSound } from '../../snapshots/soundness.js';
 import { SnapshotsService } from '../../snapshots/snapshots.service.js';
 import { assess } from './assess.js';
 import type { StatusDto } from './status.dto.js';
+
+type JobName = (AutoBackupJob | BundleJob | DrillJob)['name'];
 
 @Injectable()
 export class StatusService {
@@ -23,7 +29,7 @@ export class StatusService {
       this.snapshots.list(),
       this.scheduler.statuses(),
     ]);
-    const job = (name: string) => jobs.find((candidate) => candidate.name === name);
+    const job = (name: JobName) => jobs.find((candidate) => candidate.name === name);
     const facts = {
       lastSuccess: lastSuccess(snapshots),
       nextRunAt: job('backup')?.nextRunAt ?? null,

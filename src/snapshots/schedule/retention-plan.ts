@@ -1,4 +1,5 @@
-import { isSound, type SnapshotDto } from '../snapshot.dto.js';
+import type { SnapshotDto } from '../snapshot.dto.js';
+import { isSound } from '../soundness.js';
 
 const WEEK_MS = 7 * 24 * 3600_000;
 const SAFETY_KEPT_MS = WEEK_MS;
