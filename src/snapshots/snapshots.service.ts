@@ -9,7 +9,7 @@ import { Snapshot, type SnapshotType } from '../platform/database/entities/snaps
 import { WriteGate } from '../platform/database/write-gate.js';
 import { OperationsService } from '../platform/operations/operations.service.js';
 import { Catalogue } from './catalogue/catalogue.js';
-import { toSnapshotDto } from './catalogue/snapshot-view.js';
+import { type CatalogueEntry, toSnapshotDto } from './catalogue/snapshot-view.js';
 import { SnapshotEngine } from './snapshot-engine.js';
 import { snapshotInUse } from './snapshot-errors.js';
 import { SnapshotRecorder } from './snapshot-recorder.js';
@@ -82,12 +82,12 @@ export class SnapshotsService {
   }
 
   /** @param stillWanted Asked once nothing else can touch the snapshot; true keeps it after all. */
-  async delete(id: string, stillWanted?: (snapshot: SnapshotDto) => boolean): Promise<void> {
+  async delete(id: string, stillWanted?: (entry: CatalogueEntry) => boolean): Promise<void> {
     const row = await this.catalogue.row(id);
     if (row.status === 'in_progress') throw snapshotInUse();
     const lease = snapshotLease(this.config.cell, id);
     await lease.hold('exclusive', snapshotInUse, async () => {
-      if (stillWanted?.(toSnapshotDto(await this.catalogue.entry(id)))) return;
+      if (stillWanted?.(await this.catalogue.entry(id))) return;
       await this.gate.pass(() => this.remove(row));
       lease.discard();
     });

@@ -33,6 +33,15 @@ export async function listSnapshots({ http }) {
   return (await http.get('/api/snapshots')).body.snapshots;
 }
 
+export async function listIds(cell): Promise<string[]> {
+  return (await listSnapshots(cell)).map(({ id }) => id);
+}
+
+/** Moves a snapshot's date back; or, with negative `days`, into the future. */
+export function age(cell, id: string, days: number): void {
+  cell.sql('UPDATE snapshots SET created_at = created_at - ? WHERE id = ?', days * 86_400, id);
+}
+
 export function manifestOf({ filePath }) {
   return JSON.parse(readFileSync(join(filePath, 'manifest.json'), 'utf8'));
 }

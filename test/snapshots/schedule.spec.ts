@@ -4,16 +4,21 @@ import { beforeAll, describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
-import { listSnapshots, noise, restore, takeAutoSnapshot, takeSnapshot } from './helpers.js';
+import {
+  age,
+  listIds,
+  listSnapshots,
+  noise,
+  restore,
+  takeAutoSnapshot,
+  takeSnapshot,
+} from './helpers.js';
 
 const DAY_MS = 86_400_000;
 const SETTINGS = '/api/snapshots/settings';
 
 /** Long enough for the jobs to have ticked twice, for showing that they did nothing. */
 const twoTicks = () => sleep(2500);
-const ids = async (cell) => (await listSnapshots(cell)).map(({ id }) => id);
-const age = (cell, id, days) =>
-  cell.sql('UPDATE snapshots SET created_at = created_at - ? WHERE id = ?', days * 86_400, id);
 
 describe('backup settings', () => {
   let cell;
@@ -162,13 +167,13 @@ describe('retention', () => {
 
     await cell.http.put(SETTINGS, { maxCount: 2 });
     await eventually(async () =>
-      expect(await ids(cell)).toEqual([newest.id, older.id, safety, pinned.id, manual.id]),
+      expect(await listIds(cell)).toEqual([newest.id, older.id, safety, pinned.id, manual.id]),
     );
 
-    for (const id of await ids(cell)) age(cell, id, 15);
+    for (const id of await listIds(cell)) age(cell, id, 15);
     await cell.http.put(SETTINGS, { maxCount: 0, maxAgeWeeks: 2 });
     await eventually(async () =>
-      expect(await ids(cell)).toEqual([newest.id, pinned.id, manual.id]),
+      expect(await listIds(cell)).toEqual([newest.id, pinned.id, manual.id]),
     );
   });
 
@@ -184,9 +189,9 @@ describe('retention', () => {
 
     await cell.http.put(SETTINGS, { maxCount: 1 });
 
-    await eventually(async () => expect(await ids(cell)).not.toContain(idle.id));
+    await eventually(async () => expect(await listIds(cell)).not.toContain(idle.id));
     await twoTicks();
-    expect(await ids(cell)).toEqual([newest.id, inUse.id]);
+    expect(await listIds(cell)).toEqual([newest.id, inUse.id]);
     await download.body.cancel();
     await eventually(async () =>
       expect((await cell.http.delete(`/api/snapshots/${inUse.id}`)).status).not.toBe(409),
@@ -213,6 +218,6 @@ describe('retention', () => {
       ]),
     );
     await twoTicks();
-    expect(await ids(cell)).toContain(good.id);
+    expect(await listIds(cell)).toContain(good.id);
   });
 });

@@ -6,7 +6,7 @@ import type { Release } from '../io/file-lock.js';
 import { idInFolderName, listSnapshotFolders } from './folders.js';
 import { type CurrentManifest, MANIFEST_VERSION } from './manifest.js';
 import { readState } from './snapshot-state.js';
-import { asDamage, openSnapshot, type StoredSnapshot } from './stored-snapshot.js';
+import { asFault, openSnapshot, type StoredSnapshot } from './stored-snapshot.js';
 
 /** An earlier snapshot that a new one may share files with. */
 export interface Base extends StoredSnapshot {
@@ -49,10 +49,12 @@ export async function withBases<T>(
 }
 
 async function openBase(folder: string): Promise<Base | undefined> {
-  const snapshot = await openSnapshot(folder).catch(asDamage);
+  const snapshot = await openSnapshot(folder).catch(asFault);
   if (snapshot instanceof CodedError || snapshot.manifest.version !== MANIFEST_VERSION)
     return undefined;
-  const { verification, imported = false } = await readState(folder);
+  const state = await readState(folder).catch(asFault);
+  if (state instanceof CodedError) return undefined;
+  const { verification, imported = false } = state;
   return {
     ...snapshot,
     manifest: snapshot.manifest,

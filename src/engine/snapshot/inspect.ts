@@ -1,15 +1,15 @@
-import type { Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { CodedError, ignoring } from '../errors.js';
+import { type CodedError, ignoring } from '../errors.js';
 import { fileIdentity } from '../io/share-file.js';
 import type { Manifest } from './manifest.js';
 import { readState, type SnapshotState } from './snapshot-state.js';
 import {
   artifactDamaged,
   artifactMissing,
-  asDamage,
+  asFault,
   openSnapshot,
+  SNAPSHOT_UNREADABLE,
   storedFiles,
   type StoredFile,
 } from './stored-snapshot.js';
@@ -19,6 +19,8 @@ export interface Inspection {
   manifest?: Manifest;
   state: SnapshotState;
   filesMissing: boolean;
+  /** The system refused a file, so the snapshot may yet be whole, and may be pinned. */
+  unreadable: boolean;
   /** What is plain to see, and what the last verification found. */
   problems: string[];
   /** The size of each file by its identity, which is the same in all snapshots that share it. */
@@ -26,30 +28,25 @@ export interface Inspection {
 }
 
 export async function inspectSnapshot(folder: string): Promise<Inspection> {
-  const [snapshot, state] = await Promise.all([
-    openSnapshot(folder).catch(asDamage),
-    readState(folder),
-  ]);
-  const sizes = new Map<string, number>();
   const faults: CodedError[] = [];
-  const look = ({ file, sizeBytes }: StoredFile, stats?: Stats) => {
+  const noteFault = (error: unknown) => void faults.push(asFault(error));
+  const snapshot = await openSnapshot(folder).catch(noteFault);
+  const state = (await readState(folder).catch(noteFault)) ?? {};
+
+  const sizes = new Map<string, number>();
+  const look = async ({ file, sizeBytes }: StoredFile) => {
+    const stats = await stat(join(folder, file)).catch(ignoring('ENOENT', 'ENOTDIR'));
     if (stats) sizes.set(fileIdentity(stats), stats.size);
     if (!stats) faults.push(artifactMissing(file));
     else if (stats.size !== (sizeBytes ?? stats.size)) faults.push(artifactDamaged(file));
   };
+  if (snapshot) await Promise.all(storedFiles(snapshot).map((file) => look(file).catch(noteFault)));
 
-  if (snapshot instanceof CodedError) faults.push(snapshot);
-  else {
-    await Promise.all(
-      storedFiles(snapshot).map(async (stored) =>
-        look(stored, await stat(join(folder, stored.file)).catch(ignoring('ENOENT', 'ENOTDIR'))),
-      ),
-    );
-  }
   return {
-    manifest: snapshot instanceof CodedError ? undefined : snapshot.manifest,
+    manifest: snapshot?.manifest,
     state,
     filesMissing: faults.some(({ code }) => code === 'SNAPSHOT_ARTIFACT_MISSING'),
+    unreadable: faults.some(({ code }) => code === SNAPSHOT_UNREADABLE),
     problems: [
       ...new Set([
         ...faults.map(({ message }) => message),

@@ -1,7 +1,7 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { RELAY_DIRS } from '../cell-layout.js';
-import { CodedError, ignoring } from '../errors.js';
+import { CodedError, codeOf, describeError, ignoring } from '../errors.js';
 import { parseJson } from '../io/json-file.js';
 import {
   type Artifact,
@@ -84,6 +84,23 @@ export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
 export function asDamage(error: unknown): CodedError {
   if (error instanceof CodedError && error.kind === 'invalid') return error;
   throw error;
+}
+
+export const SNAPSHOT_UNREADABLE = 'SNAPSHOT_UNREADABLE';
+
+/** These say nothing about the file that was asked for. */
+const EXHAUSTION_CODES = ['EMFILE', 'ENFILE', 'ENOMEM'];
+
+/**
+ * Like `asDamage`, for a reader of many snapshots, whom one unreadable folder must not stop. That
+ * fault may pass, so it is never recorded.
+ */
+export function asFault(error: unknown): CodedError {
+  const code = codeOf(error);
+  if (error instanceof CodedError || !code || EXHAUSTION_CODES.includes(code))
+    return asDamage(error);
+  const message = `A file of it cannot be read: ${describeError(error)}`;
+  return new CodedError('failed', SNAPSHOT_UNREADABLE, message, { cause: error });
 }
 
 export function storedFiles({

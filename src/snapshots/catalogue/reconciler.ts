@@ -76,8 +76,11 @@ export class Reconciler implements OnModuleInit {
   /** Removes the half-written `state.json` that a crash may have left in a snapshot's folder. */
   private async sweepFolders(): Promise<void> {
     const { snapshots } = this.config.cell;
-    for (const name of await listSnapshotFolders(snapshots))
-      await sweepScratch(join(snapshots, name));
+    for (const name of await listSnapshotFolders(snapshots)) {
+      await sweepScratch(join(snapshots, name)).catch((error: unknown) =>
+        this.logger.warn(`${name} was not swept: ${describeError(error)}`),
+      );
+    }
   }
 
   private async adopt(folder: string, known?: Snapshot): Promise<boolean> {

@@ -1,5 +1,5 @@
-import type { SnapshotDto } from '../snapshot.dto.js';
 import { isSound } from '../soundness.js';
+import type { RetentionCandidate } from './retention-candidate.js';
 
 const WEEK_MS = 7 * 24 * 3600_000;
 const SAFETY_KEPT_MS = WEEK_MS;
@@ -13,11 +13,6 @@ export interface RetentionLimits {
   maxAgeWeeks: number;
 }
 
-export type RetentionCandidate = Pick<
-  SnapshotDto,
-  'id' | 'type' | 'status' | 'createdAt' | 'pinned' | 'imported' | 'damaged' | 'safetyFor'
->;
-
 /** The ids to remove. `snapshots` are newest first. Only sound snapshots count as copies. */
 export function planRetention(
   snapshots: RetentionCandidate[],
@@ -29,9 +24,9 @@ export function planRetention(
   let [copies, failures] = [0, 0];
 
   for (const snapshot of snapshots) {
-    const { id, type, status, pinned, safetyFor, createdAt } = snapshot;
+    const { id, type, status, held, safetyFor, createdAt } = snapshot;
     const age = now - createdAt.getTime();
-    if (type !== 'auto' || status === 'in_progress' || pinned) continue;
+    if (type !== 'auto' || status === 'in_progress' || held) continue;
     if (safetyFor !== null && age < SAFETY_KEPT_MS) continue;
     // With no sound copy left, what remains of the damaged ones is all there is.
     if (status === 'completed' && !newestSound) continue;

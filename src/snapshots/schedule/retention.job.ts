@@ -9,6 +9,7 @@ import { SnapshotsService } from '../snapshots.service.js';
 import { isSound } from '../soundness.js';
 import { VerificationService } from '../verification/verification.service.js';
 import { BACKUP_SETTINGS } from './backup-settings.dto.js';
+import { toCandidate } from './retention-candidate.js';
 import { planRetention, type RetentionLimits } from './retention-plan.js';
 
 /** How soon it notices what no row shows: ageing, an unpinned snapshot, or one no longer in use. */
@@ -54,7 +55,7 @@ export class RetentionJob implements BeforeApplicationShutdown {
   }
 
   private async prune(limits: RetentionLimits): Promise<void> {
-    const { snapshots } = await this.snapshots.list();
+    const snapshots = (await this.catalogue.entries()).map(toCandidate);
     const doomed = planRetention(snapshots, limits, Date.now());
     if (doomed.length === 0) return;
 
@@ -66,7 +67,7 @@ export class RetentionJob implements BeforeApplicationShutdown {
     }
     for (const id of doomed) {
       await this.snapshots
-        .delete(id, ({ pinned }) => pinned)
+        .delete(id, (entry) => toCandidate(entry).held)
         .catch(ignoring('SNAPSHOT_IN_USE', 'SNAPSHOT_NOT_FOUND'));
     }
     this.logger.log({ msg: 'Retention pruned snapshots', ids: doomed });

@@ -4,7 +4,7 @@ import { AppConfig } from '../../platform/config/app-config.js';
 import { type Interval, parseInterval } from '../../platform/scheduling/interval.js';
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
 import { Catalogue } from '../catalogue/catalogue.js';
-import { SnapshotsService } from '../snapshots.service.js';
+import { toSnapshotDto } from '../catalogue/snapshot-view.js';
 import { VerificationService } from './verification.service.js';
 
 /** A part that many snapshots share is read once in this many turns. */
@@ -21,7 +21,6 @@ export class VerificationJob implements RecurringJob {
     config: AppConfig,
     scheduler: JobScheduler,
     private readonly catalogue: Catalogue,
-    private readonly snapshots: SnapshotsService,
     private readonly verification: VerificationService,
   ) {
     const interval = parseInterval(config.snapshots.verifyInterval);
@@ -36,16 +35,17 @@ export class VerificationJob implements RecurringJob {
   async run(): Promise<void> {
     const now = Date.now();
     const turnMs = (this.configured?.after(now) ?? now) - now;
-    // The sort is stable, so of those never verified the newest comes first.
-    const [next] = (await this.completed()).sort(
-      (a, b) => (a.verifiedAt?.getTime() ?? 0) - (b.verifiedAt?.getTime() ?? 0),
-    );
+    // An unreadable one can take no note of its turn, so it would have every turn.
+    const [next] = (await this.catalogue.entries())
+      .filter(({ inspection }) => inspection && !inspection.unreadable)
+      .map(toSnapshotDto)
+      .sort((a, b) => (a.verifiedAt?.getTime() ?? 0) - (b.verifiedAt?.getTime() ?? 0));
     if (next)
       await this.verification
         .verify(next.id, turnMs * TURNS_PER_READ)
         .catch(ignoring('SNAPSHOT_NOT_FOUND'));
 
-    const damaged = (await this.completed()).find((snapshot) => snapshot.damaged);
+    const damaged = (await this.catalogue.entries()).map(toSnapshotDto).find((snapshot) => snapshot.damaged);
     if (damaged) {
       throw new CodedError(
         'failed',
@@ -53,9 +53,5 @@ export class VerificationJob implements RecurringJob {
         `Snapshot ${damaged.id} is damaged: ${damaged.problems.join(' ')}`,
       );
     }
-  }
-
-  private async completed() {
-    return (await this.snapshots.list()).snapshots.filter(({ status }) => status === 'completed');
   }
 }

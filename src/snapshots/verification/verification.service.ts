@@ -56,9 +56,13 @@ export class VerificationService {
     );
     if (damagedFiles.length === 0) return;
     for (const { row, folder, inspection } of await this.catalogue.entries()) {
-      if (row.id !== id && damagedFiles.some((identity) => inspection?.sizes.has(identity))) {
-        await note(folder, [`It shares a damaged file with snapshot ${id}.`]);
-      }
+      if (row.id === id || !damagedFiles.some((identity) => inspection?.sizes.has(identity)))
+        continue;
+      await note(folder, [`It shares a damaged file with snapshot ${id}.`]).catch(
+        (error: unknown) => {
+          if (!inspection?.unreadable) throw error;
+        },
+      );
     }
   }
 

@@ -1,0 +1,55 @@
+import { renameSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from '@jest/globals';
+import { eventually } from '../support/eventually.js';
+import { startCell } from '../support/test-cell.js';
+import { age, listIds, listSnapshots, restore, takeAutoSnapshot } from './helpers.js';
+
+const SETTINGS = '/api/snapshots/settings';
+/** Switches the schedule on, with no run in sight. */
+const SCHEDULED = { enabled: true, interval: '0 0 29 2 *' };
+
+const statusOf = async ({ http }) => (await http.get('/api/snapshots/status')).body;
+
+/** Retention removes newest first, so each test has an oldest snapshot whose end shows a whole pass. */
+const prunedTo = (cell, kept: string[]) =>
+  eventually(async () => expect(await listIds(cell)).toEqual(kept), 20_000);
+
+describe('a snapshot that cannot be read', () => {
+  it.each(['manifest.json', 'state.json'])(
+    'is reported and kept, and stops nothing, when %s is the cause',
+    async (name) => {
+      const cell = await startCell();
+      cell.write('outputs/a.txt', 'old');
+      const [, good, unreadable] = [
+        await takeAutoSnapshot(cell),
+        await takeAutoSnapshot(cell),
+        await takeAutoSnapshot(cell),
+      ];
+      await cell.http.patch(`/api/snapshots/${unreadable.id}`, { pinned: true });
+      const file = join(unreadable.filePath, name);
+      renameSync(file, `${file}.aside`);
+      symlinkSync(name, file);
+      cell.write('outputs/a.txt', 'new');
+
+      const safety = await restore(cell, good.id);
+      const newest = await takeAutoSnapshot(cell);
+      await cell.http.patch(`/api/snapshots/${good.id}`, { pinned: true });
+      await cell.http.put(SETTINGS, { ...SCHEDULED, maxCount: 1 });
+
+      await prunedTo(cell, [newest.id, safety, unreadable.id, good.id]);
+      expect(cell.read('outputs/a.txt')).toBe('old');
+      expect((await cell.http.get(`/api/snapshots/${unreadable.id}`)).body).toMatchObject({
+        damaged: true,
+        problems: [expect.stringMatching(`cannot be read.*${name}`)],
+      });
+      expect(await statusOf(cell)).toMatchObject({
+        verdict: 'at_risk',
+        reasons: [{ code: 'SNAPSHOT_DAMAGED' }],
+      });
+
+      renameSync(`${file}.aside`, file);
+      expect((await listSnapshots(cell))[2]).toMatchObject({ damaged: false, pinned: true });
+    },
+  );
+});
