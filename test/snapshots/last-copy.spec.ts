@@ -53,3 +53,54 @@ describe('a snapshot that cannot be read', () => {
     },
   );
 });
+
+describe('a safety snapshot', () => {
+  it('takes the place of neither the newest backup nor the restored one', async () => {
+    const cell = await startCell();
+    await cell.http.put(SETTINGS, { maxAgeWeeks: 0 });
+    const taken = [
+      await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
+    ];
+    for (const { id } of taken) age(cell, id, 60);
+    const [, restored, newest] = taken;
+
+    const safety = await restore(cell, restored.id);
+    await cell.http.put(SETTINGS, { maxAgeWeeks: 4 });
+
+    await prunedTo(cell, [safety, newest.id, restored.id]);
+    expect((await statusOf(cell)).lastSuccess.id).toBe(newest.id);
+
+    age(cell, safety, 8);
+    await cell.http.put(SETTINGS, { maxAgeWeeks: 1 });
+    await prunedTo(cell, [safety, newest.id]);
+  });
+});
+
+describe('after the clock is set back', () => {
+  it('snapshots dated in the future stay, but neither protect nor push out new ones', async () => {
+    const cell = await startCell();
+    const postdated = await takeAutoSnapshot(cell);
+    age(cell, postdated.id, -365);
+    await cell.http.put(SETTINGS, { ...SCHEDULED, maxCount: 1 });
+    expect(await statusOf(cell)).toMatchObject({
+      verdict: 'unprotected',
+      lastSuccess: null,
+      advice: expect.arrayContaining([expect.objectContaining({ code: 'SNAPSHOT_POSTDATED' })]),
+    });
+
+    await takeAutoSnapshot(cell);
+    const newest = await takeAutoSnapshot(cell);
+
+    await prunedTo(cell, [postdated.id, newest.id]);
+    expect(await statusOf(cell)).toMatchObject({
+      verdict: 'protected',
+      lastSuccess: { id: newest.id },
+    });
+
+    symlinkSync('unmounted', cell.path('exports'));
+    await cell.http.post('/api/snapshots');
+    expect((await statusOf(cell)).reasons).toMatchObject([{ code: 'BACKUP_FAILED' }]);
+  });
+});

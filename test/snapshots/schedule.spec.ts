@@ -156,18 +156,19 @@ describe('scheduled backups', () => {
 describe('retention', () => {
   it('prunes by count and age, and spares manual, pinned and recent safety snapshots', async () => {
     const cell = await startCell();
-    const [manual, pinned, oldest] = [
+    const [manual, pinned, , restored] = [
       await takeSnapshot(cell),
       await takeAutoSnapshot(cell),
       await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
     ];
-    const safety = await restore(cell, oldest.id);
+    const safety = await restore(cell, restored.id);
     const [older, newest] = [await takeAutoSnapshot(cell), await takeAutoSnapshot(cell)];
     await cell.http.patch(`/api/snapshots/${pinned.id}`, { pinned: true });
 
     await cell.http.put(SETTINGS, { maxCount: 2 });
     await eventually(async () =>
-      expect(await listIds(cell)).toEqual([newest.id, older.id, safety, pinned.id, manual.id]),
+      expect(await listIds(cell)).toEqual([newest.id, older.id, safety, restored.id, pinned.id, manual.id]),
     );
 
     for (const id of await listIds(cell)) age(cell, id, 15);

@@ -1,7 +1,7 @@
 import prettyBytes from 'pretty-bytes';
 import type { JobStatus } from '../../platform/scheduling/job-scheduler.js';
 import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
-import { isSound } from '../../snapshots/soundness.js';
+import { isPostdated, soundBackups } from '../../snapshots/soundness.js';
 import type { ReasonDto, StatusDto } from './status.dto.js';
 
 type Facts = Omit<StatusDto, 'verdict' | 'reasons' | 'advice'>;
@@ -16,9 +16,11 @@ export function assess(
   facts: Facts,
   snapshots: SnapshotDto[],
   jobs: JobStatus[],
+  now: number,
 ): Pick<StatusDto, 'verdict' | 'reasons' | 'advice'> {
   const { lastError, nextRunAt, offsite, disk } = facts;
-  const newest = snapshots.find(isSound);
+  const [newest] = soundBackups(snapshots, now);
+  const postdated = snapshots.filter((snapshot) => isPostdated(snapshot, now)).length;
   const damaged = snapshots.filter((snapshot) => snapshot.damaged).length;
   const overdue = jobs.filter((job) => job.watched && job.overdue).map(({ name }) => name);
   // A restore stages one copy of the database and logs another, beside its safety snapshot.
@@ -44,6 +46,9 @@ export function assess(
       'No recovery bundle has been made, so the loss of this disk would lose everything.',
     OFFSITE_UNSCHEDULED:
       offsite.lastBundleAt && !offsite.scheduled && 'Recovery bundles are not made on a schedule.',
+    SNAPSHOT_POSTDATED:
+      postdated > 0 &&
+      `${postdated} snapshot(s) are dated in the future, and do not count. Check the clock.`,
     SNAPSHOT_WARNINGS:
       newest?.warnings[0] && `The newest snapshot has warnings, such as: ${newest.warnings[0]}`,
   });

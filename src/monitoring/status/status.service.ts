@@ -7,8 +7,8 @@ import type { BundleJob } from '../../recovery/schedule/bundle.job.js';
 import type { DrillJob } from '../../recovery/schedule/drill.job.js';
 import type { AutoBackupJob } from '../../snapshots/schedule/auto-backup.job.js';
 import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
-import { isSound } from '../../snapshots/soundness.js';
 import { SnapshotsService } from '../../snapshots/snapshots.service.js';
+import { isPostdated, soundBackups } from '../../snapshots/soundness.js';
 import { assess } from './assess.js';
 import type { StatusDto } from './status.dto.js';
 
@@ -30,16 +30,17 @@ export class StatusService {
       this.scheduler.statuses(),
     ]);
     const job = (name: JobName) => jobs.find((candidate) => candidate.name === name);
+    const now = Date.now();
     const facts = {
-      lastSuccess: lastSuccess(snapshots),
+      lastSuccess: lastSuccess(snapshots, now),
       nextRunAt: job('backup')?.nextRunAt ?? null,
-      lastError: lastError(snapshots, job('backup')),
+      lastError: lastError(snapshots, now, job('backup')),
       lastVerification: lastVerification(snapshots),
       offsite: await this.offsite(job('bundle'), job('bundle-drill')),
       disk: await diskSpace(cell.snapshots).catch(() => diskSpace(cell.root)),
       dataOperationsAllowed,
     };
-    return { ...assess(facts, snapshots, jobs), ...facts };
+    return { ...assess(facts, snapshots, jobs, now), ...facts };
   }
 
   /** Receipts also cover what the command line did; the jobs also cover what left no receipt. */
@@ -54,17 +55,17 @@ export class StatusService {
   }
 }
 
-function lastSuccess(snapshots: SnapshotDto[]): StatusDto['lastSuccess'] {
-  const newest = snapshots.find(isSound);
+function lastSuccess(snapshots: SnapshotDto[], now: number): StatusDto['lastSuccess'] {
+  const [newest] = soundBackups(snapshots, now);
   if (!newest) return null;
   const { id, createdAt: at } = newest;
-  return { id, at, ageSeconds: Math.max(Math.floor((Date.now() - at.getTime()) / 1000), 0) };
+  return { id, at, ageSeconds: Math.floor((now - at.getTime()) / 1000) };
 }
 
 /** The job's own record comes first, since a full disk can keep a failure out of the table. */
-function lastError(snapshots: SnapshotDto[], backup?: JobStatus): StatusDto['lastError'] {
+function lastError(snapshots: SnapshotDto[], now: number, backup?: JobStatus): StatusDto['lastError'] {
   if (backup?.lastError) return backup.lastError;
-  const last = snapshots.find(({ status }) => status !== 'in_progress');
+  const last = snapshots.find((snapshot) => snapshot.status !== 'in_progress' && !isPostdated(snapshot, now));
   return last?.status === 'failed'
     ? { at: last.createdAt, message: last.error ?? 'The cause was not recorded.' }
     : null;

@@ -1,4 +1,4 @@
-import { isSound } from '../soundness.js';
+import { isPostdated, isSound, soundBackups } from '../soundness.js';
 import type { RetentionCandidate } from './retention-candidate.js';
 
 const WEEK_MS = 7 * 24 * 3600_000;
@@ -19,22 +19,31 @@ export function planRetention(
   { maxCount, maxAgeWeeks }: RetentionLimits,
   now: number,
 ): string[] {
-  const newestSound = snapshots.find(isSound);
+  // Postdated ones neither count nor go: it may be the present time that is wrong.
+  const dated = snapshots.filter((snapshot) => !isPostdated(snapshot, now));
+  const backups = soundBackups(dated, now);
+  const recentSafety = snapshots.filter(
+    ({ safetyFor, createdAt }) => safetyFor !== null && now - createdAt.getTime() < SAFETY_KEPT_MS,
+  );
+  const spared = new Set([
+    dated.find(isSound)?.id,
+    backups[0]?.id,
+    ...recentSafety.map(({ safetyFor }) => safetyFor),
+  ]);
   const doomed: string[] = [];
   let [copies, failures] = [0, 0];
 
-  for (const snapshot of snapshots) {
-    const { id, type, status, held, safetyFor, createdAt } = snapshot;
-    const age = now - createdAt.getTime();
+  for (const snapshot of dated) {
+    const { id, type, status, held, createdAt } = snapshot;
     if (type !== 'auto' || status === 'in_progress' || held) continue;
-    if (safetyFor !== null && age < SAFETY_KEPT_MS) continue;
-    // With no sound copy left, what remains of the damaged ones is all there is.
-    if (status === 'completed' && !newestSound) continue;
+    if (recentSafety.includes(snapshot)) continue;
+    // With no sound backup left, what remains of the others is all there is.
+    if (status === 'completed' && backups.length === 0) continue;
 
     const tooMany =
       status === 'failed' ? ++failures > FAILED_KEPT : maxCount > 0 && copies >= maxCount;
-    const tooOld = maxAgeWeeks > 0 && age > maxAgeWeeks * WEEK_MS;
-    if ((tooMany || tooOld) && snapshot !== newestSound) doomed.push(id);
+    const tooOld = maxAgeWeeks > 0 && now - createdAt.getTime() > maxAgeWeeks * WEEK_MS;
+    if ((tooMany || tooOld) && !spared.has(id)) doomed.push(id);
     if (isSound(snapshot)) copies++;
   }
   return doomed;

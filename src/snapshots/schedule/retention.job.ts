@@ -6,7 +6,7 @@ import { limitOf } from '../../platform/scheduling/schedule-settings.js';
 import { SingleFlight } from '../../platform/scheduling/single-flight.js';
 import { Catalogue } from '../catalogue/catalogue.js';
 import { SnapshotsService } from '../snapshots.service.js';
-import { isSound } from '../soundness.js';
+import { soundBackups } from '../soundness.js';
 import { VerificationService } from '../verification/verification.service.js';
 import { BACKUP_SETTINGS } from './backup-settings.dto.js';
 import { toCandidate } from './retention-candidate.js';
@@ -56,11 +56,12 @@ export class RetentionJob implements BeforeApplicationShutdown {
 
   private async prune(limits: RetentionLimits): Promise<void> {
     const snapshots = (await this.catalogue.entries()).map(toCandidate);
-    const doomed = planRetention(snapshots, limits, Date.now());
+    const now = Date.now();
+    const doomed = planRetention(snapshots, limits, now);
     if (doomed.length === 0) return;
 
     // A database that has gone bad is still copied faithfully, and must not push out the good copies.
-    const newest = snapshots.find(isSound);
+    const [newest] = soundBackups(snapshots, now);
     if (newest && !newest.verifiedAt) {
       await this.verification.verify(newest.id, Infinity);
       return this.prune(limits);
