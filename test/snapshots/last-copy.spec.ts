@@ -1,4 +1,4 @@
-import { renameSync, rmSync, symlinkSync } from 'node:fs';
+import { renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { eventually } from '../support/eventually.js';
@@ -102,5 +102,30 @@ describe('after the clock is set back', () => {
     symlinkSync('unmounted', cell.path('exports'));
     await cell.http.post('/api/snapshots');
     expect((await statusOf(cell)).reasons).toMatchObject([{ code: 'BACKUP_FAILED' }]);
+  });
+});
+
+describe('a snapshot that had to skip data', () => {
+  it('puts the Cell at risk, and does not push out the last complete one', async () => {
+    const cell = await startCell();
+    cell.write('outputs/a.txt', 'a');
+    const [, complete] = [await takeAutoSnapshot(cell), await takeAutoSnapshot(cell)];
+    // Permissions do not stop root, but a name that is not UTF-8 does.
+    const skipped = Buffer.concat([Buffer.from(cell.path('outputs/b')), Buffer.of(0xff)]);
+    writeFileSync(skipped, 'b');
+    const [, partial] = [await takeAutoSnapshot(cell), await takeAutoSnapshot(cell)];
+
+    await cell.http.put(SETTINGS, { ...SCHEDULED, maxCount: 1 });
+
+    await prunedTo(cell, [partial.id, complete.id]);
+    expect([partial.unsavedCount, complete.unsavedCount]).toEqual([1, 0]);
+    expect(await statusOf(cell)).toMatchObject({
+      verdict: 'at_risk',
+      reasons: [{ code: 'FILES_UNSAVED' }],
+    });
+
+    rmSync(skipped);
+    await prunedTo(cell, [(await takeAutoSnapshot(cell)).id]);
+    expect((await statusOf(cell)).verdict).toBe('protected');
   });
 });

@@ -79,7 +79,8 @@ function describeSnapshot(request: SnapshotRequest, capture: Capture): CurrentMa
     if (holds === 'file') stats.fileCount += entryCount;
     stats.sizeBytes += contentBytes;
   }
-  const warnings = findings.slice(0, MAX_WARNINGS).map(({ path, problem }) => `${path} ${problem}`);
+  // What the snapshot lacks comes first, so that the limit cuts off lesser warnings.
+  const warnings = [...findings].sort((a, b) => Number(b.unsaved ?? false) - Number(a.unsaved ?? false)).slice(0, MAX_WARNINGS).map(({ path, problem }) => `${path} ${problem}`);
   if (findings.length > MAX_WARNINGS) warnings.push(`and ${findings.length - MAX_WARNINGS} more`);
 
   return {
@@ -101,6 +102,7 @@ function describeSnapshot(request: SnapshotRequest, capture: Capture): CurrentMa
     totalSizeBytes: totalBytes([database, databaseChanges, auth, index, ...parts]),
     addedBytes: saved.addedBytes + capture.addedPartBytes + totalBytes([auth, index]),
     warnings,
+    unsavedCount: findings.filter(({ unsaved }) => unsaved).length,
     safetyFor: request.safety?.restoring ?? null,
     artifacts: { database, databaseChanges, auth, index, parts },
   };

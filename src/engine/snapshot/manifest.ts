@@ -65,6 +65,8 @@ const currentSchema = identified.extend({
   dbSha256: sha256Schema,
   addedBytes: count,
   warnings: z.array(z.string()),
+  /** How many paths held data that could not be read. Older manifests do not say. */
+  unsavedCount: count.optional(),
   /** On a safety snapshot: the id of the snapshot that was about to be restored. */
   safetyFor: z.string().nullable(),
 });

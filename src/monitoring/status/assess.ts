@@ -35,6 +35,10 @@ export function assess(
       `Scheduled work is overdue: ${overdue.join(', ')}. Is the server running?`,
     SNAPSHOT_DAMAGED:
       damaged > 0 && `${damaged} damaged snapshot(s). Take a new one, then delete them.`,
+    FILES_UNSAVED:
+      newest &&
+      newest.unsavedCount > 0 &&
+      `The newest snapshot lacks ${newest.unsavedCount} path(s) that could not be read. See its warnings.`,
     OFFSITE_FAILED: offsite.lastError && `Off-site recovery failed: ${offsite.lastError.message}`,
     LOW_DISK:
       disk.freeBytes < roomNeeded &&

@@ -20,6 +20,7 @@ export function toSnapshotDto({ row, folder, inspection }: CatalogueEntry): Snap
     addedBytes: ours && !state.imported ? ours.addedBytes : row.sizeBytes,
     filesMissing,
     warnings: ours?.warnings ?? [],
+    unsavedCount: ours?.unsavedCount ?? 0,
     pinned: state.pinned ?? false,
     imported: state.imported ?? false,
     damaged: problems.length > 0,

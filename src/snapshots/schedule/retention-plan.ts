@@ -28,6 +28,7 @@ export function planRetention(
   const spared = new Set([
     dated.find(isSound)?.id,
     backups[0]?.id,
+    backups.find(({ unsavedCount }) => unsavedCount === 0)?.id,
     ...recentSafety.map(({ safetyFor }) => safetyFor),
   ]);
   const doomed: string[] = [];
