@@ -129,3 +129,21 @@ describe('a snapshot that had to skip data', () => {
     expect((await statusOf(cell)).verdict).toBe('protected');
   });
 });
+
+describe('a directory that has lost all its files', () => {
+  it('keeps the last snapshot that held some, until it has files again', async () => {
+    const cell = await startCell();
+    for (const directory of ['outputs', 'exports']) cell.write(`${directory}/a.txt`, 'a');
+    const [, withBoth] = [await takeAutoSnapshot(cell), await takeAutoSnapshot(cell)];
+    rmSync(cell.path('outputs/a.txt'));
+    const withExports = await takeAutoSnapshot(cell);
+    rmSync(cell.path('exports'), { recursive: true });
+    const [, newest] = [await takeAutoSnapshot(cell), await takeAutoSnapshot(cell)];
+
+    await cell.http.put(SETTINGS, { maxCount: 1 });
+
+    await prunedTo(cell, [newest.id, withExports.id, withBoth.id]);
+    cell.write('outputs/a.txt', 'a');
+    await prunedTo(cell, [(await takeAutoSnapshot(cell)).id, withExports.id]);
+  });
+});

@@ -1,3 +1,4 @@
+import { INCLUDED_DIRS } from '../../engine/cell-layout.js';
 import { isPostdated, isSound, soundBackups } from '../soundness.js';
 import type { RetentionCandidate } from './retention-candidate.js';
 
@@ -29,6 +30,10 @@ export function planRetention(
     dated.find(isSound)?.id,
     backups[0]?.id,
     backups.find(({ unsavedCount }) => unsavedCount === 0)?.id,
+    // A volume that is not mounted looks like a directory that was emptied.
+    ...INCLUDED_DIRS.map(
+      (name) => backups.find(({ directoriesWithFiles }) => directoriesWithFiles.includes(name))?.id,
+    ),
     ...recentSafety.map(({ safetyFor }) => safetyFor),
   ]);
   const doomed: string[] = [];
