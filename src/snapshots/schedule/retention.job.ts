@@ -1,6 +1,6 @@
 import { Injectable, Logger, type BeforeApplicationShutdown } from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
-import { describeError, ignoring } from '../../engine/errors.js';
+import { describeError, ignoring, toCodedError } from '../../engine/errors.js';
 import { SettingsStore } from '../../platform/database/settings.store.js';
 import { limitOf } from '../../platform/scheduling/schedule-settings.js';
 import { SingleFlight } from '../../platform/scheduling/single-flight.js';
@@ -61,16 +61,33 @@ export class RetentionJob implements BeforeApplicationShutdown {
     if (doomed.length === 0) return;
 
     // A database that has gone bad is still copied faithfully, and must not push out the good copies.
-    const [newest] = soundBackups(snapshots, now);
-    if (newest && !newest.verifiedAt) {
-      await this.verification.verify(newest.id, Infinity);
-      return this.prune(limits);
+    const backups = soundBackups(snapshots, now);
+    const [newest] = backups;
+    if (!newest || newest.verifiedAt) return this.remove(doomed);
+    if (await this.verifyIfRoom(newest.id)) return this.prune(limits);
+
+    // Only pruning can make the room, so the newest backup that is known to be good stays as well.
+    const proven = backups.find(({ verifiedAt }) => verifiedAt);
+    return this.remove(doomed.filter((id) => id !== proven?.id));
+  }
+
+  /** False if the disk has no room for the copy of the database that verifying needs. */
+  private async verifyIfRoom(id: string): Promise<boolean> {
+    try {
+      await this.verification.verify(id, Infinity);
+      return true;
+    } catch (error) {
+      if (toCodedError(error).code === 'DISK_FULL') return false;
+      throw error;
     }
-    for (const id of doomed) {
+  }
+
+  private async remove(ids: string[]): Promise<void> {
+    for (const id of ids) {
       await this.snapshots
         .delete(id, (entry) => toCandidate(entry).held)
         .catch(ignoring('SNAPSHOT_IN_USE', 'SNAPSHOT_NOT_FOUND'));
     }
-    this.logger.log({ msg: 'Retention pruned snapshots', ids: doomed });
+    if (ids.length > 0) this.logger.log({ msg: 'Retention pruned snapshots', ids });
   }
 }

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { ignoring } from '../../engine/errors.js';
+import { CodedError, describeError, ignoring } from '../../engine/errors.js';
 import type { Problem } from '../../engine/snapshot/verify.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { OperationsService } from '../../platform/operations/operations.service.js';
@@ -34,7 +34,14 @@ export class VerificationService {
           progress.handle,
         );
         for (const identity of verifiedFiles) this.soundAt.set(identity, Date.now());
-        await this.record(id, problems);
+        await this.record(id, problems).catch((error: unknown) => {
+          // Damage must not pass for a mere full disk, on which retention goes ahead unverified.
+          if (!problems[0]) throw error;
+          throw new CodedError('failed', 'SNAPSHOT_DAMAGED', problems[0].message, {
+            detail: `That could not be recorded. ${describeError(error)}`,
+            cause: error,
+          });
+        });
         return { ok: problems.length === 0, problems: problems.map(({ message }) => message) };
       }),
     );
