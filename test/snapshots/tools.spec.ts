@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { request } from 'node:http';
-import { readdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
+import { readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import {
@@ -15,6 +15,7 @@ import { readTree } from '../support/tree.js';
 import { forgeArchive } from './forged-archive.js';
 import {
   addProject,
+  age,
   listSnapshots,
   partOf,
   projectNames,
@@ -53,6 +54,26 @@ describe('verification', () => {
     await eventually(async () =>
       expect(await listSnapshots(cell)).toMatchObject([{ damaged: true }]),
     );
+  });
+
+  it('gives the turn to the readable snapshot that has waited longest', async () => {
+    const cell = await startCell();
+    const [unreadable, old] = [await takeSnapshot(cell), await takeSnapshot(cell)];
+    age(cell, unreadable.id, 3);
+    age(cell, old.id, 2);
+    symlinkSync('state.json', `${unreadable.filePath}/state.json`);
+    const at = new Date(Date.now() - 86_400_000).toISOString();
+    writeFileSync(`${old.filePath}/state.json`, JSON.stringify({ verification: { at, problems: [] } }));
+    await takeSnapshot(cell);
+
+    await cell.restart({ RELAY_VERIFY_INTERVAL: '10s' });
+
+    await eventually(async () =>
+      expect((await cell.http.get('/api/operations')).body.operations).not.toEqual([]),
+    );
+    expect((await cell.http.get('/api/operations')).body.operations).toMatchObject([
+      { kind: 'snapshot-verify', subject: old.id },
+    ]);
   });
 });
 

@@ -5,6 +5,7 @@ import { type Interval, parseInterval } from '../../platform/scheduling/interval
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
 import { Catalogue } from '../catalogue/catalogue.js';
 import { toSnapshotDto } from '../catalogue/snapshot-view.js';
+import type { SnapshotDto } from '../snapshot.dto.js';
 import { VerificationService } from './verification.service.js';
 
 /** A part that many snapshots share is read once in this many turns. */
@@ -39,7 +40,7 @@ export class VerificationJob implements RecurringJob {
     const [next] = (await this.catalogue.entries())
       .filter(({ inspection }) => inspection && !inspection.unreadable)
       .map(toSnapshotDto)
-      .sort((a, b) => (a.verifiedAt?.getTime() ?? 0) - (b.verifiedAt?.getTime() ?? 0));
+      .sort((a, b) => waitingSince(a, now) - waitingSince(b, now));
     if (next)
       await this.verification
         .verify(next.id, turnMs * TURNS_PER_READ)
@@ -54,4 +55,10 @@ export class VerificationJob implements RecurringJob {
       );
     }
   }
+}
+
+/** A time in the future, left by a clock that was set back, must not put off its turn. */
+function waitingSince({ verifiedAt, createdAt }: SnapshotDto, now: number): number {
+  const since = (verifiedAt ?? createdAt).getTime();
+  return since > now ? 0 : since;
 }
