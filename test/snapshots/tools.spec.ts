@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { request } from 'node:http';
 import { readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import {
   plainFileHeader,
@@ -44,6 +45,20 @@ describe('verification', () => {
       true,
     ]);
     expect((await cell.http.post(`/api/snapshots/${next.id}/verify`)).body.ok).toBe(true);
+  });
+
+  it('lists a changed manifest and a lost part at once, also after listing them as sound', async () => {
+    const cell = await startCell();
+    cell.write('outputs/a.txt', 'content');
+    const [first, second] = [await takeSnapshot(cell), await takeSnapshot(cell)];
+    // Until then a manifest is read anew each time.
+    await sleep(2100);
+    expect(await listSnapshots(cell)).toMatchObject([{ damaged: false }, { damaged: false }]);
+
+    rot(`${first.filePath}/manifest.json`);
+    rmSync(partOf(second, 'outputs'));
+
+    expect(await listSnapshots(cell)).toMatchObject([{ filesMissing: true }, { damaged: true }]);
   });
 
   it('finds damage on its schedule', async () => {

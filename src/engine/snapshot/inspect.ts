@@ -27,10 +27,10 @@ export interface Inspection {
   sizes: Map<string, number>;
 }
 
-export async function inspectSnapshot(folder: string): Promise<Inspection> {
+export async function inspectSnapshot(folder: string, open = openSnapshot): Promise<Inspection> {
   const faults: CodedError[] = [];
   const noteFault = (error: unknown) => void faults.push(asFault(error));
-  const snapshot = await openSnapshot(folder).catch(noteFault);
+  const snapshot = await open(folder).catch(noteFault);
   const state = (await readState(folder).catch(noteFault)) ?? {};
 
   const sizes = new Map<string, number>();

@@ -10,12 +10,14 @@ import { type SnapshotState, updateState } from '../../engine/snapshot/snapshot-
 import { AppConfig } from '../../platform/config/app-config.js';
 import { Snapshot } from '../../platform/database/entities/snapshot.entity.js';
 import { snapshotIncomplete, snapshotNotFound } from '../snapshot-errors.js';
+import { ManifestCache } from './manifest-cache.js';
 import type { CatalogueEntry } from './snapshot-view.js';
 
 /** Finds snapshots. The folders are the truth, and the `snapshots` table is their catalogue. */
 @Injectable()
 export class Catalogue {
   private readonly stateUpdates = new Mutex();
+  private readonly manifests = new ManifestCache();
 
   constructor(
     private readonly config: AppConfig,
@@ -55,6 +57,7 @@ export class Catalogue {
   async entries(): Promise<CatalogueEntry[]> {
     const entries = [];
     for (const row of await this.rows()) entries.push(await this.inspect(row));
+    this.manifests.keepOnly(new Set(entries.map(({ folder }) => folder)));
     return entries;
   }
 
@@ -86,10 +89,8 @@ export class Catalogue {
 
   private async inspect(row: Snapshot): Promise<CatalogueEntry> {
     const folder = this.folderOf(row);
-    return {
-      row,
-      folder,
-      inspection: row.status === 'completed' ? await inspectSnapshot(folder) : undefined,
-    };
+    if (row.status !== 'completed') return { row, folder };
+    const inspection = await inspectSnapshot(folder, (path) => this.manifests.open(path));
+    return { row, folder, inspection };
   }
 }
