@@ -95,7 +95,9 @@ export class SnapshotDto {
   })
   warnings!: string[];
 
-  @ApiProperty({ description: 'How many files or directories it lacks, as they could not be read.' })
+  @ApiProperty({
+    description: 'How many files or directories it lacks, as they could not be read.',
+  })
   unsavedCount!: number;
 
   @ApiProperty()

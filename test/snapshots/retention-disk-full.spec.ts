@@ -22,7 +22,8 @@ describeWithProgram('cc')('retention on a full disk', () => {
       await rig.http.put('/api/snapshots/settings', { maxCount: 1 });
 
       await eventually(
-        () => expect(taken.map(({ filePath }) => existsSync(filePath))).toEqual([false, true, true]),
+        () =>
+          expect(taken.map(({ filePath }) => existsSync(filePath))).toEqual([false, true, true]),
         20_000,
       );
       expect(rig.shim.disarm().struck).toContain('database');

@@ -168,7 +168,14 @@ describe('retention', () => {
 
     await cell.http.put(SETTINGS, { maxCount: 2 });
     await eventually(async () =>
-      expect(await listIds(cell)).toEqual([newest.id, older.id, safety, restored.id, pinned.id, manual.id]),
+      expect(await listIds(cell)).toEqual([
+        newest.id,
+        older.id,
+        safety,
+        restored.id,
+        pinned.id,
+        manual.id,
+      ]),
     );
 
     for (const id of await listIds(cell)) age(cell, id, 15);

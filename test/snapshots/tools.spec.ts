@@ -78,7 +78,10 @@ describe('verification', () => {
     age(cell, old.id, 2);
     symlinkSync('state.json', `${unreadable.filePath}/state.json`);
     const at = new Date(Date.now() - 86_400_000).toISOString();
-    writeFileSync(`${old.filePath}/state.json`, JSON.stringify({ verification: { at, problems: [] } }));
+    writeFileSync(
+      `${old.filePath}/state.json`,
+      JSON.stringify({ verification: { at, problems: [] } }),
+    );
     await takeSnapshot(cell);
 
     await cell.restart({ RELAY_VERIFY_INTERVAL: '10s' });

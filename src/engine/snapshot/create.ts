@@ -80,7 +80,10 @@ function describeSnapshot(request: SnapshotRequest, capture: Capture): CurrentMa
     stats.sizeBytes += contentBytes;
   }
   // What the snapshot lacks comes first, so that the limit cuts off lesser warnings.
-  const warnings = [...findings].sort((a, b) => Number(b.unsaved ?? false) - Number(a.unsaved ?? false)).slice(0, MAX_WARNINGS).map(({ path, problem }) => `${path} ${problem}`);
+  const warnings = [...findings]
+    .sort((a, b) => Number(b.unsaved ?? false) - Number(a.unsaved ?? false))
+    .slice(0, MAX_WARNINGS)
+    .map(({ path, problem }) => `${path} ${problem}`);
   if (findings.length > MAX_WARNINGS) warnings.push(`and ${findings.length - MAX_WARNINGS} more`);
 
   return {

@@ -81,7 +81,12 @@ export class StatusDto {
   })
   advice!: ReasonDto[];
 
-  @ApiProperty({ type: LastSuccessDto, nullable: true, description: 'The newest sound snapshot that is no safety snapshot, and not dated in the future.' })
+  @ApiProperty({
+    type: LastSuccessDto,
+    nullable: true,
+    description:
+      'The newest sound snapshot that is no safety snapshot, and not dated in the future.',
+  })
   lastSuccess!: LastSuccessDto | null;
 
   @ApiProperty({ type: Date, nullable: true, description: 'Null while scheduled backups are off.' })

@@ -63,9 +63,15 @@ function lastSuccess(snapshots: SnapshotDto[], now: number): StatusDto['lastSucc
 }
 
 /** The job's own record comes first, since a full disk can keep a failure out of the table. */
-function lastError(snapshots: SnapshotDto[], now: number, backup?: JobStatus): StatusDto['lastError'] {
+function lastError(
+  snapshots: SnapshotDto[],
+  now: number,
+  backup?: JobStatus,
+): StatusDto['lastError'] {
   if (backup?.lastError) return backup.lastError;
-  const last = snapshots.find((snapshot) => snapshot.status !== 'in_progress' && !isPostdated(snapshot, now));
+  const last = snapshots.find(
+    (snapshot) => snapshot.status !== 'in_progress' && !isPostdated(snapshot, now),
+  );
   return last?.status === 'failed'
     ? { at: last.createdAt, message: last.error ?? 'The cause was not recorded.' }
     : null;

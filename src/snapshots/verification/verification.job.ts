@@ -46,7 +46,9 @@ export class VerificationJob implements RecurringJob {
         .verify(next.id, turnMs * TURNS_PER_READ)
         .catch(ignoring('SNAPSHOT_NOT_FOUND'));
 
-    const damaged = (await this.catalogue.entries()).map(toSnapshotDto).find((snapshot) => snapshot.damaged);
+    const damaged = (await this.catalogue.entries())
+      .map(toSnapshotDto)
+      .find((snapshot) => snapshot.damaged);
     if (damaged) {
       throw new CodedError(
         'failed',
