@@ -20,6 +20,8 @@ import type {
   UpdateSnapshotDto,
 } from './snapshot.dto.js';
 
+export { isPostdated, isSound, soundBackups } from './soundness.js';
+
 @Injectable()
 export class SnapshotsService {
   constructor(

@@ -1,7 +1,7 @@
 import { Gauge, Registry } from 'prom-client';
 import type { JobStatus } from '../../platform/scheduling/job-scheduler.js';
 import type { SnapshotListDto } from '../../snapshots/snapshot.dto.js';
-import { isSound } from '../../snapshots/soundness.js';
+import { isSound } from '../../snapshots/snapshots.service.js';
 import { type StatusDto, VERDICTS } from '../status/status.dto.js';
 
 /** A time that never came is 0, so that an alert on its age fires. */

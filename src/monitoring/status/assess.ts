@@ -1,7 +1,7 @@
 import prettyBytes from 'pretty-bytes';
 import type { JobStatus } from '../../platform/scheduling/job-scheduler.js';
 import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
-import { isPostdated, soundBackups } from '../../snapshots/soundness.js';
+import { isPostdated, soundBackups } from '../../snapshots/snapshots.service.js';
 import type { ReasonDto, StatusDto } from './status.dto.js';
 
 type Facts = Omit<StatusDto, 'verdict' | 'reasons' | 'advice'>;

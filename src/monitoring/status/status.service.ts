@@ -3,16 +3,11 @@ import { diskSpace } from '../../engine/io/free-space.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { JobScheduler, type JobStatus } from '../../platform/scheduling/job-scheduler.js';
 import { RecoveryStatusService } from '../../recovery/recovery-status.service.js';
-import type { BundleJob } from '../../recovery/schedule/bundle.job.js';
-import type { DrillJob } from '../../recovery/schedule/drill.job.js';
-import type { AutoBackupJob } from '../../snapshots/schedule/auto-backup.job.js';
+import { BACKUP_JOB } from '../../snapshots/schedule/backup-settings.dto.js';
 import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
-import { SnapshotsService } from '../../snapshots/snapshots.service.js';
-import { isPostdated, soundBackups } from '../../snapshots/soundness.js';
+import { isPostdated, SnapshotsService, soundBackups } from '../../snapshots/snapshots.service.js';
 import { assess } from './assess.js';
 import type { StatusDto } from './status.dto.js';
-
-type JobName = (AutoBackupJob | BundleJob | DrillJob)['name'];
 
 @Injectable()
 export class StatusService {
@@ -29,12 +24,12 @@ export class StatusService {
       this.snapshots.list(),
       this.scheduler.statuses(),
     ]);
-    const job = (name: JobName) => jobs.find((candidate) => candidate.name === name);
+    const job = (name: string) => jobs.find((candidate) => candidate.name === name);
     const now = Date.now();
     const facts = {
       lastSuccess: lastSuccess(snapshots, now),
-      nextRunAt: job('backup')?.nextRunAt ?? null,
-      lastError: lastError(snapshots, now, job('backup')),
+      nextRunAt: job(BACKUP_JOB)?.nextRunAt ?? null,
+      lastError: lastError(snapshots, now, job(BACKUP_JOB)),
       lastVerification: lastVerification(snapshots),
       offsite: await this.offsite(job('bundle'), job('bundle-drill')),
       disk: await diskSpace(cell.snapshots).catch(() => diskSpace(cell.root)),

@@ -4,11 +4,11 @@ import { type Interval, parseInterval } from '../../platform/scheduling/interval
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
 import { isOn } from '../../platform/scheduling/schedule-settings.js';
 import { SnapshotsService } from '../snapshots.service.js';
-import { BACKUP_SETTINGS } from './backup-settings.dto.js';
+import { BACKUP_JOB, BACKUP_SETTINGS } from './backup-settings.dto.js';
 
 @Injectable()
 export class AutoBackupJob implements RecurringJob {
-  readonly name = 'backup';
+  readonly name = BACKUP_JOB;
   readonly watched = true;
 
   constructor(

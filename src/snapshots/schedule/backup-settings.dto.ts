@@ -41,3 +41,6 @@ export class UpdateBackupSettingsDto {
   @LimitSetting('For how many weeks an automatic snapshot is kept.', 4)
   maxAgeWeeks?: string;
 }
+
+/** The name of the job that these settings steer. */
+export const BACKUP_JOB = 'backup';
