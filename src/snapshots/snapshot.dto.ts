@@ -95,6 +95,11 @@ export class SnapshotDto {
   })
   warnings!: string[];
 
+  @ApiProperty({
+    description: 'How many files or directories it lacks, as they could not be read.',
+  })
+  unsavedCount!: number;
+
   @ApiProperty()
   pinned!: boolean;
 
@@ -137,13 +142,4 @@ export class SnapshotListDto {
 
   @ApiProperty({ description: 'How many are completed.' })
   snapshotCount!: number;
-}
-
-/** Whether it counts as a copy of this Cell. */
-export function isSound({
-  status,
-  damaged,
-  imported,
-}: Pick<SnapshotDto, 'status' | 'damaged' | 'imported'>): boolean {
-  return status === 'completed' && !damaged && !imported;
 }

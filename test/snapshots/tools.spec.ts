@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { request } from 'node:http';
-import { readdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
+import { readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import {
   plainFileHeader,
@@ -15,6 +16,7 @@ import { readTree } from '../support/tree.js';
 import { forgeArchive } from './forged-archive.js';
 import {
   addProject,
+  age,
   listSnapshots,
   partOf,
   projectNames,
@@ -45,6 +47,20 @@ describe('verification', () => {
     expect((await cell.http.post(`/api/snapshots/${next.id}/verify`)).body.ok).toBe(true);
   });
 
+  it('lists a changed manifest and a lost part at once, also after listing them as sound', async () => {
+    const cell = await startCell();
+    cell.write('outputs/a.txt', 'content');
+    const [first, second] = [await takeSnapshot(cell), await takeSnapshot(cell)];
+    // Until then a manifest is read anew each time.
+    await sleep(2100);
+    expect(await listSnapshots(cell)).toMatchObject([{ damaged: false }, { damaged: false }]);
+
+    rot(`${first.filePath}/manifest.json`);
+    rmSync(partOf(second, 'outputs'));
+
+    expect(await listSnapshots(cell)).toMatchObject([{ filesMissing: true }, { damaged: true }]);
+  });
+
   it('finds damage on its schedule', async () => {
     const cell = await startCell({ RELAY_VERIFY_INTERVAL: '10s' });
     cell.write('outputs/a.txt', 'content');
@@ -53,6 +69,29 @@ describe('verification', () => {
     await eventually(async () =>
       expect(await listSnapshots(cell)).toMatchObject([{ damaged: true }]),
     );
+  });
+
+  it('gives the turn to the readable snapshot that has waited longest', async () => {
+    const cell = await startCell();
+    const [unreadable, old] = [await takeSnapshot(cell), await takeSnapshot(cell)];
+    age(cell, unreadable.id, 3);
+    age(cell, old.id, 2);
+    symlinkSync('state.json', `${unreadable.filePath}/state.json`);
+    const at = new Date(Date.now() - 86_400_000).toISOString();
+    writeFileSync(
+      `${old.filePath}/state.json`,
+      JSON.stringify({ verification: { at, problems: [] } }),
+    );
+    await takeSnapshot(cell);
+
+    await cell.restart({ RELAY_VERIFY_INTERVAL: '10s' });
+
+    await eventually(async () =>
+      expect((await cell.http.get('/api/operations')).body.operations).not.toEqual([]),
+    );
+    expect((await cell.http.get('/api/operations')).body.operations).toMatchObject([
+      { kind: 'snapshot-verify', subject: old.id },
+    ]);
   });
 });
 

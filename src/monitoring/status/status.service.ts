@@ -3,8 +3,9 @@ import { diskSpace } from '../../engine/io/free-space.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { JobScheduler, type JobStatus } from '../../platform/scheduling/job-scheduler.js';
 import { RecoveryStatusService } from '../../recovery/recovery-status.service.js';
-import { isSound, type SnapshotDto } from '../../snapshots/snapshot.dto.js';
-import { SnapshotsService } from '../../snapshots/snapshots.service.js';
+import { BACKUP_JOB } from '../../snapshots/schedule/backup-settings.dto.js';
+import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
+import { isPostdated, SnapshotsService, soundBackups } from '../../snapshots/snapshots.service.js';
 import { assess } from './assess.js';
 import type { StatusDto } from './status.dto.js';
 
@@ -24,16 +25,17 @@ export class StatusService {
       this.scheduler.statuses(),
     ]);
     const job = (name: string) => jobs.find((candidate) => candidate.name === name);
+    const now = Date.now();
     const facts = {
-      lastSuccess: lastSuccess(snapshots),
-      nextRunAt: job('backup')?.nextRunAt ?? null,
-      lastError: lastError(snapshots, job('backup')),
+      lastSuccess: lastSuccess(snapshots, now),
+      nextRunAt: job(BACKUP_JOB)?.nextRunAt ?? null,
+      lastError: lastError(snapshots, now, job(BACKUP_JOB)),
       lastVerification: lastVerification(snapshots),
       offsite: await this.offsite(job('bundle'), job('bundle-drill')),
       disk: await diskSpace(cell.snapshots).catch(() => diskSpace(cell.root)),
       dataOperationsAllowed,
     };
-    return { ...assess(facts, snapshots, jobs), ...facts };
+    return { ...assess(facts, snapshots, jobs, now), ...facts };
   }
 
   /** Receipts also cover what the command line did; the jobs also cover what left no receipt. */
@@ -48,17 +50,23 @@ export class StatusService {
   }
 }
 
-function lastSuccess(snapshots: SnapshotDto[]): StatusDto['lastSuccess'] {
-  const newest = snapshots.find(isSound);
+function lastSuccess(snapshots: SnapshotDto[], now: number): StatusDto['lastSuccess'] {
+  const [newest] = soundBackups(snapshots, now);
   if (!newest) return null;
   const { id, createdAt: at } = newest;
-  return { id, at, ageSeconds: Math.max(Math.floor((Date.now() - at.getTime()) / 1000), 0) };
+  return { id, at, ageSeconds: Math.floor((now - at.getTime()) / 1000) };
 }
 
 /** The job's own record comes first, since a full disk can keep a failure out of the table. */
-function lastError(snapshots: SnapshotDto[], backup?: JobStatus): StatusDto['lastError'] {
+function lastError(
+  snapshots: SnapshotDto[],
+  now: number,
+  backup?: JobStatus,
+): StatusDto['lastError'] {
   if (backup?.lastError) return backup.lastError;
-  const last = snapshots.find(({ status }) => status !== 'in_progress');
+  const last = snapshots.find(
+    (snapshot) => snapshot.status !== 'in_progress' && !isPostdated(snapshot, now),
+  );
   return last?.status === 'failed'
     ? { at: last.createdAt, message: last.error ?? 'The cause was not recorded.' }
     : null;

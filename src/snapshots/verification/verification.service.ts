@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { ignoring } from '../../engine/errors.js';
+import { CodedError, describeError, ignoring } from '../../engine/errors.js';
 import type { Problem } from '../../engine/snapshot/verify.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { OperationsService } from '../../platform/operations/operations.service.js';
@@ -34,7 +34,14 @@ export class VerificationService {
           progress.handle,
         );
         for (const identity of verifiedFiles) this.soundAt.set(identity, Date.now());
-        await this.record(id, problems);
+        await this.record(id, problems).catch((error: unknown) => {
+          // Damage must not pass for a mere full disk, on which retention goes ahead unverified.
+          if (!problems[0]) throw error;
+          throw new CodedError('failed', 'SNAPSHOT_DAMAGED', problems[0].message, {
+            detail: `That could not be recorded. ${describeError(error)}`,
+            cause: error,
+          });
+        });
         return { ok: problems.length === 0, problems: problems.map(({ message }) => message) };
       }),
     );
@@ -56,9 +63,13 @@ export class VerificationService {
     );
     if (damagedFiles.length === 0) return;
     for (const { row, folder, inspection } of await this.catalogue.entries()) {
-      if (row.id !== id && damagedFiles.some((identity) => inspection?.sizes.has(identity))) {
-        await note(folder, [`It shares a damaged file with snapshot ${id}.`]);
-      }
+      if (row.id === id || !damagedFiles.some((identity) => inspection?.sizes.has(identity)))
+        continue;
+      await note(folder, [`It shares a damaged file with snapshot ${id}.`]).catch(
+        (error: unknown) => {
+          if (!inspection?.unreadable) throw error;
+        },
+      );
     }
   }
 
