@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { SnapshotsModule } from '../snapshots/snapshots.module.js';
+import { BundleSnapshots } from './bundle-snapshots.js';
 import { RecoveryStatusService } from './recovery-status.service.js';
 import { RecoveryController } from './recovery.controller.js';
 import { RecoveryService } from './recovery.service.js';
@@ -10,7 +11,7 @@ import { RecoverySettingsController } from './schedule/recovery-settings.control
 @Module({
   imports: [SnapshotsModule],
   controllers: [RecoveryController, RecoverySettingsController],
-  providers: [BundleJob, DrillJob, RecoveryService, RecoveryStatusService],
+  providers: [BundleJob, BundleSnapshots, DrillJob, RecoveryService, RecoveryStatusService],
   exports: [RecoveryStatusService],
 })
 export class RecoveryModule {}

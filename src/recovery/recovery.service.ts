@@ -2,22 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { isBundleFile } from '../engine/bundle/bundle-name.js';
 import type { PruneRequest } from '../engine/bundle/prune-bundles.js';
-import type { Receipt } from '../engine/bundle/receipt.js';
-import {
-  type CreateRequest,
-  RecoveryEngine,
-  type SnapshotUse,
-} from '../engine/bundle/recovery-engine.js';
-import {
-  isSnapshotDamage,
-  recoveryError,
-  renaming,
-  toRecoveryError,
-} from '../engine/bundle/recovery-errors.js';
+import { type CreateRequest, RecoveryEngine } from '../engine/bundle/recovery-engine.js';
+import { recoveryError, toRecoveryError } from '../engine/bundle/recovery-errors.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { EngineWorkers } from '../platform/engine-workers.js';
 import { OperationsService } from '../platform/operations/operations.service.js';
-import { SnapshotsService } from '../snapshots/snapshots.service.js';
+import { BundleSnapshots } from './bundle-snapshots.js';
 import { cellIdOf, destinationOf, keyFileOf } from './recovery-config.js';
 import type { BundleListDto, CreatedBundleDto, ReceiptResponseDto } from './recovery.dto.js';
 
@@ -31,7 +21,7 @@ export class RecoveryService implements OnModuleInit {
 
   constructor(
     private readonly config: AppConfig,
-    private readonly snapshots: SnapshotsService,
+    private readonly snapshots: BundleSnapshots,
     private readonly operations: OperationsService,
     workers: EngineWorkers,
   ) {
@@ -52,7 +42,7 @@ export class RecoveryService implements OnModuleInit {
       ...this.settings(),
       relayCompatible: this.config.recovery.relayCompatible,
       allowEmptyDestination,
-      withSnapshot: (use) => this.withSnapshot(use, warnings),
+      withSnapshot: (use) => this.snapshots.lend(use, warnings),
     };
     const receipt = await this.operations.track('bundle', null, (progress) =>
       this.engine.create(request, progress),
@@ -80,20 +70,6 @@ export class RecoveryService implements OnModuleInit {
   prune(limits: Omit<PruneRequest, 'address' | 'cellId'>): Promise<string[]> {
     const { address, cellId } = this.settings();
     return this.engine.prune({ address, cellId, ...limits });
-  }
-
-  private async withSnapshot(use: SnapshotUse, warnings: string[]): Promise<Receipt> {
-    const { id, ...snapshot } = await this.snapshots
-      .create('Recovery bundle', 'auto')
-      .catch(renaming({ SNAPSHOT_BUSY: 'BUSY' }));
-    warnings.push(...snapshot.warnings);
-    try {
-      return await this.snapshots.using(id, (folder) => use(id, folder));
-    } catch (error) {
-      // Retries must not push the older backups out. A damaged one stays, to warn the next snapshot.
-      if (!isSnapshotDamage(error)) await this.snapshots.delete(id).catch(() => undefined);
-      throw error;
-    }
   }
 
   private async clearUp(): Promise<void> {

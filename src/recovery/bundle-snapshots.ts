@@ -1,0 +1,56 @@
+import { Injectable, Logger } from '@nestjs/common';
+import type { Receipt } from '../engine/bundle/receipt.js';
+import type { SnapshotUse } from '../engine/bundle/recovery-engine.js';
+import { isSnapshotDamage, renaming, toRecoveryError } from '../engine/bundle/recovery-errors.js';
+import { SettingsStore } from '../platform/database/settings.store.js';
+import { limitOf } from '../platform/scheduling/schedule-settings.js';
+import { BACKUP_SETTINGS } from '../snapshots/schedule/backup-settings.dto.js';
+import { planRetention } from '../snapshots/schedule/retention-plan.js';
+import { isSound } from '../snapshots/snapshot.dto.js';
+import { SnapshotsService } from '../snapshots/snapshots.service.js';
+
+/** Takes the snapshot behind a bundle, and decides what becomes of it when the bundle fails. */
+@Injectable()
+export class BundleSnapshots {
+  private readonly logger = new Logger(BundleSnapshots.name);
+
+  constructor(
+    private readonly snapshots: SnapshotsService,
+    private readonly settings: SettingsStore,
+  ) {}
+
+  /** @param warnings Receives those of the snapshot. */
+  async lend(use: SnapshotUse, warnings: string[]): Promise<Receipt> {
+    const { id, ...snapshot } = await this.snapshots
+      .create('Recovery bundle', 'auto')
+      .catch(renaming({ SNAPSHOT_BUSY: 'BUSY' }));
+    warnings.push(...snapshot.warnings);
+    try {
+      return await this.snapshots.using(id, (folder) => use(id, folder));
+    } catch (error) {
+      await this.settleAfterFailure(id, error).catch((further: unknown) =>
+        this.logger.warn(`Snapshot ${id} was left as it is: ${toRecoveryError(further).message}`),
+      );
+      throw error;
+    }
+  }
+
+  private async settleAfterFailure(id: string, failure: unknown): Promise<void> {
+    // A damaged one stays, to warn the next snapshot.
+    if (isSnapshotDamage(failure)) return;
+    // If each retry left its snapshot, they would soon push all older backups out.
+    if (await this.isSpare(id)) await this.snapshots.delete(id, ({ pinned }) => pinned);
+  }
+
+  /** Retention may be acting on a plan that counts on this snapshot, so what that dooms is no copy. */
+  private async isSpare(id: string): Promise<boolean> {
+    const { maxCount, maxAgeWeeks } = await this.settings.read(BACKUP_SETTINGS);
+    const limits = { maxCount: limitOf(maxCount), maxAgeWeeks: limitOf(maxAgeWeeks) };
+    const { snapshots } = await this.snapshots.list();
+    const leaving = [id, ...planRetention(snapshots, limits, Date.now())];
+    // A safety snapshot holds a state that was given up, and after a rescue an empty database.
+    return snapshots.some(
+      (other) => isSound(other) && other.safetyFor === null && !leaving.includes(other.id),
+    );
+  }
+}

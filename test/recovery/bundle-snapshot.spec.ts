@@ -1,0 +1,60 @@
+import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { describe, expect, it } from '@jest/globals';
+import { listSnapshots, takeAutoSnapshot } from '../snapshots/helpers.js';
+import { eventually } from '../support/eventually.js';
+import { startCell, type TestCell } from '../support/test-cell.js';
+import { Offsite } from './support.js';
+
+const idsIn = async (cell: TestCell) => (await listSnapshots(cell)).map(({ id }) => id);
+
+/** Holds a bundle after its snapshot, by making `.keyfile` a pipe, and then takes its destination away. */
+async function failBundle(cell: TestCell, offsite: Offsite, meanwhile?: () => Promise<unknown>) {
+  execFileSync('mkfifo', [cell.path('.keyfile')]);
+  const answer = cell.http.post('/api/recovery');
+  const pipe = await open(cell.path('.keyfile'), 'w');
+  try {
+    await meanwhile?.();
+    rmSync(offsite.destination, { recursive: true });
+  } finally {
+    await pipe.close();
+  }
+  expect((await answer).status).toBe(500);
+  rmSync(cell.path('.keyfile'));
+}
+
+describe('the snapshot behind a bundle that fails', () => {
+  async function cellAtItsLimit(maxCount: number) {
+    const offsite = new Offsite();
+    const cell = await startCell(offsite.variables);
+    await cell.http.put('/api/snapshots/settings', { maxCount });
+    for (let count = 0; count < maxCount; count++) await takeAutoSnapshot(cell);
+    const ids = await idsIn(cell);
+    const oldestPruned = () =>
+      eventually(async () => expect(await idsIn(cell)).not.toContain(ids.at(-1)));
+    return { cell, offsite, ids, oldestPruned };
+  }
+
+  it('stays when retention has removed the last other copy for it', async () => {
+    const { cell, offsite, oldestPruned } = await cellAtItsLimit(1);
+    await failBundle(cell, offsite, oldestPruned);
+    expect(await listSnapshots(cell)).toMatchObject([{ label: 'Recovery bundle', damaged: false }]);
+  });
+
+  it('stays when it is the first, and those of the retries do not', async () => {
+    const offsite = new Offsite();
+    const cell = await startCell(offsite.variables);
+    await failBundle(cell, offsite);
+    const ids = await idsIn(cell);
+    await failBundle(cell, offsite);
+    expect([ids.length, await idsIn(cell)]).toEqual([1, ids]);
+  });
+
+  it('goes when others remain, so that retries do not push them out', async () => {
+    const { cell, offsite, ids, oldestPruned } = await cellAtItsLimit(3);
+    await failBundle(cell, offsite, oldestPruned);
+    await failBundle(cell, offsite);
+    expect(await idsIn(cell)).toEqual(ids.slice(0, 2));
+  });
+});
