@@ -119,6 +119,23 @@ describe('alerts and the heartbeat', () => {
     });
   });
 
+  it('alerts while the schedule cannot be read, and keeps to the last one known', async () => {
+    const alerts = await receiver();
+    const cell = await startCell({ RELAY_ALERT_URL: alerts.url });
+    await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
+    await eventually(() => expect(cell.read('.relay-ops/jobs.json')).toContain('succeededAt'));
+
+    cell.sql('ALTER TABLE settings RENAME TO lost');
+
+    await eventually(() => expect(alerts.events()).toEqual(['backup failed']));
+    expect(alerts.calls[0].body.error).toContain('no such table: settings');
+    await eventually(async () =>
+      expect((await listSnapshots(cell)).length).toBeGreaterThanOrEqual(2),
+    );
+    cell.sql('ALTER TABLE lost RENAME TO settings');
+    await eventually(() => expect(alerts.events()).toEqual(['backup failed', 'backup resolved']));
+  });
+
   it('alerts for an overdue backup, and retries a refused delivery', async () => {
     const alerts = await receiver((call) => (call === 1 ? 500 : 204));
     const cell = await startCell({ RELAY_ALERT_URL: alerts.url });

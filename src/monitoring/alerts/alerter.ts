@@ -11,7 +11,7 @@ import { describeError } from '../../engine/errors.js';
 import { writeJsonDurably } from '../../engine/io/durable.js';
 import { readJsonIfValid } from '../../engine/io/json-file.js';
 import { AppConfig } from '../../platform/config/app-config.js';
-import { JobScheduler, type JobStatus } from '../../platform/scheduling/job-scheduler.js';
+import { isTroubled, JobScheduler, type JobStatus } from '../../platform/scheduling/job-scheduler.js';
 import { SingleFlight } from '../../platform/scheduling/single-flight.js';
 import { Webhooks } from './webhooks.js';
 
@@ -58,8 +58,7 @@ export class Alerter implements OnApplicationBootstrap, BeforeApplicationShutdow
   private async reportChanges(alertUrl: string): Promise<void> {
     const firing = (this.firing ??= new Set(await readJsonIfValid(this.file, z.array(z.string()))));
     for (const job of (await this.scheduler.statuses()).filter(({ watched }) => watched)) {
-      const troubled = job.lastError !== null || job.overdue;
-      if (troubled === firing.has(job.name)) continue;
+      if (isTroubled(job) === firing.has(job.name)) continue;
       if (
         !(await this.webhooks.deliver('alert', alertUrl, describeAlert(job, this.config.cellId)))
       ) {

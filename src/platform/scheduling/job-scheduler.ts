@@ -24,13 +24,24 @@ export interface JobStatus {
   lastSuccessAt: Date | null;
   nextRunAt: Date | null;
   overdue: boolean;
-  /** Set until the next success. */
+  /** Set until the next success, and while the job's schedule cannot be read. */
   lastError: { at: Date; message: string } | null;
+}
+
+export function isTroubled({ lastError, overdue }: JobStatus): boolean {
+  return lastError !== null || overdue;
 }
 
 export interface JobOutcome {
   job: RecurringJob;
   error?: string;
+}
+
+interface KnownSchedule {
+  /** As it was last read. */
+  interval?: Interval;
+  /** Why it cannot be read now. */
+  fault?: { at: number; message: string };
 }
 
 /**
@@ -42,6 +53,7 @@ export class JobScheduler implements BeforeApplicationShutdown {
   private readonly logger = new Logger(JobScheduler.name);
   private readonly jobs: RecurringJob[] = [];
   private readonly active = new Map<RecurringJob, Promise<void>>();
+  private readonly schedules = new Map<RecurringJob, KnownSchedule>();
   private readonly outcomes = new Subject<JobOutcome>();
 
   readonly outcomes$ = this.outcomes.asObservable();
@@ -67,12 +79,13 @@ export class JobScheduler implements BeforeApplicationShutdown {
   }
 
   async statusOf(job: RecurringJob): Promise<JobStatus> {
-    const { interval, history } = await this.stateOf(job);
-    const { succeededAt, failure } = history;
+    const { interval, enabled, fault, history } = await this.stateOf(job);
+    const { succeededAt } = history;
+    const failure = history.failure ?? (enabled ? fault : undefined);
     return {
       name: job.name,
       watched: job.watched,
-      enabled: interval !== undefined,
+      enabled,
       lastSuccessAt: succeededAt === undefined ? null : new Date(succeededAt),
       nextRunAt: interval ? new Date(nextRunAt(interval, history)) : null,
       overdue: interval !== undefined && isOverdue(interval, history, Date.now()),
@@ -86,11 +99,26 @@ export class JobScheduler implements BeforeApplicationShutdown {
   }
 
   private async stateOf(job: RecurringJob) {
-    const interval = await job.interval();
-    return {
-      interval,
-      history: settle(this.histories.get(job.name), interval !== undefined, Date.now()),
-    };
+    const { interval, fault } = await this.readSchedule(job);
+    const stored = this.histories.get(job.name);
+    // If the schedule has been unreadable since the start, only the history knows that it is on.
+    const enabled = interval !== undefined || (fault !== undefined && 'enabledAt' in stored);
+    return { interval, enabled, fault, history: settle(stored, enabled, Date.now()) };
+  }
+
+  /** Schedules live in the database. When that breaks, jobs must go on and alerts must go out. */
+  private async readSchedule(job: RecurringJob): Promise<KnownSchedule> {
+    let schedule: KnownSchedule;
+    try {
+      schedule = { interval: await job.interval() };
+    } catch (error) {
+      const { interval, fault } = this.schedules.get(job) ?? {};
+      const message = `Its schedule cannot be read: ${describeError(error)}`;
+      if (!fault) this.logger.warn(`Scheduled job ${job.name} failed: ${message}`);
+      schedule = { interval, fault: { at: fault?.at ?? Date.now(), message } };
+    }
+    this.schedules.set(job, schedule);
+    return schedule;
   }
 
   private async runIfDue(job: RecurringJob): Promise<void> {
