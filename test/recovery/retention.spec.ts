@@ -3,6 +3,7 @@ import { describe, expect, it } from '@jest/globals';
 import { bundleName } from '../../src/engine/bundle/bundle-name.js';
 import { draftReceipt, succeeded } from '../../src/engine/bundle/receipt.js';
 import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
+import { RecoveryService } from '../../src/recovery/recovery.service.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { eventually } from '../support/eventually.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
@@ -48,6 +49,21 @@ describe('recovery prune', () => {
       removed,
     });
     expect(offsite.names()).toEqual(kept);
+  });
+
+  it('neither counts nor removes bundles that are dated ahead of the clock', async () => {
+    const offsite = new Offsite();
+    const [, , , , oldest] = [-2, -1, 1, 2, 3].map((ageDays) => place(offsite, ageDays));
+    expect(JSON.parse(succeeds(await run(offsite, 'prune', '--max-count=2', '--json')))).toEqual({
+      removed: [oldest],
+    });
+  });
+
+  it('spares the bundle just made, even where another is dated after it', async () => {
+    const offsite = new Offsite();
+    const [, justVerified, oldest] = [1, 2, 3].map((ageDays) => place(offsite, ageDays));
+    const recovery = (await startCell(offsite.variables)).server.app.get(RecoveryService);
+    expect(await recovery.prune({ maxCount: 1, maxAgeDays: 0, justVerified })).toEqual([oldest]);
   });
 
   it('takes direct-cell for local, and touches nothing of others', async () => {

@@ -12,17 +12,20 @@ export interface PruneRequest {
   /** 0 turns a limit off. */
   maxCount: number;
   maxAgeDays: number;
-  /** A bundle that has just been read back, and need not be read again. */
+  /** A bundle that has just been read back, and need not be read again. It is never removed. */
   justVerified?: string;
 }
 
 /** Removes only bundles older than one that is verified and still whole. Returns their names. */
 export async function pruneBundles(request: PruneRequest): Promise<string[]> {
-  const bundles = await listBundles(request.address, request.cellId);
+  const listed = await listBundles(request.address, request.cellId);
+  const now = Date.now();
+  // After the clock was set back, those dated ahead would pass for newer than all that follow them.
+  const bundles = listed.filter(({ createdAt }) => Date.parse(createdAt) <= now);
   return withDestination(request.address, async (destination) => {
     for (const [position, keeper] of bundles.entries()) {
       if (!keeper.verified) continue;
-      const doomed = pastLimits(bundles.slice(position + 1), request, Date.now());
+      const doomed = pastLimits(bundles.slice(position + 1), request, now);
       if (doomed.length === 0) break;
       if (keeper.bundleFile !== request.justVerified && !(await isWhole(destination, keeper)))
         continue;
@@ -39,13 +42,13 @@ export async function pruneBundles(request: PruneRequest): Promise<string[]> {
 
 /** @param older Newest first. The keeper is the first copy, and only verified bundles are further ones. */
 function pastLimits(older: ListedBundle[], limits: PruneRequest, now: number): string[] {
-  const { maxCount, maxAgeDays } = limits;
+  const { maxCount, maxAgeDays, justVerified } = limits;
   const doomed = [];
   let copies = 1;
   for (const { bundleFile, createdAt, verified } of older) {
     const tooMany = maxCount > 0 && copies >= maxCount;
     const tooOld = maxAgeDays > 0 && now - Date.parse(createdAt) > maxAgeDays * DAY_MS;
-    if (tooMany || tooOld) doomed.push(bundleFile);
+    if ((tooMany || tooOld) && bundleFile !== justVerified) doomed.push(bundleFile);
     if (verified) copies++;
   }
   return doomed;
