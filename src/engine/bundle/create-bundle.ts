@@ -16,6 +16,7 @@ import { seal } from './envelope.js';
 import { openBundle } from './open-bundle.js';
 import { SECRET_ROOT_FILE } from './payload-format.js';
 import { planPayload } from './payload-plan.js';
+import { assertRoomToCreate } from './plaintext-room.js';
 import { type Findings, type Receipt, succeeded } from './receipt.js';
 import { isSnapshotDamage, recoveryError } from './recovery-errors.js';
 import { withPlaintextFolder } from './workspace.js';
@@ -46,6 +47,7 @@ export async function createBundle(order: BundleOrder, handle: ProgressHandle): 
   const { cell, address, key, identity, relayCompatible } = order;
   const progress = new Progress(handle);
   const plan = planPayload(await openSnapshot(order.snapshotFolder), relayCompatible);
+  await assertRoomToCreate(cell, address, plan);
   const secretRoot = await readFile(join(cell.root, SECRET_ROOT_FILE)).catch(ignoring('ENOENT'));
   const payload = new PayloadWriter(plan, identity, progress).write(secretRoot);
   const candidate = { name: bundleName(identity), address };

@@ -10,7 +10,7 @@ import { databaseBytes, withDatabase } from '../sqlite/database-file.js';
 import { READ_LIVE_FILE } from './live-file.js';
 
 /** Left free, so that a backup never takes the last room that the database needs to commit. */
-const RESERVE_BYTES = 4 * 1024 * 1024;
+export const RESERVE_BYTES = 4 * 1024 * 1024;
 
 /** The free space before the snapshot began, and what of it is spoken for. */
 export interface Room {
