@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from '@jest/globals';
 import { bundleName } from '../../src/engine/bundle/bundle-name.js';
 import { draftReceipt, succeeded } from '../../src/engine/bundle/receipt.js';
+import { recoveryLock } from '../../src/engine/bundle/workspace.js';
+import { cellLayout } from '../../src/engine/cell-layout.js';
 import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
 import { RecoveryService } from '../../src/recovery/recovery.service.js';
 import { CellFolder } from '../support/cell-folder.js';
@@ -113,6 +115,27 @@ describe('the schedule', () => {
     expect(offsite.names()).toEqual([recent, create.bundleFile, other].flatMap(withSidecar));
     await cell.http.put('/api/recovery/settings', { drillInterval: 'Off' });
     expect(await job(cell, 'bundle-drill')).toMatchObject({ enabled: false });
+  });
+
+  it('waits for its turn without a failure, and pauses between tries', async () => {
+    const cell = await startCell(new Offsite().variables);
+    const recovery = cell.server.app.get(RecoveryService);
+    const create = recovery.create.bind(recovery);
+    const tries: number[] = [];
+    recovery.create = () => {
+      tries.push(performance.now());
+      return create();
+    };
+    const release = await recoveryLock(cellLayout(cell.root)).acquire();
+    await cell.http.put('/api/recovery/settings', { enabled: true, drillInterval: 'off' });
+
+    await eventually(() => expect(tries.length).toBeGreaterThanOrEqual(2));
+    const { operations } = (await cell.http.get('/api/operations')).body;
+    release();
+
+    expect(operations).toEqual([]);
+    expect(tries[1] - tries[0]).toBeGreaterThanOrEqual(5000);
+    await eventually(async () => expect((await job(cell, 'bundle')).lastSuccessAt).not.toBeNull());
   });
 
   it('stores only valid settings, and fails aloud when it is on without a destination', async () => {

@@ -48,11 +48,15 @@ export class OperationsService implements BeforeApplicationShutdown {
       this.record({ ...describe(), status: 'completed' });
       return value;
     } catch (error) {
-      this.record({
-        ...describe(),
-        status: 'failed',
-        error: `${toCodedError(error).code}: ${describeError(error)}`,
-      });
+      const failure = toCodedError(error);
+      // Work that was turned away, as by a lock, has not failed.
+      if (failure.kind !== 'conflict') {
+        this.record({
+          ...describe(),
+          status: 'failed',
+          error: `${failure.code}: ${describeError(error)}`,
+        });
+      }
       throw error;
     } finally {
       this.running.delete(result);

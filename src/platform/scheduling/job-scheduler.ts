@@ -6,6 +6,8 @@ import type { Interval } from './interval.js';
 import { JobHistoryStore } from './job-history.store.js';
 import { isOverdue, nextRunAt, settle } from './job-timing.js';
 
+const PAUSE_WHEN_BUSY_MS = 5_000;
+
 export interface RecurringJob {
   /** Stable: it keys the job's history, and names it in alerts and metrics. */
   readonly name: string;
@@ -54,6 +56,7 @@ export class JobScheduler implements BeforeApplicationShutdown {
   private readonly jobs: RecurringJob[] = [];
   private readonly active = new Map<RecurringJob, Promise<void>>();
   private readonly schedules = new Map<RecurringJob, KnownSchedule>();
+  private readonly pausedUntil = new Map<RecurringJob, number>();
   private readonly outcomes = new Subject<JobOutcome>();
 
   readonly outcomes$ = this.outcomes.asObservable();
@@ -125,13 +128,17 @@ export class JobScheduler implements BeforeApplicationShutdown {
     const { interval, history } = await this.stateOf(job);
     await this.histories.set(job.name, history);
     if (!interval || Date.now() < nextRunAt(interval, history)) return;
+    if (performance.now() < (this.pausedUntil.get(job) ?? 0)) return;
 
     try {
       await job.run();
       await this.histories.set(job.name, { enabledAt: history.enabledAt, succeededAt: Date.now() });
       this.outcomes.next({ job });
     } catch (error) {
-      if (['conflict', 'unavailable'].includes(toCodedError(error).kind)) return;
+      if (['conflict', 'unavailable'].includes(toCodedError(error).kind)) {
+        this.pausedUntil.set(job, performance.now() + PAUSE_WHEN_BUSY_MS);
+        return;
+      }
       const message = describeError(error);
       const failure = { at: Date.now(), count: (history.failure?.count ?? 0) + 1, message };
       await this.histories.set(job.name, { ...history, failure });
