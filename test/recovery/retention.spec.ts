@@ -6,8 +6,11 @@ import { recoveryLock } from '../../src/engine/bundle/workspace.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
 import { RecoveryService } from '../../src/recovery/recovery.service.js';
+import { Shim } from '../../torture/rig/shim.js';
 import { CellFolder } from '../support/cell-folder.js';
+import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
+import { describeWithProgram } from '../support/optional.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
 import { failure, Offsite, sha256, succeeds, withSidecar } from './support.js';
 
@@ -160,5 +163,23 @@ describe('the schedule', () => {
         'RELAY_RECOVERY_DESTINATION',
       ),
     );
+  });
+});
+
+describeWithProgram('cc')('a destination that is full', () => {
+  it('is pruned although the bundle fails, so that the retry finds room', async () => {
+    const offsite = new Offsite();
+    const [newest] = [1, 2, 3].map((ageDays) => place(offsite, ageDays));
+    const shim = new Shim(tempDirectory(), offsite.destination);
+    const { http } = await new CellFolder().serve({ ...offsite.variables, ...shim.variables });
+    const latest = async () => (await http.get('/api/recovery')).body.latest;
+    shim.arm({ effect: 'ENOSPC', nth: 1, among: 'create *' });
+
+    await http.put('/api/recovery/settings', { enabled: true, maxCount: 1, drillInterval: 'off' });
+
+    await eventually(() => expect(offsite.names()).toEqual(withSidecar(newest)));
+    expect(await latest()).toMatchObject({ reasonCode: 'RECOVERY_DISK_FULL' });
+    shim.disarm();
+    await eventually(async () => expect(await latest()).toMatchObject({ status: 'ready' }));
   });
 });
