@@ -2,12 +2,14 @@ import { Injectable, Logger } from '@nestjs/common';
 import type { Receipt } from '../engine/bundle/receipt.js';
 import type { SnapshotUse } from '../engine/bundle/recovery-engine.js';
 import { isSnapshotDamage, renaming, toRecoveryError } from '../engine/bundle/recovery-errors.js';
+import { hasCode } from '../engine/errors.js';
 import { SettingsStore } from '../platform/database/settings.store.js';
 import { limitOf } from '../platform/scheduling/schedule-settings.js';
 import { BACKUP_SETTINGS } from '../snapshots/schedule/backup-settings.dto.js';
 import { planRetention } from '../snapshots/schedule/retention-plan.js';
 import { isSound } from '../snapshots/snapshot.dto.js';
 import { SnapshotsService } from '../snapshots/snapshots.service.js';
+import { VerificationService } from '../snapshots/verification/verification.service.js';
 
 /** Takes the snapshot behind a bundle, and decides what becomes of it when the bundle fails. */
 @Injectable()
@@ -16,6 +18,7 @@ export class BundleSnapshots {
 
   constructor(
     private readonly snapshots: SnapshotsService,
+    private readonly verification: VerificationService,
     private readonly settings: SettingsStore,
   ) {}
 
@@ -36,10 +39,12 @@ export class BundleSnapshots {
   }
 
   private async settleAfterFailure(id: string, failure: unknown): Promise<void> {
-    // A damaged one stays, to warn the next snapshot.
-    if (isSnapshotDamage(failure)) return;
+    // Verifying marks all that share the damage. This one then stays, to warn the next snapshot.
+    if (isSnapshotDamage(failure) && !(await this.verification.verify(id)).ok) return;
     // If each retry left its snapshot, they would soon push all older backups out.
     if (await this.isSpare(id)) await this.snapshots.delete(id, ({ pinned }) => pinned);
+    else if (hasCode(failure, 'RECOVERY_DATABASE_CORRUPT', 'RECOVERY_AUTH_DATABASE_CORRUPT'))
+      await this.verification.verify(id);
   }
 
   /** Retention may be acting on a plan that counts on this snapshot, so what that dooms is no copy. */

@@ -42,6 +42,6 @@ import { VerificationService } from './verification/verification.service.js';
     VerificationJob,
     VerificationService,
   ],
-  exports: [SnapshotsService],
+  exports: [SnapshotsService, VerificationService],
 })
 export class SnapshotsModule {}

@@ -1,11 +1,12 @@
 import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { describe, expect, it } from '@jest/globals';
-import { listSnapshots, takeAutoSnapshot } from '../snapshots/helpers.js';
+import { listSnapshots, partOf, rot, takeAutoSnapshot, takeSnapshot } from '../snapshots/helpers.js';
 import { eventually } from '../support/eventually.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
-import { Offsite } from './support.js';
+import { failure, Offsite } from './support.js';
 
 const idsIn = async (cell: TestCell) => (await listSnapshots(cell)).map(({ id }) => id);
 
@@ -56,5 +57,29 @@ describe('the snapshot behind a bundle that fails', () => {
     await failBundle(cell, offsite, oldestPruned);
     await failBundle(cell, offsite);
     expect(await idsIn(cell)).toEqual(ids.slice(0, 2));
+  });
+});
+
+describe('rot that a bundle comes upon', () => {
+  it.each<[string, (cell: TestCell, offsite: Offsite) => Promise<string>]>([
+    ['route', async ({ http }) => (await http.post('/api/recovery')).body.error],
+    [
+      'command',
+      async (cell, { variables }) => failure(await cell.run(['recovery', 'create'], variables)),
+    ],
+  ])('is marked by the %s on every snapshot that shares the part', async (_way, create) => {
+    const offsite = new Offsite();
+    const cell = await startCell(offsite.variables);
+    cell.write('outputs/scan.bin', randomBytes(50_000));
+    const earlier = await takeSnapshot(cell);
+    await cell.http.post(`/api/snapshots/${earlier.id}/verify`);
+    rot(partOf(earlier, 'outputs'));
+
+    expect(await create(cell, offsite)).toBe('SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH');
+
+    expect(await listSnapshots(cell)).toMatchObject([
+      { label: 'Recovery bundle', damaged: true },
+      { id: earlier.id, damaged: true },
+    ]);
   });
 });

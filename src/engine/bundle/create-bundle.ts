@@ -1,10 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CellLayout } from '../cell-layout.js';
-import { ignoring, messageOf } from '../errors.js';
+import { ignoring } from '../errors.js';
 import { Progress, type ProgressHandle } from '../progress.js';
 import { closeLanes } from '../snapshot/lanes.js';
-import { updateState } from '../snapshot/snapshot-state.js';
 import { openSnapshot } from '../snapshot/stored-snapshot.js';
 import { type BundleIdentity, bundleName, parseBundleName, sidecarName } from './bundle-name.js';
 import { found } from './check-bundle.js';
@@ -18,7 +17,7 @@ import { SECRET_ROOT_FILE } from './payload-format.js';
 import { planPayload } from './payload-plan.js';
 import { assertRoomToCreate } from './plaintext-room.js';
 import { type Findings, type Receipt, succeeded } from './receipt.js';
-import { isSnapshotDamage, recoveryError } from './recovery-errors.js';
+import { recoveryError } from './recovery-errors.js';
 import { withPlaintextFolder } from './workspace.js';
 import { PayloadWriter } from './write-payload.js';
 
@@ -76,11 +75,6 @@ export async function createBundle(order: BundleOrder, handle: ProgressHandle): 
     return receipt;
   } catch (error) {
     await clearCandidate(log, candidate);
-    if (isSnapshotDamage(error)) {
-      // The next snapshot then reads every part before it shares one.
-      const verification = { at: new Date().toISOString(), problems: [messageOf(error)] };
-      await updateState(order.snapshotFolder, { verification });
-    }
     throw error;
   }
 }
