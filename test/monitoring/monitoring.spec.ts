@@ -153,6 +153,26 @@ describe('alerts and the heartbeat', () => {
     );
   });
 
+  it('sends no heartbeat for a verification while backups fail', async () => {
+    const heartbeat = await receiver();
+    const cell = await startCell({
+      RELAY_HEARTBEAT_URL: heartbeat.url,
+      RELAY_VERIFY_INTERVAL: '10s',
+    });
+    const job = (name: string) => JSON.parse(cell.read('.relay-ops/jobs.json'))[name];
+    await takeSnapshot(cell);
+    symlinkSync('unmounted', cell.path('exports'));
+    await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
+
+    await eventually(() =>
+      expect(job('backup').failure.at).toBeGreaterThan(job('snapshot-verify').succeededAt),
+    );
+    expect(heartbeat.calls).toEqual([]);
+
+    mkdirSync(cell.path('unmounted'));
+    await eventually(() => expect(heartbeat.calls).not.toEqual([]));
+  });
+
   it('goes on backing up while the receiver hangs, and gives up on that call', async () => {
     const heartbeat = await receiver(() => undefined);
     const cell = await startCell({ RELAY_HEARTBEAT_URL: heartbeat.url });
