@@ -12,6 +12,7 @@ import {
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
+import { insertRow } from '../workspace/rows.js';
 
 async function json(cell, ...args: string[]) {
   const { stdout, stderr } = await cell.run([...args, '--json']);
@@ -83,6 +84,27 @@ describe('snapshot commands', () => {
       code: 0,
       stdout: expect.stringMatching(/^PROTECTED/),
     });
+  });
+
+  it('warn that a restored task bars the undo, and name a way out that works', async () => {
+    const cell = await startCell();
+    const task = insertRow(cell, 'tasks', { title: 'Count stock', status: 'running' });
+    const snapshot = await takeSnapshot(cell);
+    await cell.http.patch(`/api/tasks/${task}`, { status: 'completed' });
+    const wayOut = `Send {"status":"cancelled"} to PATCH /api/tasks/<id> for: ${task}.`;
+
+    const { stdout } = await cell.run(['snapshot', 'restore', snapshot.id, '--yes']);
+
+    expect(stdout).toContain('Warning: 1 restored task(s) are marked as running');
+    expect(stdout).toContain(wayOut);
+    const undo = ['snapshot', 'restore', /snapshot restore (\S+)/.exec(stdout)[1], '--yes'];
+    expect(await cell.run(undo)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(wayOut),
+    });
+    await cell.http.patch(`/api/tasks/${task}`, { status: 'cancelled' });
+    expect(await json(cell, ...undo)).not.toHaveProperty('warnings');
+    expect(cell.sql('SELECT status FROM tasks')).toEqual([{ status: 'completed' }]);
   });
 
   it('do not make a Cell of a mistyped path', async () => {

@@ -40,13 +40,14 @@ export async function restore(
     api.call<RestoreResultDto>('POST', pathOf(snapshot, '/restore')),
   );
   const setAsideIn = await rescue?.finish();
-  print(flags, { ...result, setAsideIn }, ({ preRestoreSnapshotId }) =>
+  print(flags, { ...result, setAsideIn }, ({ preRestoreSnapshotId, warnings = [] }) =>
     [
       `Restored ${nameOf(snapshot)}.`,
       rescue
         ? `The files as they were are in snapshot ${preRestoreSnapshotId}.`
         : `To undo it: relay-ops snapshot restore ${preRestoreSnapshotId}`,
       ...(setAsideIn ? [`The damaged database is in ${setAsideIn}.`] : []),
+      ...warnings.map((warning) => `Warning: ${printable(warning)}`),
     ].join('\n'),
   );
 }

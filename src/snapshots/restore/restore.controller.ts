@@ -37,11 +37,11 @@ export class RestoreController {
   )
   @FailsWith('Failed to restore snapshot', ['invalid', 'not_found'])
   async restore(@Param('id') id: string): Promise<RestoreResultDto> {
-    const preRestoreSnapshotId = await this.restores.restore(id);
+    const restored = await this.restores.restore(id);
     return {
       success: true,
       requiresRestart: true,
-      preRestoreSnapshotId,
+      ...restored,
       message: RESTORE_MESSAGE,
       applied: true,
     };

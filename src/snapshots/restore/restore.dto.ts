@@ -17,6 +17,12 @@ export class RestoreResultDto extends SuccessDto {
 
   @ApiProperty({ example: RESTORE_MESSAGE })
   message!: string;
+
+  @ApiPropertyOptional({
+    type: [String],
+    description: 'Present if restored tasks are marked as running, which bars an undo.',
+  })
+  warnings?: string[];
 }
 
 class RunningTaskDto {

@@ -16,7 +16,10 @@ import { Catalogue } from '../catalogue/catalogue.js';
 import { SnapshotEngine } from '../snapshot-engine.js';
 import { SnapshotRecorder } from '../snapshot-recorder.js';
 import { VerificationService } from '../verification/verification.service.js';
-import { tasksRunningMessage } from './restore.dto.js';
+import type { RestoreResultDto } from './restore.dto.js';
+import { type RunningTask, tasksRunning, undoWarnings } from './running-tasks.js';
+
+type Restored = Pick<RestoreResultDto, 'preRestoreSnapshotId' | 'warnings'>;
 
 interface Source {
   id: string;
@@ -38,8 +41,7 @@ export class RestoreService {
     @InjectRepository(Task) private readonly tasks: Repository<Task>,
   ) {}
 
-  /** Resolves with the id of the safety snapshot. */
-  restore(id: string): Promise<string> {
+  restore(id: string): Promise<Restored> {
     return this.engine.exclusively(async () => {
       await this.assertNoTaskRuns();
       return this.catalogue.using(id, (folder) =>
@@ -48,7 +50,7 @@ export class RestoreService {
     });
   }
 
-  private async carryOut(source: Source, progress: Progress): Promise<string> {
+  private async carryOut(source: Source, progress: Progress): Promise<Restored> {
     const { cell } = this.config;
     try {
       const verifiedFiles = await this.prepare(source, progress);
@@ -90,7 +92,7 @@ export class RestoreService {
     { id, folder }: Source,
     verifiedFiles: string[],
     progress: Progress,
-  ): Promise<string> {
+  ): Promise<Restored> {
     const { cell, snapshots } = this.config;
     await this.assertNoTaskRuns();
     const label = snapshots.rescue
@@ -113,18 +115,17 @@ export class RestoreService {
       throw error;
     }
     await this.events.announceReplaced('restore');
-    return safety.id;
+    // The restore is done, and must not be called a failure for want of a warning.
+    const warnings = undoWarnings(await this.runningTasks().catch(() => []));
+    return { preRestoreSnapshotId: safety.id, ...(warnings.length > 0 && { warnings }) };
   }
 
   private async assertNoTaskRuns(): Promise<void> {
-    const running = await this.tasks.find({
-      where: { status: 'running' },
-      select: { id: true, title: true },
-    });
-    if (running.length > 0) {
-      throw new CodedError('conflict', 'TASKS_RUNNING', tasksRunningMessage(running.length), {
-        fields: { runningTasks: running },
-      });
-    }
+    const running = await this.runningTasks();
+    if (running.length > 0) throw tasksRunning(running);
+  }
+
+  private runningTasks(): Promise<RunningTask[]> {
+    return this.tasks.find({ where: { status: 'running' }, select: { id: true, title: true } });
   }
 }
