@@ -165,4 +165,22 @@ describe('the worst day', () => {
       ).bytes.toString(),
     ).toBe('written since');
   });
+
+  it('takes neither another Cell’s snapshot nor an earlier rescue’s for the latest', async () => {
+    const [cell, other] = [await startCell(), await startCell()];
+    addProject(cell, 'ours');
+    addProject(other, 'theirs');
+    await takeSnapshot(cell);
+    const { id } = await takeSnapshot(other);
+    const { file } = await json(other, 'snapshot', 'export', id, '--out', tempDirectory());
+    await json(cell, 'snapshot', 'import', file);
+    await cell.stop();
+
+    for (let rescue = 0; rescue < 2; rescue++) {
+      writeFileSync(cell.path('relay.db'), 'x'.repeat(5000));
+      await json(cell, 'snapshot', 'restore', 'latest', '--yes');
+      expect(projectNames(cell)).toEqual(['ours']);
+    }
+    expect((await cell.run(['snapshot', 'list'])).stdout).toMatch(new RegExp(`${id} .* imported`));
+  });
 });

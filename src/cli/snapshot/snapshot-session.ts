@@ -30,24 +30,22 @@ export class SnapshotSession {
     return this.api.call<SnapshotListDto>('GET', '/api/snapshots');
   }
 
-  /** By its id, by the start of its id, or as `latest`: the newest sound one that is no safety snapshot. */
+  /** By its id, by the start of its id, or as `latest`. */
   async find(name: string): Promise<Wire<SnapshotDto>> {
     const { snapshots } = await this.list();
     const wanted = name.trim().toLowerCase();
     const [match, other] =
       wanted === LATEST
-        ? snapshots
-            .filter(
-              ({ status, damaged, safetyFor }) => status === 'completed' && !damaged && !safetyFor,
-            )
-            .slice(0, 1)
+        ? snapshots.filter(mayBeLatest).slice(0, 1)
         : snapshots.filter(({ id }) => wanted && id.toLowerCase().startsWith(wanted));
-    if (!match)
+    if (!match) {
+      const hint = wanted === LATEST ? ' Name an imported or a safety snapshot by its id.' : '';
       throw new CodedError(
         'not_found',
         'SNAPSHOT_NOT_FOUND',
-        `No snapshot matches "${name}". See: relay-ops snapshot list`,
+        `No snapshot matches "${name}".${hint} See: relay-ops snapshot list`,
       );
+    }
     if (other)
       throw new CodedError(
         'invalid',
@@ -66,6 +64,11 @@ export class SnapshotSession {
     };
     return withProgressBar(read, work);
   }
+}
+
+/** An imported snapshot may be of another Cell, and a rescue's safety snapshot has an empty database. */
+function mayBeLatest({ status, damaged, imported, safetyFor }: Wire<SnapshotDto>): boolean {
+  return status === 'completed' && !damaged && !imported && !safetyFor;
 }
 
 export function pathOf({ id }: { id: string }, rest = ''): string {

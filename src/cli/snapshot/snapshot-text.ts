@@ -19,9 +19,9 @@ export function describeNew(verb: string, snapshot: Snapshot): string {
   ].join('\n');
 }
 
-function stateOf({ status, damaged, verifiedAt, pinned }: Snapshot): string {
+function stateOf({ status, damaged, verifiedAt, pinned, imported }: Snapshot): string {
   const health = damaged ? 'DAMAGED' : verifiedAt ? 'verified' : status;
-  return pinned ? `${health}, pinned` : health;
+  return [health, pinned && 'pinned', imported && 'imported'].filter(Boolean).join(', ');
 }
 
 export function describeList({
