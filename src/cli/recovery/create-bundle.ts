@@ -25,7 +25,7 @@ export async function createBundle(
   });
   const operations = app.get(OperationsService);
   // As when a server stops, but the database stays open until the operation has cleared up.
-  onInterrupt(() => void operations.beforeApplicationShutdown());
+  onInterrupt(() => void operations.windDown());
   try {
     return await withProgressBar(
       () => operations.list().findLast(({ status }) => status === 'running'),

@@ -68,7 +68,12 @@ export class OperationsService implements BeforeApplicationShutdown {
     return [...[...this.running.values()].map((operation) => operation.describe()), ...this.recent];
   }
 
-  async beforeApplicationShutdown(): Promise<void> {
+  beforeApplicationShutdown(): Promise<void> {
+    return this.windDown();
+  }
+
+  /** Refuses new work, gives what is running a moment to finish, and then cancels it. */
+  async windDown(): Promise<void> {
     this.stopping = true;
     const impatience = setTimeout(() => {
       for (const { progress } of this.running.values()) progress.cancel();
