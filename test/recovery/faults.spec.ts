@@ -4,9 +4,11 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { planPayload } from '../../src/engine/bundle/payload-plan.js';
 import { openSnapshot } from '../../src/engine/snapshot/stored-snapshot.js';
+import { Shim } from '../../torture/rig/shim.js';
 import { partOf, rot, takeSnapshot } from '../snapshots/helpers.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
+import { describeWithProgram } from '../support/optional.js';
 import { Command } from '../support/process.js';
 import { startCell, TestCell } from '../support/test-cell.js';
 import {
@@ -137,5 +139,22 @@ describe('making a bundle', () => {
     });
     expect(planPayload(sized(63), false).sizeBytes).toBe(63 * 2 ** 30);
     expect(() => planPayload(sized(64), false)).toThrow('at most 64 GiB');
+  });
+});
+
+describeWithProgram('cc')('a directory that cannot be made', () => {
+  it.each([
+    ['restore', 'ENOSPC', 'cell', 'RECOVERY_DISK_FULL'],
+    ['restore', 'EIO', 'cell/.relay-ops', 'RECOVERY_IO_ERROR'],
+    ['verify', 'EIO', 'cell/.relay-ops/locks', 'RECOVERY_IO_ERROR'],
+  ] as const)('in %s, by %s at %s, is %s', async (operation, effect, directory, code) => {
+    const [offsite, parent] = [new Offsite(), tempDirectory()];
+    const shim = new Shim(tempDirectory(), parent);
+    shim.arm({ effect, nth: 1, among: `mkdir ${directory}` });
+    const finished = await new CellFolder(join(parent, 'cell')).run(
+      ['recovery', operation, '--bundle', 'any.relay-recovery'],
+      { ...offsite.variables, ...shim.variables },
+    );
+    expect(failure(finished)).toBe(code);
   });
 });

@@ -1,4 +1,4 @@
-import { mkdir, readdir, readFile, rmdir, stat } from 'node:fs/promises';
+import { readdir, readFile, rmdir, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import {
   AUTH_DATABASE_FILE,
@@ -10,7 +10,7 @@ import {
 } from '../cell-layout.js';
 import { serverLock } from '../cell-locks.js';
 import { hasCode, ignoring } from '../errors.js';
-import { removeTree, sweepScratch, syncPaths, writeDurably } from '../io/durable.js';
+import { makeDirectory, removeTree, sweepScratch, writeDurably } from '../io/durable.js';
 import { pathExists } from '../io/path-exists.js';
 import { SECRET_ROOT_FILE } from './payload-format.js';
 import { recoveryBusy, recoveryError } from './recovery-errors.js';
@@ -38,15 +38,13 @@ const VOLUME_FOLDER = 'lost+found';
  */
 export async function fillTarget<T>(target: CellLayout, fill: () => Promise<T>): Promise<T> {
   await assertVacant(target);
-  const firstMade = await mkdir(target.root, { recursive: true, mode: 0o700 });
-  const made = firstMade === undefined ? [] : ancestry(target.root, firstMade);
+  const made = missingAncestry(target.root);
   const added = [target.state, recoveryFolder(target)].filter((path) => !pathExists(path));
-  await mkdir(target.state, { recursive: true, mode: 0o700 });
+  await makeDirectory(target.state, 0o700);
 
   return alone(target, async () => {
     await assertVacant(target);
     try {
-      await syncPaths(made.map((directory) => dirname(directory)));
       await clearRestored(target);
       await writeDurably(target.database, PLACEHOLDER);
       return await fill();
@@ -92,7 +90,7 @@ async function clearRestored(target: CellLayout): Promise<void> {
 
 const isScratch = (name: string) => name.startsWith(SCRATCH_PREFIX);
 
-/** `path` and its parents up to `top`, deepest first. */
-function ancestry(path: string, top: string): string[] {
-  return path.length > top.length ? [path, ...ancestry(dirname(path), top)] : [path];
+/** Those of `path` and its parents that do not exist, deepest first. */
+function missingAncestry(path: string): string[] {
+  return pathExists(path) ? [] : [path, ...missingAncestry(dirname(path))];
 }

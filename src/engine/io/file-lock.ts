@@ -3,7 +3,8 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import type { CellLayout } from '../cell-layout.js';
-import { codeOf } from '../errors.js';
+import { codeOf, unless } from '../errors.js';
+import { pathExists } from './path-exists.js';
 
 export type LockMode = 'exclusive' | 'shared';
 export type Release = () => void;
@@ -22,7 +23,7 @@ export class FileLock {
   }
 
   tryAcquire(mode: LockMode = 'exclusive'): Release | undefined {
-    mkdirSync(dirname(this.path), { recursive: true });
+    ensureDirectory(dirname(this.path));
     const holder = new Database(this.path, { timeout: 0 });
     try {
       holder.pragma('journal_mode = MEMORY');
@@ -58,4 +59,11 @@ export class FileLock {
   discard(): void {
     rmSync(this.path, { force: true });
   }
+}
+
+/** Not `recursive`, under which Node reports a fault of the disk as a missing file. */
+function ensureDirectory(path: string): void {
+  if (pathExists(path)) return;
+  ensureDirectory(dirname(path));
+  unless(['EEXIST'], () => mkdirSync(path));
 }
