@@ -178,7 +178,7 @@ describe('the worst day', () => {
 
     for (let rescue = 0; rescue < 2; rescue++) {
       writeFileSync(cell.path('relay.db'), 'x'.repeat(5000));
-      await json(cell, 'snapshot', 'restore', 'latest', '--yes');
+      expect(await cell.run(['snapshot', 'restore', 'latest', '--yes'])).toMatchObject({ code: 0 });
       expect(projectNames(cell)).toEqual(['ours']);
     }
     expect((await cell.run(['snapshot', 'list'])).stdout).toMatch(new RegExp(`${id} .* imported`));

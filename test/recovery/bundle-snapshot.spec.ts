@@ -3,7 +3,13 @@ import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { describe, expect, it } from '@jest/globals';
-import { listSnapshots, partOf, rot, takeAutoSnapshot, takeSnapshot } from '../snapshots/helpers.js';
+import {
+  listSnapshots,
+  partOf,
+  rot,
+  takeAutoSnapshot,
+  takeSnapshot,
+} from '../snapshots/helpers.js';
 import { eventually } from '../support/eventually.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
 import { failure, Offsite } from './support.js';
