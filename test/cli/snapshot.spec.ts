@@ -12,6 +12,7 @@ import {
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
+import { insertRow } from '../workspace/rows.js';
 
 async function json(cell, ...args: string[]) {
   const { stdout, stderr } = await cell.run([...args, '--json']);
@@ -85,6 +86,27 @@ describe('snapshot commands', () => {
     });
   });
 
+  it('warn that a restored task bars the undo, and name a way out that works', async () => {
+    const cell = await startCell();
+    const task = insertRow(cell, 'tasks', { title: 'Count stock', status: 'running' });
+    const snapshot = await takeSnapshot(cell);
+    await cell.http.patch(`/api/tasks/${task}`, { status: 'completed' });
+    const wayOut = `Send {"status":"cancelled"} to PATCH /api/tasks/<id> for: ${task}.`;
+
+    const { stdout } = await cell.run(['snapshot', 'restore', snapshot.id, '--yes']);
+
+    expect(stdout).toContain('Warning: 1 restored task(s) are marked as running');
+    expect(stdout).toContain(wayOut);
+    const undo = ['snapshot', 'restore', /snapshot restore (\S+)/.exec(stdout)[1], '--yes'];
+    expect(await cell.run(undo)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(wayOut),
+    });
+    await cell.http.patch(`/api/tasks/${task}`, { status: 'cancelled' });
+    expect(await json(cell, ...undo)).not.toHaveProperty('warnings');
+    expect(cell.sql('SELECT status FROM tasks')).toEqual([{ status: 'completed' }]);
+  });
+
   it('do not make a Cell of a mistyped path', async () => {
     expect(await new CellFolder().run(['snapshot', 'create'])).toMatchObject({
       code: 1,
@@ -142,5 +164,23 @@ describe('the worst day', () => {
         await http.get(`/api/snapshots/${preRestoreSnapshotId}/files/outputs/since.txt`)
       ).bytes.toString(),
     ).toBe('written since');
+  });
+
+  it('takes neither another Cell’s snapshot nor an earlier rescue’s for the latest', async () => {
+    const [cell, other] = [await startCell(), await startCell()];
+    addProject(cell, 'ours');
+    addProject(other, 'theirs');
+    await takeSnapshot(cell);
+    const { id } = await takeSnapshot(other);
+    const { file } = await json(other, 'snapshot', 'export', id, '--out', tempDirectory());
+    await json(cell, 'snapshot', 'import', file);
+    await cell.stop();
+
+    for (let rescue = 0; rescue < 2; rescue++) {
+      writeFileSync(cell.path('relay.db'), 'x'.repeat(5000));
+      expect(await cell.run(['snapshot', 'restore', 'latest', '--yes'])).toMatchObject({ code: 0 });
+      expect(projectNames(cell)).toEqual(['ours']);
+    }
+    expect((await cell.run(['snapshot', 'list'])).stdout).toMatch(new RegExp(`${id} .* imported`));
   });
 });

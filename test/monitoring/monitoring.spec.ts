@@ -119,6 +119,23 @@ describe('alerts and the heartbeat', () => {
     });
   });
 
+  it('alerts while the schedule cannot be read, and keeps to the last one known', async () => {
+    const alerts = await receiver();
+    const cell = await startCell({ RELAY_ALERT_URL: alerts.url });
+    await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
+    await eventually(() => expect(cell.read('.relay-ops/jobs.json')).toContain('succeededAt'));
+
+    cell.sql('ALTER TABLE settings RENAME TO lost');
+
+    await eventually(() => expect(alerts.events()).toEqual(['backup failed']));
+    expect(alerts.calls[0].body.error).toContain('no such table: settings');
+    await eventually(async () =>
+      expect((await listSnapshots(cell)).length).toBeGreaterThanOrEqual(2),
+    );
+    cell.sql('ALTER TABLE lost RENAME TO settings');
+    await eventually(() => expect(alerts.events()).toEqual(['backup failed', 'backup resolved']));
+  });
+
   it('alerts for an overdue backup, and retries a refused delivery', async () => {
     const alerts = await receiver((call) => (call === 1 ? 500 : 204));
     const cell = await startCell({ RELAY_ALERT_URL: alerts.url });
@@ -134,6 +151,26 @@ describe('alerts and the heartbeat', () => {
     await eventually(() =>
       expect(alerts.events()).toEqual(['backup overdue', 'backup overdue', 'backup resolved']),
     );
+  });
+
+  it('sends no heartbeat for a verification while backups fail', async () => {
+    const heartbeat = await receiver();
+    const cell = await startCell({
+      RELAY_HEARTBEAT_URL: heartbeat.url,
+      RELAY_VERIFY_INTERVAL: '10s',
+    });
+    const job = (name: string) => JSON.parse(cell.read('.relay-ops/jobs.json'))[name];
+    await takeSnapshot(cell);
+    symlinkSync('unmounted', cell.path('exports'));
+    await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
+
+    await eventually(() =>
+      expect(job('backup').failure.at).toBeGreaterThan(job('snapshot-verify').succeededAt),
+    );
+    expect(heartbeat.calls).toEqual([]);
+
+    mkdirSync(cell.path('unmounted'));
+    await eventually(() => expect(heartbeat.calls).not.toEqual([]));
   });
 
   it('goes on backing up while the receiver hangs, and gives up on that call', async () => {

@@ -2,9 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from '@jest/globals';
 import { bundleName } from '../../src/engine/bundle/bundle-name.js';
 import { draftReceipt, succeeded } from '../../src/engine/bundle/receipt.js';
+import { recoveryLock } from '../../src/engine/bundle/workspace.js';
+import { cellLayout } from '../../src/engine/cell-layout.js';
 import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
+import { RecoveryService } from '../../src/recovery/recovery.service.js';
+import { Shim } from '../../torture/rig/shim.js';
 import { CellFolder } from '../support/cell-folder.js';
+import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
+import { describeWithProgram } from '../support/optional.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
 import { failure, Offsite, sha256, succeeds, withSidecar } from './support.js';
 
@@ -48,6 +54,21 @@ describe('recovery prune', () => {
       removed,
     });
     expect(offsite.names()).toEqual(kept);
+  });
+
+  it('neither counts nor removes bundles that are dated ahead of the clock', async () => {
+    const offsite = new Offsite();
+    const [, , , , oldest] = [-2, -1, 1, 2, 3].map((ageDays) => place(offsite, ageDays));
+    expect(JSON.parse(succeeds(await run(offsite, 'prune', '--max-count=2', '--json')))).toEqual({
+      removed: [oldest],
+    });
+  });
+
+  it('spares the bundle just made, even where another is dated after it', async () => {
+    const offsite = new Offsite();
+    const [, justVerified, oldest] = [1, 2, 3].map((ageDays) => place(offsite, ageDays));
+    const recovery = (await startCell(offsite.variables)).server.app.get(RecoveryService);
+    expect(await recovery.prune({ maxCount: 1, maxAgeDays: 0, justVerified })).toEqual([oldest]);
   });
 
   it('takes direct-cell for local, and touches nothing of others', async () => {
@@ -99,6 +120,27 @@ describe('the schedule', () => {
     expect(await job(cell, 'bundle-drill')).toMatchObject({ enabled: false });
   });
 
+  it('waits for its turn without a failure, and pauses between tries', async () => {
+    const cell = await startCell(new Offsite().variables);
+    const recovery = cell.server.app.get(RecoveryService);
+    const create = recovery.create.bind(recovery);
+    const tries: number[] = [];
+    recovery.create = () => {
+      tries.push(performance.now());
+      return create();
+    };
+    const release = await recoveryLock(cellLayout(cell.root)).acquire();
+    await cell.http.put('/api/recovery/settings', { enabled: true, drillInterval: 'off' });
+
+    await eventually(() => expect(tries.length).toBeGreaterThanOrEqual(2));
+    const { operations } = (await cell.http.get('/api/operations')).body;
+    release();
+
+    expect(operations).toEqual([]);
+    expect(tries[1] - tries[0]).toBeGreaterThanOrEqual(5000);
+    await eventually(async () => expect((await job(cell, 'bundle')).lastSuccessAt).not.toBeNull());
+  });
+
   it('stores only valid settings, and fails aloud when it is on without a destination', async () => {
     const cell = await startCell();
     for (const bad of [{ interval: '5s' }, { maxAgeDays: -1 }, { drillInterval: 'often' }]) {
@@ -121,5 +163,23 @@ describe('the schedule', () => {
         'RELAY_RECOVERY_DESTINATION',
       ),
     );
+  });
+});
+
+describeWithProgram('cc')('a destination that is full', () => {
+  it('is pruned although the bundle fails, so that the retry finds room', async () => {
+    const offsite = new Offsite();
+    const [newest] = [1, 2, 3].map((ageDays) => place(offsite, ageDays));
+    const shim = new Shim(tempDirectory(), offsite.destination);
+    const { http } = await new CellFolder().serve({ ...offsite.variables, ...shim.variables });
+    const latest = async () => (await http.get('/api/recovery')).body.latest;
+    shim.arm({ effect: 'ENOSPC', nth: 1, among: 'create *' });
+
+    await http.put('/api/recovery/settings', { enabled: true, maxCount: 1, drillInterval: 'off' });
+
+    await eventually(() => expect(offsite.names()).toEqual(withSidecar(newest)));
+    expect(await latest()).toMatchObject({ reasonCode: 'RECOVERY_DISK_FULL' });
+    shim.disarm();
+    await eventually(async () => expect(await latest()).toMatchObject({ status: 'ready' }));
   });
 });

@@ -48,11 +48,15 @@ export class OperationsService implements BeforeApplicationShutdown {
       this.record({ ...describe(), status: 'completed' });
       return value;
     } catch (error) {
-      this.record({
-        ...describe(),
-        status: 'failed',
-        error: `${toCodedError(error).code}: ${describeError(error)}`,
-      });
+      const failure = toCodedError(error);
+      // Work that was turned away, as by a lock, has not failed.
+      if (failure.kind !== 'conflict') {
+        this.record({
+          ...describe(),
+          status: 'failed',
+          error: `${failure.code}: ${describeError(error)}`,
+        });
+      }
       throw error;
     } finally {
       this.running.delete(result);
@@ -64,7 +68,12 @@ export class OperationsService implements BeforeApplicationShutdown {
     return [...[...this.running.values()].map((operation) => operation.describe()), ...this.recent];
   }
 
-  async beforeApplicationShutdown(): Promise<void> {
+  beforeApplicationShutdown(): Promise<void> {
+    return this.windDown();
+  }
+
+  /** Refuses new work, gives what is running a moment to finish, and then cancels it. */
+  async windDown(): Promise<void> {
     this.stopping = true;
     const impatience = setTimeout(() => {
       for (const { progress } of this.running.values()) progress.cancel();
