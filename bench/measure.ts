@@ -2,9 +2,21 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import type { Answer, Http } from '../test/support/http.js';
-import type { ServerProcess } from '../test/support/process.js';
+import { type ServerProcess, serveProcess } from '../test/support/process.js';
 
 export const run = promisify(execFile);
+
+export async function withServer<T>(
+  root: string,
+  work: (server: ServerProcess) => Promise<T>,
+): Promise<T> {
+  const server = await serveProcess(root, { RELAY_LOG_LEVEL: 'warn' });
+  try {
+    return await work(server);
+  } finally {
+    await server.command.stop();
+  }
+}
 
 /** So that one contender does not pay for flushing what another has written. */
 export async function settleDisk(): Promise<void> {

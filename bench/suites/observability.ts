@@ -3,8 +3,15 @@ import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { cellLayout } from '../../src/engine/cell-layout.js';
-import { type ServerProcess, serveProcess } from '../../test/support/process.js';
-import { median, residentMegabytes, seconds, succeeded, underProbe } from '../measure.js';
+import type { ServerProcess } from '../../test/support/process.js';
+import {
+  median,
+  residentMegabytes,
+  seconds,
+  succeeded,
+  underProbe,
+  withServer,
+} from '../measure.js';
 import type { BenchContext, Suite } from '../suite.js';
 
 const CLIENTS = 100;
@@ -13,18 +20,6 @@ const ROWS_PER_POST = 500;
 const STREAM_LIMIT_MS = 300_000;
 const ROWS_OF_LAST_DAY = 5000;
 const REQUESTS_PER_RUN = 100;
-
-async function withServer<T>(
-  root: string,
-  work: (server: ServerProcess) => Promise<T>,
-): Promise<T> {
-  const server = await serveProcess(root);
-  try {
-    return await work(server);
-  } finally {
-    await server.command.stop();
-  }
-}
 
 async function openStream({ http }: ServerProcess): Promise<IncomingMessage> {
   const request = get(`${http.url}/api/logs/stream`, {

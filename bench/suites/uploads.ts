@@ -3,25 +3,13 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { cellLayout } from '../../src/engine/cell-layout.js';
-import { type ServerProcess, serveProcess } from '../../test/support/process.js';
-import { median, residentMegabytes, seconds, succeeded } from '../measure.js';
+import type { ServerProcess } from '../../test/support/process.js';
+import { median, residentMegabytes, seconds, succeeded, withServer } from '../measure.js';
 import type { BenchContext, Suite } from '../suite.js';
 
 const [FEW, MANY] = [50, 50_000];
 const DOWNLOADS_PER_RUN = 300;
 const PARALLEL_UPLOADS = 8;
-
-async function withServer<T>(
-  root: string,
-  work: (server: ServerProcess) => Promise<T>,
-): Promise<T> {
-  const server = await serveProcess(root, { RELAY_LOG_LEVEL: 'warn' });
-  try {
-    return await work(server);
-  } finally {
-    await server.command.stop();
-  }
-}
 
 /** Writes files and rows directly, which is much faster than uploading them. Gives their ids. */
 function fillUploads(root: string, count: number): string[] {
