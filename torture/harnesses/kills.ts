@@ -24,7 +24,7 @@ const TURNS: Name[] = [
 ];
 
 /** Runs differ in length, and the last steps of a long one must be within reach too. */
-const REACH_PER_HIT = 1.04;
+const REACH_PER_HIT = 1.1;
 
 /** Most of a trial is the server's start, so several Cells are tortured side by side. */
 export const kills: Harness = async ({ short, directory, random, note, judge }) => {
