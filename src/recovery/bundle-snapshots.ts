@@ -3,11 +3,7 @@ import type { Receipt } from '../engine/bundle/receipt.js';
 import type { SnapshotUse } from '../engine/bundle/recovery-engine.js';
 import { isSnapshotDamage, renaming, toRecoveryError } from '../engine/bundle/recovery-errors.js';
 import { hasCode } from '../engine/errors.js';
-import { SettingsStore } from '../platform/database/settings.store.js';
-import { limitOf } from '../platform/scheduling/schedule-settings.js';
-import { BACKUP_SETTINGS } from '../snapshots/schedule/backup-settings.dto.js';
-import { planRetention } from '../snapshots/schedule/retention-plan.js';
-import { isSound } from '../snapshots/snapshot.dto.js';
+import { RetentionService } from '../snapshots/schedule/retention.service.js';
 import { SnapshotsService } from '../snapshots/snapshots.service.js';
 import { VerificationService } from '../snapshots/verification/verification.service.js';
 
@@ -19,7 +15,7 @@ export class BundleSnapshots {
   constructor(
     private readonly snapshots: SnapshotsService,
     private readonly verification: VerificationService,
-    private readonly settings: SettingsStore,
+    private readonly retention: RetentionService,
   ) {}
 
   /** @param warnings Receives those of the snapshot. */
@@ -42,20 +38,8 @@ export class BundleSnapshots {
     // Verifying marks all that share the damage. This one then stays, to warn the next snapshot.
     if (isSnapshotDamage(failure) && !(await this.verification.verify(id)).ok) return;
     // If each retry left its snapshot, they would soon push all older backups out.
-    if (await this.isSpare(id)) await this.snapshots.delete(id, ({ pinned }) => pinned);
-    else if (hasCode(failure, 'RECOVERY_DATABASE_CORRUPT', 'RECOVERY_AUTH_DATABASE_CORRUPT'))
+    if (await this.retention.discardIfSpare(id)) return;
+    if (hasCode(failure, 'RECOVERY_DATABASE_CORRUPT', 'RECOVERY_AUTH_DATABASE_CORRUPT'))
       await this.verification.verify(id);
-  }
-
-  /** Retention may be acting on a plan that counts on this snapshot, so what that dooms is no copy. */
-  private async isSpare(id: string): Promise<boolean> {
-    const { maxCount, maxAgeWeeks } = await this.settings.read(BACKUP_SETTINGS);
-    const limits = { maxCount: limitOf(maxCount), maxAgeWeeks: limitOf(maxAgeWeeks) };
-    const { snapshots } = await this.snapshots.list();
-    const leaving = [id, ...planRetention(snapshots, limits, Date.now())];
-    // A safety snapshot holds a state that was given up, and after a rescue an empty database.
-    return snapshots.some(
-      (other) => isSound(other) && other.safetyFor === null && !leaving.includes(other.id),
-    );
   }
 }

@@ -9,6 +9,7 @@ import { RestoreService } from './restore/restore.service.js';
 import { AutoBackupJob } from './schedule/auto-backup.job.js';
 import { BackupSettingsController } from './schedule/backup-settings.controller.js';
 import { RetentionJob } from './schedule/retention.job.js';
+import { RetentionService } from './schedule/retention.service.js';
 import { SnapshotEngine } from './snapshot-engine.js';
 import { SnapshotRecorder } from './snapshot-recorder.js';
 import { SnapshotsController } from './snapshots.controller.js';
@@ -34,6 +35,7 @@ import { VerificationService } from './verification/verification.service.js';
     Reconciler,
     RestoreService,
     RetentionJob,
+    RetentionService,
     SnapshotEngine,
     SnapshotImportService,
     SnapshotReaderService,
@@ -42,6 +44,6 @@ import { VerificationService } from './verification/verification.service.js';
     VerificationJob,
     VerificationService,
   ],
-  exports: [SnapshotsService, VerificationService],
+  exports: [RetentionService, SnapshotsService, VerificationService],
 })
 export class SnapshotsModule {}
