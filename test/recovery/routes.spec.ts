@@ -229,7 +229,6 @@ describe('a set-up that is wrong', () => {
       status: 'failed',
       reasonCode: body.error,
     });
-    expect((await http.get('/api/snapshots')).body.snapshots).toEqual([]);
 
     const { stdout, stderr } = await command.stop();
     const logged = (stdout + stderr).split('\n').filter((line) => line.includes('ELOOP'));

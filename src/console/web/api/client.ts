@@ -25,7 +25,7 @@ async function explain(response: Response): Promise<string> {
   // A proxy's error page is not JSON.
   const body = (await response.json().catch(() => ({}))) as ErrorBody;
   const tasks = body.runningTasks?.map(({ title }) => `“${title}”`).join(', ');
-  const cause = body.detail ?? body.message ?? tasks;
+  const cause = tasks ?? body.detail ?? body.message;
   const error = body.error ?? `The server answered ${response.status}.`;
   // Recovery's `error` is a code, and its `detail` says the same in words.
   if (cause && /^[A-Z_]+$/.test(error)) return cause;

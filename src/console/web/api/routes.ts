@@ -21,7 +21,7 @@ export const api = {
       send('PATCH', snapshot(id), changes),
     delete: (id: string) => send('DELETE', snapshot(id)),
     verify: (id: string) => send<Api.Verification>('POST', `${snapshot(id)}/verify`),
-    restore: (id: string) => send('POST', `${snapshot(id)}/restore`),
+    restore: (id: string) => send<Api.RestoreResult>('POST', `${snapshot(id)}/restore`),
     diff: (id: string, against: string) =>
       read<Api.SnapshotDiff>(withQuery(`${snapshot(id)}/diff`, { against })),
     files: (id: string, search: Search) =>

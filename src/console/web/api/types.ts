@@ -8,7 +8,10 @@ import type {
   RecoveryStatusDto,
 } from '../../../recovery/recovery.dto.js';
 import type { RecoverySettingsDto } from '../../../recovery/schedule/recovery-settings.dto.js';
-import type { RestoreConflictDto } from '../../../snapshots/restore/restore.dto.js';
+import type {
+  RestoreConflictDto,
+  RestoreResultDto,
+} from '../../../snapshots/restore/restore.dto.js';
 import type { BackupSettingsDto } from '../../../snapshots/schedule/backup-settings.dto.js';
 import type { SnapshotDto, SnapshotListDto } from '../../../snapshots/snapshot.dto.js';
 import type {
@@ -25,6 +28,7 @@ type Json<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: 
 
 export type BackupSettings = Json<BackupSettingsDto>;
 export type Bundle = Json<BundleDto>;
+export type ClearResult = Json<ClearResultDto>;
 export type BundleOutcome = Json<CreatedBundleDto>;
 export type FullDocument = Json<DocumentDto>;
 export type ListedDocument = Json<ListedDocumentDto>;
@@ -34,7 +38,7 @@ export type Plugin = Json<PluginDto>;
 export type RecoverySettings = Json<RecoverySettingsDto>;
 export type RecoveryStatus = Json<RecoveryStatusDto>;
 export type ReloadResult = Json<ReloadResultDto>;
-export type ClearResult = Json<ClearResultDto>;
+export type RestoreResult = Json<RestoreResultDto>;
 export type SeedResult = Json<SeedResultDto>;
 export type Snapshot = Json<SnapshotDto>;
 export type SnapshotDiff = Json<SnapshotDiffDto>;

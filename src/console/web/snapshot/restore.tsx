@@ -17,8 +17,8 @@ function RestoreDialog({ snapshot, onClose }: { snapshot: Snapshot; onClose: () 
   const [{ id, label, createdAt }] = useState(snapshot);
   const preview = useQuery(api.snapshots.diff(id, LIVE));
   const restore = async () => {
-    await api.snapshots.restore(id);
-    return `Restored “${label}”. It is live now.`;
+    const { warnings = [] } = await api.snapshots.restore(id);
+    return [`Restored “${label}”. It is live now.`, ...warnings].join(' ');
   };
   // A preview that fails does not bar the way: damaged live data is a reason to restore.
   const waiting = !preview.data && !preview.error;
