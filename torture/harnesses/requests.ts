@@ -1,12 +1,14 @@
 import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { packagePath } from '../../src/engine/package-info.js';
+import type { OperationListDto } from '../../src/platform/operations/operation.dto.js';
 import type { SnapshotFilesDto } from '../../src/snapshots/tools/snapshot-tools.dto.js';
 import { type Harness, Tally } from '../harness.js';
 import { ApiDocument, type OpenApi, type Reply, type Route } from '../rig/api-document.js';
 import { changeEverything, stopTasks } from '../rig/changes.js';
 import { type GeneratedRequest, RequestMaker } from '../rig/request-maker.js';
 import { Rig, succeeded } from '../rig/rig.js';
+import { until } from '../rig/until.js';
 
 /** The table behind a field, or behind the `id` of a route. */
 const TABLES: Partial<Record<string, string>> = {
@@ -51,6 +53,8 @@ export const requests: Harness = ({ short, directory, random, note, judge }) =>
           if (!reported.has(kind)) judge(`${route.method} ${describe(request)}`, violations);
           reported.add(kind);
         }
+        if (route.method === 'PUT' && route.path.endsWith('/settings'))
+          await stopSchedule(rig, route.path);
       }
     }
     const neverServed = api.routes.filter((route) => !served.has(route));
@@ -59,6 +63,15 @@ export const requests: Harness = ({ short, directory, random, note, judge }) =>
       `routes that never answered with a success: ${neverServed.map(({ method, path }) => `${method} ${path}`).join(', ') || 'none'}`,
     );
   });
+
+/** A schedule that the requests have turned on would keep the Cell busy for the routes that follow. */
+async function stopSchedule({ http }: Rig, path: string): Promise<void> {
+  await succeeded(http.put(path, { enabled: false, maxCount: 0 }));
+  await until('the scheduled work to end', async () => {
+    const { operations } = await succeeded<OperationListDto>(http.get('/api/operations'));
+    return operations.every(({ status }) => status !== 'running');
+  });
+}
 
 /** What removes things comes last, so that the other routes find something to work on. */
 function destructiveness({ method, path }: Route): number {
