@@ -100,9 +100,13 @@ export class SnapshotsService {
    * folder would look like a lost backup. On a full disk, though, only the folder can make room.
    */
   private async remove(row: Snapshot): Promise<void> {
-    const deleteRow = () => this.gate.transaction((manager) => manager.delete(Snapshot, row.id));
-    const deleted = await deleteRow().catch(ignoring('SQLITE_FULL'));
+    const deleteRow = () =>
+      this.gate
+        .transaction((manager) => manager.delete(Snapshot, row.id))
+        .catch(ignoring('SQLITE_FULL'));
+    const deleted = await deleteRow();
     await removeSnapshotFolder(this.catalogue.folderOf(row));
-    if (!deleted) await deleteRow();
+    if (deleted || (await deleteRow())) return;
+    this.catalogue.vacated.add(row.id);
   }
 }

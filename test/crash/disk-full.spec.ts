@@ -37,6 +37,21 @@ describeWithProgram('cc')('a disk that fills up', () => {
       }
     }));
 
+  it('lets a snapshot be deleted, though that leaves no room to delete its row', () =>
+    Rig.with(tmpdir(), async (rig) => {
+      const { id } = await rig.takeSnapshot();
+      rig.sql('PRAGMA wal_checkpoint(TRUNCATE)');
+
+      rig.shim.arm({ effect: 'ENOSPC', among: 'write cell/relay.db-wal', nth: 1 });
+      const { status } = await rig.http.delete(`/api/snapshots/${id}`);
+      rig.shim.disarm();
+
+      expect([status, await rig.snapshots()]).toEqual([200, []]);
+      expect(rig.column('SELECT id FROM snapshots')).toEqual([id]);
+      const next = await rig.takeSnapshot();
+      expect(rig.column('SELECT id FROM snapshots')).toEqual([next.id]);
+    }));
+
   it('keeps the old rows when a restore has written its commit to the log, but cannot index it', () =>
     Rig.with(tmpdir(), async (rig) => {
       growDatabase(rig, LARGE_DATABASE_MIB);

@@ -16,6 +16,8 @@ import type { CatalogueEntry } from './snapshot-view.js';
 /** Finds snapshots. The folders are the truth, and the `snapshots` table is their catalogue. */
 @Injectable()
 export class Catalogue {
+  /** Ids of deleted snapshots whose rows a full disk has kept in the table. They are not listed. */
+  readonly vacated = new Set<string>();
   private readonly stateUpdates = new Mutex();
   private readonly manifests = new ManifestCache();
 
@@ -32,7 +34,7 @@ export class Catalogue {
 
   /** Newest first. Rows have whole seconds, so the milliseconds in the folder's name break a tie. */
   async rows(): Promise<Snapshot[]> {
-    const rows = await this.snapshots.find();
+    const rows = (await this.snapshots.find()).filter(({ id }) => !this.vacated.has(id));
     return rows.sort(
       (a, b) =>
         b.createdAt.getTime() - a.createdAt.getTime() ||
@@ -50,7 +52,7 @@ export class Catalogue {
 
   async row(id: string): Promise<Snapshot> {
     const row = await this.snapshots.findOneBy({ id });
-    if (!row) throw snapshotNotFound();
+    if (!row || this.vacated.has(id)) throw snapshotNotFound();
     return row;
   }
 

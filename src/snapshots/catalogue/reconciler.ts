@@ -42,6 +42,7 @@ export class Reconciler implements OnModuleInit {
   /** The caller holds the snapshot lock, so none of our snapshots is truly in progress. */
   async reconcile(): Promise<void> {
     const { snapshots } = this.config.cell;
+    await this.dropVacatedRows();
     const rows = await this.catalogue.rows();
     // A Cell that came out of a recovery bundle has the rows of its old machine, and no folder.
     if (rows.length > 0 && !pathExists(snapshots)) {
@@ -70,6 +71,14 @@ export class Reconciler implements OnModuleInit {
           }),
         );
       }
+    }
+  }
+
+  private async dropVacatedRows(): Promise<void> {
+    const { vacated } = this.catalogue;
+    for (const id of vacated) {
+      await this.gate.transaction((manager) => manager.delete(Snapshot, id));
+      vacated.delete(id);
     }
   }
 
