@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
+import { inspect } from 'node:util';
 import { Argument, program } from 'commander';
-import { messageOf, stackOf } from '../src/engine/errors.js';
 import type { Harness } from './harness.js';
 import { brokenJournal } from './harnesses/broken-journal.js';
 import { damage } from './harnesses/damage.js';
@@ -55,9 +55,7 @@ for (const [name, harness] of Object.entries(HARNESSES)) {
     directory: dir,
     note,
     judge,
-  }).catch((error: unknown) =>
-    judge('a trial that could not go on', [stackOf(error) ?? messageOf(error)]),
-  );
+  }).catch((error: unknown) => judge('a trial that could not go on', [inspect(error)]));
   const seconds = Math.round((Date.now() - startedAt) / 1000);
   note(`${failedTrials === failedBefore ? 'passed' : 'FAILED'} in ${seconds} s`);
 }

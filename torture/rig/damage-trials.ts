@@ -8,7 +8,6 @@ import {
   MANIFEST_FILE,
   parseManifest,
 } from '../../src/engine/snapshot/manifest.js';
-import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer } from '../../test/support/http.js';
 import { changeEverything } from './changes.js';
 import { about, departures, type Facts, walk } from './content.js';
@@ -39,8 +38,7 @@ function refusal(answer: Answer, statuses: number[]): Omit<DamageResult, 'how'> 
   };
 }
 
-async function restoresTo(rig: Rig, snapshot: SnapshotDto, facts: Facts) {
-  await succeeded(rig.restore(snapshot));
+function acceptance(rig: Rig, facts: Facts): Omit<DamageResult, 'how'> {
   return {
     outcome: HARMLESS,
     violations: about('it was accepted, and', departures(rig.content(), facts)),
@@ -75,10 +73,11 @@ export const storedSnapshot: Specimen = async (rig, random) => {
     const { ok } = await succeeded<{ ok: boolean }>(
       rig.http.post(`/api/snapshots/${snapshot.id}/verify`),
     );
-    const result = ok
-      ? await restoresTo(rig, snapshot, facts)
-      : refusal(await rig.restore(snapshot), [500]);
-    if (!ok) result.violations.push(...about('the Cell', departures(rig.content(), before)));
+    // Damage that verification finds may still be harmless: a page of the base that has changed since.
+    const answer = await rig.restore(snapshot);
+    const restored = answer.status < 300;
+    const result = restored ? acceptance(rig, facts) : refusal(answer, ok ? [] : [500]);
+    if (!restored) result.violations.push(...about('the Cell', departures(rig.content(), before)));
     renameSync(aside, join(folder, file));
     rmSync(join(folder, 'state.json'), { force: true });
     return { ...result, how: `${file} ${missing ? 'missing' : `with ${how}`}` };
@@ -102,7 +101,8 @@ export const importArchive: Specimen = async (rig, random) => {
     // Otherwise the restore would find its files in place, and read none of them.
     await succeeded(rig.http.post('/api/data/clear'));
     await changeEverything(rig, random);
-    const result = await restoresTo(rig, imported, facts);
+    await succeeded(rig.restore(imported));
+    const result = acceptance(rig, facts);
     await rig.deleteSnapshots(await rig.snapshots());
     return { ...result, how };
   };

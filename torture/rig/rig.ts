@@ -59,6 +59,8 @@ export class Rig {
     try {
       await rig.start();
       return await use(rig);
+    } catch (cause) {
+      throw new Error(await rig.lastWords(), { cause });
     } finally {
       process.off('exit', dismantle);
       await rig.kill();
@@ -150,6 +152,15 @@ export class Rig {
       cpuMs: 10 * (Number(userTicks) + Number(systemTicks)),
       peakBytes: 1024 * Number(/VmHWM:\s*(\d+)/.exec(read('status'))?.[1]),
     };
+  }
+
+  /** Ends the server, and tells whether it had ended by itself. */
+  private async lastWords(): Promise<string> {
+    if (!this.server) return 'The server did not start.';
+    const { command } = this.server;
+    const { code, stdout, stderr } = await command.stop('SIGKILL');
+    const output = (stdout + stderr).slice(-2000);
+    return `The server ended with ${code ?? command.child.signalCode ?? ''}, after:\n${output}`;
   }
 
   private get running(): ServerProcess {
