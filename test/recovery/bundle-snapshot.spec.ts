@@ -4,6 +4,7 @@ import { rmSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { describe, expect, it } from '@jest/globals';
 import {
+  listIds,
   listSnapshots,
   partOf,
   rot,
@@ -13,8 +14,6 @@ import {
 import { eventually } from '../support/eventually.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
 import { failure, Offsite } from './support.js';
-
-const idsIn = async (cell: TestCell) => (await listSnapshots(cell)).map(({ id }) => id);
 
 /** Holds a bundle after its snapshot, by making `.keyfile` a pipe, and then takes its destination away. */
 async function failBundle(cell: TestCell, offsite: Offsite, meanwhile?: () => Promise<unknown>) {
@@ -37,9 +36,9 @@ describe('the snapshot behind a bundle that fails', () => {
     const cell = await startCell(offsite.variables);
     await cell.http.put('/api/snapshots/settings', { maxCount });
     for (let count = 0; count < maxCount; count++) await takeAutoSnapshot(cell);
-    const ids = await idsIn(cell);
+    const ids = await listIds(cell);
     const oldestPruned = () =>
-      eventually(async () => expect(await idsIn(cell)).not.toContain(ids.at(-1)));
+      eventually(async () => expect(await listIds(cell)).not.toContain(ids.at(-1)));
     return { cell, offsite, ids, oldestPruned };
   }
 
@@ -53,16 +52,16 @@ describe('the snapshot behind a bundle that fails', () => {
     const offsite = new Offsite();
     const cell = await startCell(offsite.variables);
     await failBundle(cell, offsite);
-    const ids = await idsIn(cell);
+    const ids = await listIds(cell);
     await failBundle(cell, offsite);
-    expect([ids.length, await idsIn(cell)]).toEqual([1, ids]);
+    expect([ids.length, await listIds(cell)]).toEqual([1, ids]);
   });
 
   it('goes when others remain, so that retries do not push them out', async () => {
     const { cell, offsite, ids, oldestPruned } = await cellAtItsLimit(3);
     await failBundle(cell, offsite, oldestPruned);
     await failBundle(cell, offsite);
-    expect(await idsIn(cell)).toEqual(ids.slice(0, 2));
+    expect(await listIds(cell)).toEqual(ids.slice(0, 2));
   });
 });
 

@@ -5,6 +5,7 @@ import { promoteStandIn, withStandInDatabase } from '../../engine/restore/rescue
 import { removeDatabase } from '../../engine/sqlite/database-file.js';
 import type { OperationKind, OperationListDto } from '../../platform/operations/operation.dto.js';
 import type { SnapshotDto, SnapshotListDto } from '../../snapshots/snapshot.dto.js';
+import { isSound } from '../../snapshots/soundness.js';
 import type { ApiClient, Wire } from '../api-client.js';
 import { commandConfig } from '../command-config.js';
 import { withProgressBar } from '../output.js';
@@ -67,8 +68,8 @@ export class SnapshotSession {
 }
 
 /** An imported snapshot may be of another Cell, and a rescue's safety snapshot has an empty database. */
-function mayBeLatest({ status, damaged, imported, safetyFor }: Wire<SnapshotDto>): boolean {
-  return status === 'completed' && !damaged && !imported && !safetyFor;
+function mayBeLatest(snapshot: Wire<SnapshotDto>): boolean {
+  return isSound(snapshot) && !snapshot.safetyFor;
 }
 
 export function pathOf({ id }: { id: string }, rest = ''): string {

@@ -8,6 +8,7 @@ import { gzipMember } from '../archive/gzip.js';
 import { END_MEMBER } from '../archive/part-writer.js';
 import { plainFileHeader, tarHeader, tarPadding } from '../archive/tar-format.js';
 import { hasCode, toCodedError } from '../errors.js';
+import { hashed } from '../io/hashing.js';
 import type { Progress } from '../progress.js';
 import { readDatabaseImage } from '../snapshot/database-image.js';
 import { joinedArchiveBytes, readJoinedArchive } from '../snapshot/joined-archive.js';
@@ -140,10 +141,7 @@ export class PayloadWriter {
 /** Passes a file of the snapshot on, and throws at its end unless it is what the manifest says. */
 async function* checked({ file, sha256 }: Omit<Artifact, 'sizeBytes'>, content: Bytes) {
   const digest = createHash('sha256');
-  for await (const piece of fromSnapshot(file, content)) {
-    digest.update(piece);
-    yield piece;
-  }
+  yield* hashed(fromSnapshot(file, content), digest);
   if (digest.digest('hex') !== sha256) throw artifactDamaged(file);
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 
 type Content = AsyncIterable<Buffer>;
 
@@ -8,14 +8,16 @@ export async function sha256Of(
   consume: (content: Content) => Promise<void> = discard,
 ): Promise<string> {
   const hash = createHash('sha256');
-  async function* hashed() {
-    for await (const piece of content) {
-      hash.update(piece);
-      yield piece;
-    }
-  }
-  await consume(hashed());
+  await consume(hashed(content, hash));
   return hash.digest('hex');
+}
+
+/** Passes `content` on, feeding it to `hash`. */
+export async function* hashed(content: Content, hash: Hash): AsyncGenerator<Buffer> {
+  for await (const piece of content) {
+    hash.update(piece);
+    yield piece;
+  }
 }
 
 async function discard(content: Content): Promise<void> {
