@@ -3,7 +3,7 @@ import { InjectRepository } from '@nestjs/typeorm';
 import { LessThan, Repository } from 'typeorm';
 import { ChatMessage } from '../platform/database/entities/chat-message.entity.js';
 import { WriteGate } from '../platform/database/write-gate.js';
-import { every, type Interval } from '../platform/scheduling/interval.js';
+import { every, type Interval } from '../engine/policy/interval.js';
 import { JobScheduler, type RecurringJob } from '../platform/scheduling/job-scheduler.js';
 import { ChatStreamsService } from './chat-streams.service.js';
 

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import type { CellLayout } from './cell-layout.js';
 import { CodedError, messageOf } from './errors.js';
-import { listSnapshotFolders } from './snapshot/folders.js';
+import { listSnapshotFolders } from './format/folders.js';
 import { integrityProblems, isCorruption, withDatabase } from './sqlite/database-file.js';
 import { tableNames } from './sqlite/schema.js';
 

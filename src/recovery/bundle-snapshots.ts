@@ -1,7 +1,11 @@
 import { Injectable, Logger } from '@nestjs/common';
-import type { Receipt } from '../engine/bundle/receipt.js';
-import type { SnapshotUse } from '../engine/bundle/recovery-engine.js';
-import { isSnapshotDamage, renaming, toRecoveryError } from '../engine/bundle/recovery-errors.js';
+import type { Receipt } from '../engine/offsite/bundle/receipt.js';
+import type { SnapshotUse } from '../engine/offsite/bundle/recovery-engine.js';
+import {
+  isSnapshotDamage,
+  renaming,
+  toRecoveryError,
+} from '../engine/offsite/bundle/recovery-errors.js';
 import { hasCode } from '../engine/errors.js';
 import { RetentionService } from '../snapshots/schedule/retention.service.js';
 import { SnapshotsService } from '../snapshots/snapshots.service.js';

@@ -6,7 +6,7 @@ import {
   type Receipt,
   RECEIPT_FORMAT,
   STATUSES,
-} from '../engine/bundle/receipt.js';
+} from '../engine/offsite/bundle/receipt.js';
 import { ApiInteger, ApiNullable } from '../platform/http/response-fields.js';
 
 export class ReceiptDto implements Receipt {

@@ -1,5 +1,5 @@
-import type { Address } from '../engine/bundle/destinations/destination.js';
-import { recoveryError } from '../engine/bundle/recovery-errors.js';
+import type { Address } from '../engine/offsite/destinations/destination.js';
+import { recoveryError } from '../engine/offsite/bundle/recovery-errors.js';
 import { isValidCellId } from '../engine/cell-layout.js';
 import type { AppConfig } from '../platform/config/app-config.js';
 import { resolveUserPath } from '../platform/config/load-config.js';

@@ -1,4 +1,8 @@
-import { type Failure, recoveryError, toRecoveryError } from '../engine/bundle/recovery-errors.js';
+import {
+  type Failure,
+  recoveryError,
+  toRecoveryError,
+} from '../engine/offsite/bundle/recovery-errors.js';
 import { ApiErrors } from '../platform/http/api-errors.js';
 import { type ErrorRenderer, toProblem } from '../platform/http/problem.js';
 import { ValidationFailure } from '../platform/http/validation.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import type { Operation, Receipt } from '../engine/bundle/receipt.js';
-import { ReceiptStore } from '../engine/bundle/receipt-store.js';
-import { explainReason } from '../engine/bundle/recovery-errors.js';
+import type { Operation, Receipt } from '../engine/offsite/bundle/receipt.js';
+import { ReceiptStore } from '../engine/offsite/bundle/receipt-store.js';
+import { explainReason } from '../engine/offsite/bundle/recovery-errors.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { readRecoveryStatus } from './recovery-status.js';
 import type { RecoveryStatusDto } from './recovery.dto.js';

@@ -1,4 +1,4 @@
-import { ReceiptStore } from '../engine/bundle/receipt-store.js';
+import { ReceiptStore } from '../engine/offsite/bundle/receipt-store.js';
 import type { AppConfig } from '../platform/config/app-config.js';
 import type { RecoveryStatusDto } from './recovery.dto.js';
 

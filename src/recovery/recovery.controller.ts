@@ -1,6 +1,6 @@
 import { Body, Controller, Get, Header, HttpCode, Post } from '@nestjs/common';
 import { ApiCreatedResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
-import type { Failure } from '../engine/bundle/recovery-errors.js';
+import type { Failure } from '../engine/offsite/bundle/recovery-errors.js';
 import { ErrorBody } from '../platform/http/error.filter.js';
 import { JsonBody } from '../platform/http/json-body.js';
 import { ApiRecoveryErrors, recoveryErrorBody } from './recovery-error-body.js';

@@ -1,6 +1,6 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsString } from 'class-validator';
-import type { ListedBundle } from '../engine/bundle/list-bundles.js';
+import type { ListedBundle } from '../engine/offsite/bundle/list-bundles.js';
 import { ApiInteger, ApiNullable } from '../platform/http/response-fields.js';
 import { ReceiptDto } from './receipt.dto.js';
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
-import { isBundleFile } from '../engine/bundle/bundle-name.js';
-import type { PruneRequest } from '../engine/bundle/prune-bundles.js';
-import { type CreateRequest, RecoveryEngine } from '../engine/bundle/recovery-engine.js';
-import { recoveryError, toRecoveryError } from '../engine/bundle/recovery-errors.js';
+import { isBundleFile } from '../engine/offsite/bundle/bundle-name.js';
+import type { PruneRequest } from '../engine/offsite/bundle/prune-bundles.js';
+import { type CreateRequest, RecoveryEngine } from '../engine/offsite/bundle/recovery-engine.js';
+import { recoveryError, toRecoveryError } from '../engine/offsite/bundle/recovery-errors.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { EngineWorkers } from '../platform/engine-workers.js';
 import { OperationsService } from '../platform/operations/operations.service.js';

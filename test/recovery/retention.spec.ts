@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from '@jest/globals';
-import { bundleName } from '../../src/engine/bundle/bundle-name.js';
-import { draftReceipt, succeeded } from '../../src/engine/bundle/receipt.js';
-import { recoveryLock } from '../../src/engine/bundle/workspace.js';
+import { bundleName } from '../../src/engine/offsite/bundle/bundle-name.js';
+import { draftReceipt, succeeded } from '../../src/engine/offsite/bundle/receipt.js';
+import { recoveryLock } from '../../src/engine/offsite/bundle/workspace.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
 import { RecoveryService } from '../../src/recovery/recovery.service.js';

@@ -10,8 +10,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from '@jest/globals';
-import { draftReceipt, succeeded } from '../../src/engine/bundle/receipt.js';
-import { recoveryLock } from '../../src/engine/bundle/workspace.js';
+import { draftReceipt, succeeded } from '../../src/engine/offsite/bundle/receipt.js';
+import { recoveryLock } from '../../src/engine/offsite/bundle/workspace.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { snapshotLock } from '../../src/engine/cell-locks.js';
 import { RecoveryStatusService } from '../../src/recovery/recovery-status.service.js';

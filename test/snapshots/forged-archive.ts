@@ -8,7 +8,7 @@ import {
   tarHeader,
   tarPadding,
 } from '../../src/engine/archive/tar-format.js';
-import { formatManifest } from '../../src/engine/snapshot/manifest.js';
+import { formatManifest } from '../../src/engine/format/manifest.js';
 import { manifestOf } from './helpers.js';
 
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { captureLock } from '../../src/engine/cell-locks.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
-import { formatManifest } from '../../src/engine/snapshot/manifest.js';
+import { formatManifest } from '../../src/engine/format/manifest.js';
 import { SnapshotsService } from '../../src/snapshots/snapshots.service.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { Progress } from '../../src/engine/progress.js';
-import { listArchive } from '../../src/engine/snapshot/file-index.js';
-import { scanCell } from '../../src/engine/snapshot/scan.js';
+import { listArchive } from '../../src/engine/format/file-index.js';
+import { scanCell } from '../../src/engine/capture/scan.js';
 import { WorkerPool } from '../../src/engine/workers/worker-pool.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp } from '../support/cleanup.js';
@@ -39,7 +39,7 @@ describe('a Cell that changes while it is saved', () => {
     const [pool, progress] = [new WorkerPool({ threads: 1 }), new Progress()];
     cleanUp(() => pool.close());
 
-    const packing = pool.tasks('engine/snapshot/lane-tasks.js')(
+    const packing = pool.tasks('engine/workers/lane-tasks.js')(
       'packPart',
       cell.root,
       files,

@@ -7,7 +7,7 @@ import {
   formatManifest,
   MANIFEST_FILE,
   parseManifest,
-} from '../../src/engine/snapshot/manifest.js';
+} from '../../src/engine/format/manifest.js';
 import type { Answer } from '../../test/support/http.js';
 import { changeEverything } from './changes.js';
 import { about, departures, type Facts, walk } from './content.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { createKeyFile } from '../../engine/bundle/key-file.js';
-import { recoveryError } from '../../engine/bundle/recovery-errors.js';
+import { createKeyFile } from '../../engine/offsite/bundle/key-file.js';
+import { recoveryError } from '../../engine/offsite/bundle/recovery-errors.js';
 import { cellLayout } from '../../engine/cell-layout.js';
 import { resolveUserPath } from '../../platform/config/load-config.js';
 import { cellIdOf, destinationOf, keyFileOf } from '../../recovery/recovery-config.js';

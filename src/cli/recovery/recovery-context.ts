@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path';
 import type { Command } from 'commander';
-import { type BundleRequest, RecoveryEngine } from '../../engine/bundle/recovery-engine.js';
+import { type BundleRequest, RecoveryEngine } from '../../engine/offsite/bundle/recovery-engine.js';
 import { pathExists } from '../../engine/io/path-exists.js';
 import { Progress } from '../../engine/progress.js';
 import { WorkerPool } from '../../engine/workers/worker-pool.js';

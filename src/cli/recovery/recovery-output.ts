@@ -1,7 +1,7 @@
 import prettyBytes from 'pretty-bytes';
-import { isSameCell } from '../../engine/bundle/bundle-name.js';
-import type { ListedBundle } from '../../engine/bundle/list-bundles.js';
-import type { Receipt } from '../../engine/bundle/receipt.js';
+import { isSameCell } from '../../engine/offsite/bundle/bundle-name.js';
+import type { ListedBundle } from '../../engine/offsite/bundle/list-bundles.js';
+import type { Receipt } from '../../engine/offsite/bundle/receipt.js';
 import type { CreatedBundleDto, RecoveryStatusDto } from '../../recovery/recovery.dto.js';
 import { printable, table } from '../output.js';
 

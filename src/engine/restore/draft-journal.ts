@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { type Entry, parentOf, topDirectoryOf } from '../archive/entry.js';
 import { AUTH_DATABASE_FILE } from '../cell-layout.js';
 import { pathExists } from '../io/path-exists.js';
-import type { StoredSnapshot } from '../snapshot/stored-snapshot.js';
+import type { StoredSnapshot } from '../format/stored-snapshot.js';
 import { DATABASE_SUFFIXES } from '../sqlite/database-file.js';
 import type { Journal } from './journal.js';
 import type { RestorePlan } from './plan.js';

@@ -1,5 +1,5 @@
 import { type Entry, parentOf, topDirectoryOf } from '../archive/entry.js';
-import type { IndexedPart } from '../snapshot/file-index.js';
+import type { IndexedPart } from '../format/file-index.js';
 
 export interface Placed {
   /** The part that holds the entry. */

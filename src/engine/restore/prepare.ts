@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import type { CellLayout } from '../cell-layout.js';
 import { makeDirectory, syncPath } from '../io/durable.js';
 import { Progress, type ProgressHandle } from '../progress.js';
-import { assertSound, extractDatabase } from '../snapshot/extract-database.js';
-import { readState } from '../snapshot/snapshot-state.js';
-import { asDamage, openSnapshot, type StoredSnapshot } from '../snapshot/stored-snapshot.js';
-import { type Verdict, verifyEntries, verifyHashes } from '../snapshot/verify.js';
+import { assertSound, extractDatabase } from '../format/extract-database.js';
+import { readState } from '../format/snapshot-state.js';
+import { asDamage, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
+import { type Verdict, verifyEntries, verifyHashes } from '../inspect/verify.js';
 import { withDatabase } from '../sqlite/database-file.js';
 import { pendingMigrations } from '../sqlite/schema.js';
 import {

@@ -6,9 +6,9 @@ import { forEachLimited } from '../concurrency.js';
 import { syncPaths } from '../io/durable.js';
 import { linkOrCopy } from '../io/share-file.js';
 import type { Progress } from '../progress.js';
-import { hashLiveFile } from '../snapshot/live-file.js';
-import { inLane, LANE_CAPACITY } from '../snapshot/lanes.js';
-import type { StoredSnapshot } from '../snapshot/stored-snapshot.js';
+import { hashLiveFile } from '../capture/live-file.js';
+import { inLane, LANE_CAPACITY } from '../workers/lanes.js';
+import type { StoredSnapshot } from '../format/stored-snapshot.js';
 import type { RestorePlan } from './plan.js';
 import { stagedPath } from './staging.js';
 

@@ -41,7 +41,7 @@ export class WorkerPool {
   }
 
   /**
-   * @param module Path of the built module, from `src/`, such as `engine/snapshot/tasks.js`.
+   * @param module Path of the built module, from `src/`, such as `engine/snapshot-tasks.js`.
    * @param signal Aborting it terminates the thread that runs the task.
    */
   tasks<Module>(module: string, signal?: AbortSignal): TaskRunner<Module> {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { RUNTIME_IDS } from '../runtimes.js';
-import { INTERVAL_RULE, parseInterval } from '../scheduling/interval.js';
+import { INTERVAL_RULE, parseInterval } from '../../engine/policy/interval.js';
 
 const text = z.string().trim().min(1).optional();
 const flag = z.stringbool({ error: 'must be true or false' });

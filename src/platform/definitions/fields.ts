@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { CodedError } from '../../engine/errors.js';
-import { parseInterval } from '../scheduling/interval.js';
+import { parseInterval } from '../../engine/policy/interval.js';
 
 const MAX_ISSUES_SHOWN = 8;
 const MAX_ISSUE_LENGTH = 300;

@@ -7,7 +7,7 @@ import { describeError } from '../../engine/errors.js';
 import { writeJsonDurably } from '../../engine/io/durable.js';
 import { readJsonIfValid } from '../../engine/io/json-file.js';
 import { AppConfig } from '../config/app-config.js';
-import { type JobHistory, jobHistorySchema } from './job-timing.js';
+import { type JobHistory, jobHistorySchema } from '../../engine/policy/job-timing.js';
 
 /** Kept outside the database, so that a restore does not turn the schedules back. */
 @Injectable()

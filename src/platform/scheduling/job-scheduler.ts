@@ -2,9 +2,9 @@ import { type BeforeApplicationShutdown, Injectable, Logger } from '@nestjs/comm
 import { Interval as Every } from '@nestjs/schedule';
 import { Subject } from 'rxjs';
 import { describeError, toCodedError } from '../../engine/errors.js';
-import type { Interval } from './interval.js';
+import type { Interval } from '../../engine/policy/interval.js';
 import { JobHistoryStore } from './job-history.store.js';
-import { isOverdue, nextRunAt, settle } from './job-timing.js';
+import { isOverdue, nextRunAt, settle } from '../../engine/policy/job-timing.js';
 
 const PAUSE_WHEN_BUSY_MS = 5_000;
 

@@ -3,7 +3,7 @@ import { ApiPropertyOptional } from '@nestjs/swagger';
 import { Transform } from 'class-transformer';
 import { IsIn, Matches, ValidateBy } from 'class-validator';
 import { AsSettingText, MayBeOmitted } from '../http/validation.js';
-import { INTERVAL_RULE, parseInterval } from './interval.js';
+import { INTERVAL_RULE, parseInterval } from '../../engine/policy/interval.js';
 
 // The fields that the backup and the recovery schedule have in common, for their update DTOs.
 

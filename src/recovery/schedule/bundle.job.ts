@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { describeError, hasCode } from '../../engine/errors.js';
 import { SettingsStore } from '../../platform/database/settings.store.js';
-import { type Interval, parseInterval } from '../../platform/scheduling/interval.js';
+import { type Interval, parseInterval } from '../../engine/policy/interval.js';
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
 import { isOn, limitOf } from '../../platform/scheduling/schedule-settings.js';
 import { RecoveryService } from '../recovery.service.js';

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { SettingsStore } from '../../platform/database/settings.store.js';
-import { type Interval, parseInterval } from '../../platform/scheduling/interval.js';
+import { type Interval, parseInterval } from '../../engine/policy/interval.js';
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
 import { RecoveryService } from '../recovery.service.js';
 import { BundleJob } from './bundle.job.js';

@@ -1,8 +1,8 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileIdentity } from '../../engine/io/share-file.js';
-import { MANIFEST_FILE } from '../../engine/snapshot/manifest.js';
-import { openSnapshot, type StoredSnapshot } from '../../engine/snapshot/stored-snapshot.js';
+import { MANIFEST_FILE } from '../../engine/format/manifest.js';
+import { openSnapshot, type StoredSnapshot } from '../../engine/format/stored-snapshot.js';
 
 /** File times are coarse, so a file younger than this could change again without a trace. */
 const SETTLED_MS = 2000;

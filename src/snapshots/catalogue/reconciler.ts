@@ -4,7 +4,7 @@ import { snapshotLease } from '../../engine/cell-locks.js';
 import { describeError, hasCode } from '../../engine/errors.js';
 import { sweepScratch } from '../../engine/io/durable.js';
 import { pathExists } from '../../engine/io/path-exists.js';
-import { idInFolderName, listSnapshotFolders } from '../../engine/snapshot/folders.js';
+import { idInFolderName, listSnapshotFolders } from '../../engine/format/folders.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { Snapshot } from '../../platform/database/entities/snapshot.entity.js';
 import { WriteGate } from '../../platform/database/write-gate.js';

@@ -1,5 +1,5 @@
-import type { Inspection } from '../../engine/snapshot/inspect.js';
-import { MANIFEST_VERSION } from '../../engine/snapshot/manifest.js';
+import type { Inspection } from '../../engine/catalogue/inspect-folder.js';
+import { MANIFEST_VERSION } from '../../engine/format/manifest.js';
 import type { Snapshot } from '../../platform/database/entities/snapshot.entity.js';
 import type { SnapshotDto } from '../snapshot.dto.js';
 

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { CodedError, ignoring } from '../../engine/errors.js';
 import { AppConfig } from '../../platform/config/app-config.js';
-import { type Interval, parseInterval } from '../../platform/scheduling/interval.js';
+import { type Interval, parseInterval } from '../../engine/policy/interval.js';
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
 import { Catalogue } from '../catalogue/catalogue.js';
 import { toSnapshotDto } from '../catalogue/snapshot-view.js';

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { CodedError, describeError, ignoring } from '../../engine/errors.js';
-import type { Problem } from '../../engine/snapshot/verify.js';
+import type { Problem } from '../../engine/inspect/verify.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { OperationsService } from '../../platform/operations/operations.service.js';
 import { Catalogue } from '../catalogue/catalogue.js';

@@ -9,7 +9,7 @@ import { AppConfig } from '../../platform/config/app-config.js';
 import { Document } from '../../platform/database/entities/document.entity.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
 import { EngineWorkers } from '../../platform/engine-workers.js';
-import type { Interval } from '../../platform/scheduling/interval.js';
+import type { Interval } from '../../engine/policy/interval.js';
 import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
 import type { CleanupResultDto } from '../upload.dto.js';
 import type * as Orphans from './orphans.js';

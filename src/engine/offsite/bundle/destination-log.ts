@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { CellLayout } from '../../cell-layout.js';
+import { writeJsonDurably } from '../../io/durable.js';
+import { readJsonIfValid } from '../../io/json-file.js';
+import type { Address } from '../destinations/destination.js';
+
+const S3 = 's3://';
+/** Each is tried again before every operation, so those that cannot be removed must not pile up. */
+const MAX_CANDIDATES = 10;
+
+const logSchema = z.object({
+  /** The places that have been given a bundle. */
+  used: z.array(z.string()),
+  /** Bundles that were begun, and are not known to be finished or removed. */
+  candidates: z.array(z.object({ name: z.string(), place: z.string() })),
+});
+type Log = z.infer<typeof logSchema>;
+
+export interface Candidate {
+  name: string;
+  address: Address;
+}
+
+/** What a Cell remembers of its destinations. Changing it needs the recovery lock. */
+export class DestinationLog {
+  private readonly file: string;
+
+  constructor(cell: CellLayout) {
+    this.file = join(cell.state, 'bundle-destinations.json');
+  }
+
+  async hasUsed(address: Address): Promise<boolean> {
+    return (await this.read()).used.includes(placeOf(address));
+  }
+
+  /**
+   * Those that can be reached. One on S3 needs the endpoint and the credentials that it was written
+   * with, so it waits until its address is the `current` one.
+   */
+  async candidates(current?: Address): Promise<Candidate[]> {
+    return (await this.read()).candidates.flatMap(({ name, place }): Candidate[] => {
+      if (!place.startsWith(S3)) return [{ name, address: { kind: 'folder', path: place } }];
+      return current && placeOf(current) === place ? [{ name, address: current }] : [];
+    });
+  }
+
+  begin({ name, address }: Candidate): Promise<void> {
+    return this.change((log) => {
+      log.candidates = [...log.candidates, { name, place: placeOf(address) }].slice(
+        -MAX_CANDIDATES,
+      );
+    });
+  }
+
+  end({ name, address }: Candidate, outcome: 'stored' | 'removed'): Promise<void> {
+    return this.change((log) => {
+      log.candidates = log.candidates.filter((candidate) => candidate.name !== name);
+      if (outcome === 'stored') log.used = [...new Set(log.used).add(placeOf(address))];
+    });
+  }
+
+  private async read(): Promise<Log> {
+    return (await readJsonIfValid(this.file, logSchema)) ?? { used: [], candidates: [] };
+  }
+
+  private async change(edit: (log: Log) => void): Promise<void> {
+    const log = await this.read();
+    edit(log);
+    await writeJsonDurably(this.file, log);
+  }
+}
+
+function placeOf(address: Address): string {
+  return address.kind === 'folder' ? address.path : `${S3}${address.bucket}/${address.prefix}`;
+}

@@ -1,0 +1,49 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import type { CellLayout } from '../../cell-layout.js';
+import { hasCode } from '../../errors.js';
+import { makeDirectory, syncPaths } from '../../io/durable.js';
+import { liesIn, liesInCell } from './containment.js';
+import type { Address } from '../destinations/destination.js';
+import { recoveryError } from './recovery-errors.js';
+
+const KEY_BYTES = 32;
+
+/** Tells keys apart without giving one away. */
+export function fingerprintOf(key: Uint8Array): string {
+  const hash = createHash('sha256').update('relay-recovery-key-v1\0').update(key);
+  return hash.digest('hex').slice(0, 16);
+}
+
+/** Returns the new key's fingerprint. */
+export async function createKeyFile(path: string, cell: CellLayout): Promise<string> {
+  if (await liesInCell(path, cell)) throw recoveryError('KEY_INSIDE_CELL');
+  await makeDirectory(dirname(path), 0o700);
+  const key = randomBytes(KEY_BYTES);
+  // Written in place, since a rename would replace a key that is there.
+  await writeFile(path, key, { flag: 'wx', mode: 0o600 }).catch(async (error: unknown) => {
+    if (hasCode(error, 'EEXIST')) throw recoveryError('KEY_EXISTS');
+    if (hasCode(error, 'ENOSPC', 'EDQUOT')) await rm(path, { force: true });
+    throw error;
+  });
+  await syncPaths([path, dirname(path)]);
+  return fingerprintOf(key);
+}
+
+/** Refuses a key that would be lost with the Cell, or stolen with the bundles. */
+export async function readKeyFile(path: string, cell: CellLayout, bundles: Address) {
+  if (await liesInCell(path, cell)) throw recoveryError('KEY_INSIDE_CELL');
+  if (bundles.kind === 'folder' && (await liesIn(path, bundles.path)))
+    throw recoveryError('KEY_BESIDE_BUNDLE');
+
+  const stats = await stat(path).catch(unreadable);
+  if (!stats.isFile()) throw recoveryError('KEY_FILE_INVALID');
+  if (stats.mode & 0o077) throw recoveryError('KEY_PERMISSIONS_UNSAFE');
+  if (stats.size !== KEY_BYTES) throw recoveryError('KEY_LENGTH_INVALID', `it has ${stats.size}.`);
+  return readFile(path).catch(unreadable);
+}
+
+function unreadable(error: unknown): never {
+  throw recoveryError(hasCode(error, 'ENOENT', 'ENOTDIR') ? 'KEY_NOT_FOUND' : 'KEY_FILE_INVALID');
+}

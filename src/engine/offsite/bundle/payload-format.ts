@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import { sha256Schema } from '../../format/manifest.js';
+
+// The inside of a bundle: a tar.gz that holds a snapshot in Relay's format (manifest version 2).
+
+export const PAYLOAD_FORMAT = 'relay-recovery-payload-v1';
+export const SNAPSHOT_DIRECTORY = 'snapshot';
+
+/** The Cell's file that `secret-root.bin` is a copy of. Relay encrypts stored API keys with it. */
+export const SECRET_ROOT_FILE = '.keyfile';
+
+export const MEMBERS = {
+  description: 'payload.json',
+  secretRoot: 'secret-root.bin',
+  database: 'snapshot/snapshot.db',
+  auth: 'snapshot/auth.db',
+  files: 'snapshot/files.tar.gz',
+  manifest: 'snapshot/manifest.json',
+} as const;
+
+export const descriptionSchema = z.object({
+  format: z.literal(PAYLOAD_FORMAT),
+  snapshotManifestVersion: z.literal(2),
+  cellId: z.string(),
+  snapshotId: z.string(),
+  secretRoot: z.object({ present: z.boolean(), sha256: sha256Schema.nullable() }),
+});
+export type Description = z.infer<typeof descriptionSchema>;

@@ -1,0 +1,56 @@
+import { stat } from 'node:fs/promises';
+import prettyBytes from 'pretty-bytes';
+import type { CellLayout } from '../../cell-layout.js';
+import { ignoring } from '../../errors.js';
+import { makeDirectory } from '../../io/durable.js';
+import { diskSpace } from '../../io/free-space.js';
+import { totalBytes } from '../../format/manifest.js';
+import { RESERVE_BYTES } from '../../capture/space-check.js';
+import type { Address } from '../destinations/destination.js';
+import type { PayloadPlan } from './payload-plan.js';
+import { recoveryError } from './recovery-errors.js';
+import { recoveryFolder } from './workspace.js';
+
+// A bundle's plaintext shares its disk with the live database, which must keep room to commit.
+
+/** A drill writes the payload, the archive of files in it, and those files. */
+const PAYLOADS_PER_DRILL = 3;
+
+/** For reading the new bundle back, and for the bundle itself where it goes to the same volume. */
+export async function assertRoomToCreate(
+  cell: CellLayout,
+  address: Address,
+  { sizeBytes, manifest }: PayloadPlan,
+): Promise<void> {
+  const folder = recoveryFolder(cell);
+  await makeDirectory(folder, 0o700);
+  const sharesVolume = address.kind === 'folder' && (await isOneVolume(folder, address.path));
+  const databases = manifest.dbSizeBytes + totalBytes([manifest.artifacts.auth]);
+  await assertRoom(folder, sizeBytes + databases + (sharesVolume ? sizeBytes : 0));
+}
+
+export async function assertRoomToCheck(
+  cell: CellLayout,
+  operation: 'verify' | 'drill',
+  bundleBytes: number,
+): Promise<void> {
+  // The size of the bundle's database is encrypted, so that of the live one stands in for it.
+  const database = (await stat(cell.database).catch(ignoring('ENOENT')))?.size ?? 0;
+  const toDrill = operation === 'drill' ? PAYLOADS_PER_DRILL * bundleBytes : 0;
+  await assertRoom(recoveryFolder(cell), Math.max(bundleBytes + database, toDrill));
+}
+
+async function assertRoom(folder: string, bytes: number): Promise<void> {
+  const { freeBytes } = await diskSpace(folder);
+  const needed = bytes + RESERVE_BYTES;
+  if (needed > freeBytes) {
+    throw recoveryError(
+      'DISK_FULL',
+      `this needs about ${prettyBytes(needed)} in the Cell, but only ${prettyBytes(freeBytes)} is free.`,
+    );
+  }
+}
+
+async function isOneVolume(one: string, other: string): Promise<boolean> {
+  return (await stat(one)).dev === (await stat(other)).dev;
+}

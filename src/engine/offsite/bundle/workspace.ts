@@ -1,0 +1,25 @@
+import { join } from 'node:path';
+import type { CellLayout } from '../../cell-layout.js';
+import { makeDirectory, removeTree, scratchPath } from '../../io/durable.js';
+import { FileLock } from '../../io/file-lock.js';
+
+/** Held by whatever makes, reads or prunes bundles for the Cell: one at a time. */
+export const recoveryLock = (cell: CellLayout) => new FileLock(cell, 'recovery');
+
+export const RECOVERY_DIRECTORY = 'recovery';
+export const recoveryFolder = (cell: CellLayout) => join(cell.root, RECOVERY_DIRECTORY);
+export const receiptsFolder = (cell: CellLayout) => join(recoveryFolder(cell), 'receipts');
+
+/** Lends `work` a private folder in the Cell. Plaintext goes nowhere else. */
+export async function withPlaintextFolder<T>(
+  cell: CellLayout,
+  work: (folder: string) => Promise<T>,
+): Promise<T> {
+  const folder = scratchPath(recoveryFolder(cell), 'plaintext');
+  try {
+    await makeDirectory(folder, 0o700);
+    return await work(folder);
+  } finally {
+    await removeTree(folder);
+  }
+}
