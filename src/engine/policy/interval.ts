@@ -2,6 +2,8 @@ import { CronTime } from 'cron';
 
 /** How often a job runs: a span after its last success, or at the times of a cron expression. */
 export interface Interval {
+  /** Tells one interval from another: the normalised text, or the milliseconds given to `every`. */
+  text: string;
   /** The first due time after `time`, both in epoch milliseconds. */
   after(time: number): number;
   /** A duration is due at once when there is no earlier run; a cron expression waits for its time. */
@@ -24,19 +26,19 @@ export const INTERVAL_RULE =
   'a duration from 10 seconds to 10 years (90s, 30m, 24h, 1d, 2 weeks) or a 5-field cron expression';
 
 export function every(milliseconds: number): Interval {
-  return { after: (time) => time + milliseconds, startsAtOnce: true };
+  return { text: String(milliseconds), after: (time) => time + milliseconds, startsAtOnce: true };
 }
 
 /** Undefined if `text` does not keep to `INTERVAL_RULE`. */
 export function parseInterval(text: string): Interval | undefined {
-  const normalized = text.trim().toLowerCase();
+  const normalized = text.trim().toLowerCase().replace(/\s+/g, ' ');
   return parseDuration(normalized) ?? parseCron(normalized);
 }
 
 function parseDuration(text: string): Interval | undefined {
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)\s*([a-z]+)$/.exec(text) ?? [];
   const span = Number(amount) * (UNITS.find(([name]) => name.test(unit))?.[1] ?? NaN);
-  return span >= SHORTEST && span <= LONGEST ? every(span) : undefined;
+  return span >= SHORTEST && span <= LONGEST ? { ...every(span), text } : undefined;
 }
 
 function parseCron(text: string): Interval | undefined {
@@ -46,7 +48,7 @@ function parseCron(text: string): Interval | undefined {
     const after = (time: number) => cron.getNextDateFrom(new Date(time)).toMillis();
     // Throws for a date that never comes, such as 30 February.
     after(Date.now());
-    return { after, startsAtOnce: false };
+    return { text, after, startsAtOnce: false };
   } catch {
     return undefined;
   }

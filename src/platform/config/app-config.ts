@@ -33,6 +33,7 @@ export abstract class AppConfig {
     relayCompatible: boolean;
     s3PathStyle?: boolean;
   };
+  abstract readonly vault: { destination?: string; recipients: string[] };
   abstract readonly alerts: { alertUrl?: string; heartbeatUrl?: string };
   abstract readonly telemetry: {
     launchDirectory: string;

@@ -3,6 +3,10 @@ import { RUNTIME_IDS } from '../runtimes.js';
 import { INTERVAL_RULE, parseInterval } from '../../engine/policy/interval.js';
 
 const text = z.string().trim().min(1).optional();
+const list = z
+  .string()
+  .default('')
+  .transform((items) => items.split(/[\s,;]+/).filter(Boolean));
 const flag = z.stringbool({ error: 'must be true or false' });
 const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https address' });
 
@@ -31,7 +35,7 @@ export const environmentSchema = z.object({
     .trim()
     .regex(/^[\x21-\x7e]+$/, 'must be printable ASCII without spaces')
     .optional(),
-  RELAY_ALLOWED_HOSTS: z.string().default(''),
+  RELAY_ALLOWED_HOSTS: list,
   RELAY_STAGING: z.string().optional(),
   RELAY_LOG_LEVEL: oneOf(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   RELAY_LOG_FORMAT: oneOf(['json', 'pretty']).optional(),
@@ -40,6 +44,8 @@ export const environmentSchema = z.object({
   RELAY_RECOVERY_KEY_FILE: text,
   RELAY_RECOVERY_COMPATIBLE: flag.default(false),
   RELAY_RECOVERY_S3_PATH_STYLE: flag.optional(),
+  RELAY_VAULT_DESTINATION: text,
+  RELAY_VAULT_RECIPIENTS: list,
   RELAY_ALERT_URL: httpUrl.optional(),
   RELAY_HEARTBEAT_URL: httpUrl.optional(),
   RELAY_LAUNCH_CWD: text,

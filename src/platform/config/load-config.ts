@@ -39,7 +39,7 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
       port: env.PORT,
       token: env.RELAY_API_TOKEN,
       commandToken: randomUUID(),
-      allowedHosts: parseHosts(env.RELAY_ALLOWED_HOSTS),
+      allowedHosts: env.RELAY_ALLOWED_HOSTS.map(parseHost),
     },
     log: {
       level: env.RELAY_LOG_LEVEL,
@@ -52,6 +52,7 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
       relayCompatible: env.RELAY_RECOVERY_COMPATIBLE,
       s3PathStyle: env.RELAY_RECOVERY_S3_PATH_STYLE,
     },
+    vault: { destination: env.RELAY_VAULT_DESTINATION, recipients: env.RELAY_VAULT_RECIPIENTS },
     alerts: { alertUrl: env.RELAY_ALERT_URL, heartbeatUrl: env.RELAY_HEARTBEAT_URL },
     telemetry: {
       launchDirectory: resolve(env.RELAY_LAUNCH_CWD ?? '.'),
@@ -61,13 +62,8 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
   };
 }
 
-function parseHosts(list: string): string[] {
-  return list
-    .split(/[\s,;]+/)
-    .filter(Boolean)
-    .map((entry) => {
-      const name = hostnameOf(entry.replace(/^https?:\/\//i, ''));
-      if (!name) throw badSetting(`RELAY_ALLOWED_HOSTS holds "${entry}", which is no host name`);
-      return name;
-    });
+function parseHost(entry: string): string {
+  const name = hostnameOf(entry.replace(/^https?:\/\//i, ''));
+  if (!name) throw badSetting(`RELAY_ALLOWED_HOSTS holds "${entry}", which is no host name`);
+  return name;
 }
