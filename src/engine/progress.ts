@@ -11,10 +11,17 @@ export const PHASES = [
   'decrypting',
   'uploading',
   'downloading',
+  'receiving',
+  'listing',
+  'pruning',
+  'replaying',
 ] as const;
 export type Phase = (typeof PHASES)[number];
 
 const [PHASE, DONE, TOTAL, CANCELLED] = [0, 1, 2, 3];
+
+const cancelled = () =>
+  new CodedError('unavailable', 'CANCELLED', 'The operation was stopped before its end.');
 
 /** What crosses to a worker: `new Progress(handle)` there shares the same counters. */
 export type ProgressHandle = SharedArrayBuffer;
@@ -22,6 +29,10 @@ export type ProgressHandle = SharedArrayBuffer;
 /** An operation's progress and its stop signal, in memory that all of its threads share. */
 export class Progress {
   private readonly slots: BigInt64Array;
+  private readonly stopping = new AbortController();
+
+  /** Ends a wait on the outside. It fires only in the thread that cancels; others stop in `advance`. */
+  readonly signal = this.stopping.signal;
 
   constructor(readonly handle: ProgressHandle = new SharedArrayBuffer(32)) {
     this.slots = new BigInt64Array(handle);
@@ -37,9 +48,7 @@ export class Progress {
   /** Counts bytes of work. This is also where a cancelled operation stops, by throwing. */
   advance(bytes: number): void {
     Atomics.add(this.slots, DONE, BigInt(bytes));
-    if (Atomics.load(this.slots, CANCELLED) !== 0n) {
-      throw new CodedError('unavailable', 'CANCELLED', 'The operation was stopped before its end.');
-    }
+    if (Atomics.load(this.slots, CANCELLED) !== 0n) throw cancelled();
   }
 
   /** Passes `content` on, counting its bytes as work done. */
@@ -52,6 +61,7 @@ export class Progress {
 
   cancel(): void {
     Atomics.store(this.slots, CANCELLED, 1n);
+    this.stopping.abort(cancelled());
   }
 
   read(): { phase: Phase; bytesDone: number; bytesTotal: number } {

@@ -5,7 +5,11 @@ import { describeError } from '../engine/errors.js';
 import { makeDirectory } from '../engine/io/durable.js';
 import type { Progress } from '../engine/progress.js';
 import type { SnapshotRequest } from '../engine/capture/create.js';
-import { removeSnapshotFolder, snapshotFolderName } from '../engine/format/folders.js';
+import {
+  listSnapshotFolders,
+  removeSnapshotFolder,
+  snapshotFolderName,
+} from '../engine/format/folders.js';
 import { sizesOf } from '../engine/catalogue/identify.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { Snapshot } from '../platform/database/entities/snapshot.entity.js';
@@ -35,6 +39,11 @@ export class SnapshotRecorder {
 
     await makeDirectory(cell.snapshots);
     const time = new Date();
+    const names = await listSnapshotFolders(cell.snapshots);
+    const bases = names
+      .slice(-2)
+      .reverse()
+      .map((name) => join(cell.snapshots, name));
     const folder = join(cell.snapshots, snapshotFolderName(time, id));
     const record = (changes: Partial<Snapshot>) =>
       this.gate.transaction((manager) => manager.update(Snapshot, id, changes));
@@ -51,7 +60,7 @@ export class SnapshotRecorder {
     try {
       const { manifest, unsaved } = await this.engine.run(
         'createSnapshot',
-        { cell, cellId, id, time, label, type, safety },
+        { cell, cellId, id, time, label, type, safety, bases },
         progress.handle,
       );
       await record({ status: 'completed', ...sizesOf(manifest) });

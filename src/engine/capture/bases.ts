@@ -1,9 +1,4 @@
-import { join } from 'node:path';
-import type { CellLayout } from '../cell-layout.js';
-import { snapshotLease } from '../cell-locks.js';
 import { CodedError } from '../errors.js';
-import type { Release } from '../io/file-lock.js';
-import { idInFolderName, listSnapshotFolders } from '../format/folders.js';
 import { type CurrentManifest, MANIFEST_VERSION } from '../format/manifest.js';
 import { readState } from '../format/snapshot-state.js';
 import { asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
@@ -11,41 +6,13 @@ import { asFault, openSnapshot, type StoredSnapshot } from '../format/stored-sna
 /** An earlier snapshot that a new one may share files with. */
 export interface Base extends StoredSnapshot {
   manifest: CurrentManifest;
-  imported: boolean;
   /** A verification found damage, so each of its files is hashed before it is shared. */
   suspect: boolean;
 }
 
-/**
- * Runs `work` with the newest snapshot of this Cell, leased so that it stays. If that is the safety
- * snapshot of a restore, the restored one comes before it, since the Cell now looks like that.
- */
-export async function withBases<T>(
-  cell: CellLayout,
-  work: (bases: Base[]) => Promise<T>,
-): Promise<T> {
-  const leases: Release[] = [];
-  const open = (name?: string) => {
-    const id = name && idInFolderName(name);
-    const lease = id && snapshotLease(cell, id).tryAcquire('shared');
-    if (!lease) return undefined;
-    leases.push(lease);
-    return openBase(join(cell.snapshots, name));
-  };
-  try {
-    const names = (await listSnapshotFolders(cell.snapshots)).reverse();
-    for (const name of names) {
-      const newest = await open(name);
-      if (!newest || newest.imported) continue;
-      const restored = await open(
-        names.find((other) => idInFolderName(other) === newest.manifest.safetyFor),
-      );
-      return await work(restored ? [restored, newest] : [newest]);
-    }
-    return await work([]);
-  } finally {
-    for (const release of leases) release();
-  }
+/** Those of `folders` that can be read and are of the present format. */
+export async function openBases(folders: string[]): Promise<Base[]> {
+  return (await Promise.all(folders.map(openBase))).filter((base) => base !== undefined);
 }
 
 async function openBase(folder: string): Promise<Base | undefined> {
@@ -54,11 +21,10 @@ async function openBase(folder: string): Promise<Base | undefined> {
     return undefined;
   const state = await readState(folder).catch(asFault);
   if (state instanceof CodedError) return undefined;
-  const { verification, imported = false } = state;
+  const { verification } = state;
   return {
     ...snapshot,
     manifest: snapshot.manifest,
-    imported,
     suspect: Boolean(verification?.problems.length),
   };
 }

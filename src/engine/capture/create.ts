@@ -11,7 +11,7 @@ import {
 } from '../io/durable.js';
 import { RELAY_VERSION, SCHEMA_CONTRACT_VERSION } from '../package-info.js';
 import { Progress, type ProgressHandle } from '../progress.js';
-import { withBases } from './bases.js';
+import { openBases } from './bases.js';
 import { type Capture, captureCell } from './capture.js';
 import { PARTIAL, snapshotFolderName } from '../format/folders.js';
 import {
@@ -19,6 +19,7 @@ import {
   formatManifest,
   MANIFEST_FILE,
   MANIFEST_VERSION,
+  type Provenance,
   totalBytes,
 } from '../format/manifest.js';
 
@@ -27,6 +28,9 @@ const MAX_WARNINGS = 100;
 export interface SnapshotRequest extends Pick<CurrentManifest, 'id' | 'label' | 'type' | 'cellId'> {
   cell: CellLayout;
   time: Date;
+  provenance?: Provenance;
+  /** The folders of earlier snapshots to share files with, best first. The caller keeps them there. */
+  bases: string[];
   /**
    * Makes it the safety snapshot of a restore. That may become the only copy of the Cell, so it
    * shares no part unread, except those that the restore has just verified.
@@ -52,9 +56,14 @@ export async function createSnapshot(
   try {
     await makeDirectory(join(folder, 'files'), 0o700);
     const onlyTrusted = safety && new Set(safety.verifiedFiles);
-    const capture = await withBases(cell, (bases) =>
-      captureCell({ cell, folder, bases, onlyTrusted, progress: new Progress(progress) }),
-    );
+    const bases = await openBases(request.bases);
+    const capture = await captureCell({
+      cell,
+      folder,
+      bases,
+      onlyTrusted,
+      progress: new Progress(progress),
+    });
     const manifest = describeSnapshot(request, capture);
     await syncPath(join(folder, 'files'));
     await writeDurably(join(folder, MANIFEST_FILE), formatManifest(manifest));
@@ -93,6 +102,7 @@ function describeSnapshot(request: SnapshotRequest, capture: Capture): CurrentMa
     label: request.label,
     type: request.type,
     cellId: request.cellId,
+    provenance: request.provenance,
     relayVersion: RELAY_VERSION,
     schemaContractVersion: SCHEMA_CONTRACT_VERSION,
     includedDirs: INCLUDED_DIRS.filter((directory) => directory in dirStats),

@@ -4,6 +4,7 @@ import { ENTRY_TYPES } from '../archive/entry.js';
 import { INCLUDED_DIRS } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
 import { SCHEMA_CONTRACT_VERSION } from '../package-info.js';
+import { PURPOSES } from '../policy/copies.js';
 
 export const MANIFEST_FILE = 'manifest.json';
 export const MANIFEST_VERSION = 3;
@@ -48,7 +49,20 @@ const identified = summarySchema.extend({
   schemaContractVersion: count,
 });
 
+/** Where a snapshot stands in its Cell's history. Format 3 says none of this. */
+const provenanceSchema = z.object({
+  sequence: count,
+  /** The same for a Cell and for all that were recovered from it. */
+  lineage: z.string(),
+  purpose: z.enum(PURPOSES),
+  /** Of a snapshot made from the timeline: the moment that it holds. */
+  momentAt: z.iso.datetime().optional(),
+  /** The Cell's settings in `relay-ops.db`, so that a recovered Cell goes on protecting itself. */
+  settings: z.record(z.string(), z.string()),
+});
+
 const currentSchema = identified.extend({
+  provenance: provenanceSchema.optional(),
   version: z.literal(MANIFEST_VERSION),
   id: z.uuid(),
   /** The directories that the snapshot speaks for, whether or not they existed. */
@@ -85,6 +99,7 @@ const manifestSchema = z.discriminatedUnion('version', [
 ]);
 
 export type Artifact = z.infer<typeof artifactSchema>;
+export type Provenance = z.infer<typeof provenanceSchema>;
 export type Part = z.infer<typeof partSchema>;
 export type CurrentManifest = z.infer<typeof currentSchema>;
 /** Versions 1 and 2 are Relay's own. */

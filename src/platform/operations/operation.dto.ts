@@ -9,6 +9,11 @@ export const OPERATION_KINDS = [
   'bundle',
   'bundle-verify',
   'bundle-drill',
+  'bundle-prune',
+  'vault-push',
+  'vault-check',
+  'vault-prune',
+  'vault-fetch',
 ] as const;
 export type OperationKind = (typeof OPERATION_KINDS)[number];
 

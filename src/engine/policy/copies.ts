@@ -1,0 +1,77 @@
+/**
+ * Why a copy exists.
+ * - `backup`: taken on the schedule or by hand.
+ * - `bundle`, `vault`: taken to be sent off-site.
+ * - `safety`: the state that a restore replaced. After a rescue its database is empty.
+ * - `moment`: a past state, made from the timeline.
+ * - `foreign`: imported, or of another line of descent, so it says nothing of this Cell.
+ */
+export const PURPOSES = ['backup', 'bundle', 'vault', 'safety', 'moment', 'foreign'] as const;
+export type Purpose = (typeof PURPOSES)[number];
+
+/** A snapshot, a bundle or a vault's point, as far as the policies need to know it. */
+export interface Copy {
+  id: string;
+  /** The order of copies. Dates only break a tie, since a clock may jump. */
+  sequence: number;
+  /** Epoch milliseconds. */
+  createdAt: number;
+  condition: 'in_progress' | 'failed' | 'damaged' | 'unchecked' | 'checked';
+  purpose: Purpose;
+  /** Why retention must leave it alone, such as `pinned`. */
+  heldAs?: string;
+  /** Of a safety copy: the one that was restored over it. */
+  safetyFor?: string | null;
+  /** How many paths it had to skip. */
+  unsavedCount: number;
+  /** The top-level directories in which it has files. */
+  filledDirectories: readonly string[];
+}
+
+type Ordered = Pick<Copy, 'id' | 'sequence' | 'createdAt'>;
+
+export function newestFirst<T extends Ordered>(copies: readonly T[]): T[] {
+  return copies.toSorted(
+    (a, b) => b.sequence - a.sequence || b.createdAt - a.createdAt || (a.id < b.id ? 1 : -1),
+  );
+}
+
+/**
+ * The sequence number for a copy that came without one: beside the last of `known` that is dated
+ * before it. A date in the future says nothing, so such a copy goes before all others.
+ */
+export function sequenceByDate(createdAt: number, known: readonly Ordered[], now: number): number {
+  if (createdAt > now) return 0;
+  const ordered = newestFirst(known);
+  const before = ordered.find((copy) => copy.createdAt <= createdAt);
+  return (before?.sequence ?? 0) + Number(before === ordered[0]);
+}
+
+export const isPostdated = ({ createdAt }: Pick<Copy, 'createdAt'>, now: number) => createdAt > now;
+
+/** As far as is known, it can be restored. */
+export function isGood({ condition }: Copy): boolean {
+  return condition === 'checked' || condition === 'unchecked';
+}
+
+/** The good copies that the Cell's protection rests on, newest first. */
+export function goodBackups<T extends Copy>(copies: readonly T[]): T[] {
+  const counted: Purpose[] = ['backup', 'bundle', 'vault'];
+  return newestFirst(copies.filter((copy) => isGood(copy) && counted.includes(copy.purpose)));
+}
+
+/** What `latest` means, everywhere. */
+export function newestGood<T extends Copy>(copies: readonly T[]): T | undefined {
+  return goodBackups(copies)[0];
+}
+
+/**
+ * The copies that a new snapshot should share files with, best first. After a restore the Cell
+ * looks like the restored one. A damaged one will do, since its files are read before they are shared.
+ */
+export function basesFor<T extends Copy>(copies: readonly T[]): T[] {
+  const stored = newestFirst(copies.filter((copy) => isGood(copy) || copy.condition === 'damaged'));
+  const newest = stored.find(({ purpose }) => purpose !== 'foreign' && purpose !== 'moment');
+  const restored = stored.find(({ id }) => id === newest?.safetyFor);
+  return [restored, newest].filter((copy) => copy !== undefined);
+}
