@@ -11,14 +11,14 @@ export function quoteName(name: string): string {
 }
 
 /** The ordinary tables of a database, without SQLite's own. */
-export function tableNames(db: Database): string[] {
+export function tableNames(db: Database, schema = 'main'): string[] {
   return db
-    .prepare<[], string>(
+    .prepare<[string], string>(
       `SELECT name FROM pragma_table_list
-       WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name`,
+       WHERE schema = ? AND type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name`,
     )
     .pluck()
-    .all();
+    .all(schema);
 }
 
 /** The `known` migrations that `db` has yet to run. Refuses a database from a later release. */

@@ -1,0 +1,54 @@
+import type { Database } from 'better-sqlite3';
+import { tableNames } from './sqlite/schema.js';
+
+/** The top-level directories in which Relay keeps the files of documents. */
+export const DOCUMENT_DIRS: readonly string[] = ['uploads', 'documents', 'outputs', 'screenshots'];
+
+/** On the disk an upload is a mere id. Its row has the name that its user gave it. */
+export interface DocumentFile {
+  id: string;
+  originalName: string;
+  filename: string;
+  storagePath: string;
+}
+
+export const DOCUMENT_COLUMNS =
+  'id, original_name AS originalName, filename, storage_path AS storagePath';
+
+/**
+ * Where a document's file may lie, from the Cell's root, best first. The stored path may date from
+ * before the Cell was moved, also from Windows, so only its end is used.
+ */
+export function possiblePaths({
+  filename,
+  storagePath,
+}: Pick<DocumentFile, 'filename' | 'storagePath'>): string[] {
+  const segments = storagePath.split(/[/\\]/);
+  const tails = segments.flatMap((segment, place) =>
+    DOCUMENT_DIRS.includes(segment) ? [segments.slice(place).join('/')] : [],
+  );
+  return [...tails, `uploads/${filename}`];
+}
+
+/** Each document, under every path that its file may have. */
+export function documentsByPath(db: Database, schema = 'main'): Map<string, DocumentFile> {
+  const documents = tableNames(db, schema).includes('documents')
+    ? db.prepare<[], DocumentFile>(`SELECT ${DOCUMENT_COLUMNS} FROM ${schema}.documents`).all()
+    : [];
+  return new Map(
+    documents.flatMap((document) => possiblePaths(document).map((path) => [path, document])),
+  );
+}
+
+/** The original names of those of `paths` that have one. The first source that knows a path names it. */
+export function originalNames(
+  paths: string[],
+  ...sources: Map<string, DocumentFile>[]
+): Record<string, string> {
+  return Object.fromEntries(
+    paths.flatMap((path) => {
+      const document = sources.find((source) => source.has(path))?.get(path);
+      return document ? [[path, document.originalName]] : [];
+    }),
+  );
+}

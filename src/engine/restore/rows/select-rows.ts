@@ -1,0 +1,92 @@
+import type { Database } from 'better-sqlite3';
+import { CodedError } from '../../errors.js';
+import { columnsOf, restorableTables, tableNotFound, TablePair } from '../../sqlite/table-pair.js';
+import { parseRowKey, type SqlValue } from '../../sqlite/values.js';
+import { TablePlan } from './table-plan.js';
+import { createTable } from './write-table.js';
+
+export interface RowSelection {
+  documents?: string[];
+  rows?: { table: string; key: unknown }[];
+  tables?: string[];
+}
+
+/** The plans of one restore, by table. */
+export class RowPlan {
+  private readonly byTable = new Map<string, TablePlan>();
+  /** The tables that the Cell lacked, and that were made again. */
+  readonly created: string[] = [];
+  private readonly saved: Set<string>;
+
+  constructor(private readonly db: Database) {
+    this.saved = new Set(
+      restorableTables(db).filter((name) => columnsOf(db, 'saved', name).length > 0),
+    );
+  }
+
+  get tables(): TablePlan[] {
+    return [...this.byTable.values()];
+  }
+
+  canRestore(table: string): boolean {
+    return this.saved.has(table);
+  }
+
+  /** This is where a name from a request is held against the snapshot's schema. */
+  of(table: string): TablePlan {
+    const known = this.byTable.get(table);
+    if (known) return known;
+    if (!this.canRestore(table)) throw tableNotFound(table);
+    if (columnsOf(this.db, 'main', table).length === 0) {
+      createTable(this.db, table);
+      this.created.push(table);
+    }
+    const plan = new TablePlan(this.db, new TablePair(this.db, table));
+    this.byTable.set(table, plan);
+    return plan;
+  }
+
+  select({ documents = [], rows = [], tables = [] }: RowSelection): void {
+    for (const table of new Set(tables)) this.of(table).addWholeTable();
+    for (const id of documents) {
+      if (!this.addRow('documents', id))
+        throw new CodedError(
+          'not_found',
+          'DOCUMENT_NOT_FOUND',
+          `The snapshot has no document ${id}.`,
+        );
+    }
+    for (const { table, key } of rows) {
+      if (!this.addRow(table, key)) {
+        const message = `The snapshot has no row ${JSON.stringify(key)} in ${table}.`;
+        throw new CodedError('not_found', 'ROW_NOT_FOUND', message);
+      }
+    }
+  }
+
+  private addRow(name: string, key: unknown): boolean {
+    const plan = this.of(name);
+    const { table } = plan;
+    const values = parseRowKey(table.key, key);
+    if (!values) throw keyInvalid(table);
+    const found = this.db
+      .prepare<SqlValue[]>(
+        `SELECT 1 FROM ${table.saved} WHERE ${table.restorable} AND ${table.hasKey('s')}`,
+      )
+      .get(...values);
+    if (found) plan.addRow(values);
+    return found !== undefined;
+  }
+}
+
+function keyInvalid({ name, key }: TablePair): CodedError {
+  const form = key.length > 1 ? 'an object with exactly' : 'the value of';
+  return new CodedError(
+    'invalid',
+    'KEY_INVALID',
+    `A key of ${name} is ${form} ${key.join(', ')}.`,
+    {
+      detail: 'Write a whole number past 2^53 as {"$int":"…"}, and bytes as {"$blob":"<base64>"}.',
+    },
+  );
+}

@@ -1,0 +1,122 @@
+import type { Hash } from 'node:crypto';
+import type { Database } from 'better-sqlite3';
+import { quoteName } from '../../sqlite/schema.js';
+import { type Change, columnList, type TablePair } from '../../sqlite/table-pair.js';
+import { type SqlValue, toRowKey } from '../../sqlite/values.js';
+import type { RowName } from './conflicts.js';
+
+/**
+ * The rows of one table that a restore writes. Their keys are kept in a temporary table, `p` in
+ * the SQL, so that a million of them take no memory and no value passes through JavaScript.
+ */
+export class TablePlan {
+  /** For FROM. */
+  readonly rows: string;
+  private readonly list: string;
+  private readonly slots: string[];
+
+  constructor(
+    private readonly db: Database,
+    readonly table: TablePair,
+  ) {
+    this.list = `temp.${quoteName(`plan of ${table.name}`)}`;
+    this.rows = `${this.list} AS p`;
+    this.slots = table.key.map((_, place) => `k${place}`);
+    const slots = this.slots.join(', ');
+    db.exec(
+      `CREATE TABLE ${this.list} (n INTEGER PRIMARY KEY, isParent, change, ${slots}, UNIQUE (${slots}))`,
+    );
+  }
+
+  /** The condition that `alias` is the row that `p` names. */
+  names(alias: string): string {
+    return this.table.key
+      .map((name, place) => `${alias}.${quoteName(name)} IS p.k${place}`)
+      .join(' AND ');
+  }
+
+  /** The same for the row of the plan whose number is bound as `:n`. */
+  numbers(alias: string): string {
+    const value = (place: number) => `(SELECT k${place} FROM ${this.list} WHERE n = :n)`;
+    return this.table.key
+      .map((name, place) => `${alias}.${quoteName(name)} IS ${value(place)}`)
+      .join(' AND ');
+  }
+
+  /** The number of the row that was planned last. */
+  get end(): number {
+    return this.db.prepare<[], number>(`SELECT max(n) FROM ${this.list}`).pluck().get() ?? 0;
+  }
+
+  addWholeTable(): void {
+    this.add(false, this.table.changes);
+  }
+
+  addRow(key: SqlValue[]): void {
+    const { table } = this;
+    this.add(
+      false,
+      `SELECT ${table.changeOfSaved} AS "(change)", ${columnList('s', table.key)}
+       FROM ${table.saved} WHERE ${table.hasKey('s')}`,
+      key,
+    );
+  }
+
+  /** Adds the saved rows that meet `condition` and that the Cell lacks. */
+  addParents(condition: string): void {
+    const { table } = this;
+    this.add(
+      true,
+      `SELECT 'added' AS "(change)", ${columnList('s', table.key)} FROM ${table.saved}
+       WHERE ${table.restorable} AND ${condition}
+         AND NOT EXISTS (SELECT 1 FROM ${table.other} WHERE ${table.sameKey})`,
+    );
+  }
+
+  /** The numbers of the rows after `start` that get this change. */
+  numbersOf(change: Change, start = 0): number[] {
+    return this.db
+      .prepare<[Change, number], number>(`SELECT n FROM ${this.list} WHERE change = ? AND n > ?`)
+      .pluck()
+      .all(change, start);
+  }
+
+  /** @param condition On `p`. */
+  find(condition: string, limit = -1): (RowName & { change: Change })[] {
+    return this.db
+      .prepare<[number], [Change, ...SqlValue[]]>(
+        `SELECT change, ${this.slots.join(', ')} FROM ${this.rows} WHERE ${condition} ORDER BY n LIMIT ?`,
+      )
+      .raw()
+      .safeIntegers()
+      .all(limit)
+      .map(([change, ...key]) => ({
+        table: this.table.name,
+        key: toRowKey(this.table.key, key),
+        change,
+      }));
+  }
+
+  /** Adds the plan, and the live rows that it replaces, to `hash`. */
+  describeTo(hash: Hash): void {
+    const { otherColumns, other } = this.table;
+    const values = [
+      ...this.slots.map((slot) => `p.${slot}`),
+      ...otherColumns.map((name) => `o.${quoteName(name)}`),
+    ];
+    const rows = this.db.prepare<[], string[]>(
+      `SELECT p.change, ${values.map((value) => `quote(${value})`).join(', ')}
+       FROM ${this.rows} LEFT JOIN ${other} ON ${this.names('o')} ORDER BY p.n`,
+    );
+    for (const row of rows.raw().iterate()) hash.update(`${row.join()}\n`);
+  }
+
+  private add(isParent: boolean, query: string, parameters: SqlValue[] = []): void {
+    this.db
+      .prepare(
+        `INSERT OR IGNORE INTO ${this.list}
+         SELECT NULL, ${Number(isParent)}, * FROM (${query}) WHERE "(change)" IS NOT NULL`,
+      )
+      .run(...parameters);
+  }
+}

@@ -1,0 +1,42 @@
+import type { Database } from 'better-sqlite3';
+import type { CellLayout } from '../../cell-layout.js';
+import { CodedError, codeOf } from '../../errors.js';
+import { scratchPath } from '../../io/durable.js';
+import { copyDatabase, pinDatabase, removeDatabase } from '../../sqlite/database-file.js';
+import { withSavedAttached } from '../../sqlite/table-pair.js';
+import type { RowSelection } from './select-rows.js';
+import { writeRows, type WrittenRows } from './write-rows.js';
+
+/** Runs `work` in one durable transaction. Unless it commits, closing the connection rolls it back. */
+export function writing<T>(database: string, saved: string, work: (db: Database) => T): T {
+  return withSavedAttached(database, saved, (db) => {
+    try {
+      db.exec('PRAGMA foreign_keys = OFF; PRAGMA synchronous = FULL; BEGIN IMMEDIATE');
+    } catch (error) {
+      if (!codeOf(error)?.startsWith('SQLITE_BUSY')) throw error;
+      const message = 'Another program holds the database’s write lock.';
+      throw new CodedError('conflict', 'DATABASE_BUSY', message);
+    }
+    return work(db);
+  });
+}
+
+/** Writes the rows and takes them back, which meets every constraint and trigger that the restore will. */
+export async function rehearseRows(
+  cell: CellLayout,
+  saved: string,
+  selection: RowSelection,
+): Promise<WrittenRows> {
+  const rehearse = (database: string) => writing(database, saved, (db) => writeRows(db, selection));
+  if (!selection.tables?.length) return rehearse(cell.database);
+
+  // A whole table takes long enough to hold up other writers, so it is tried on a copy.
+  const copy = scratchPath(cell.state, 'rehearsal');
+  const live = pinDatabase(cell.database);
+  try {
+    await copyDatabase(live, copy).finally(() => live.close());
+    return rehearse(copy);
+  } finally {
+    removeDatabase(copy);
+  }
+}

@@ -1,0 +1,284 @@
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from '@jest/globals';
+import Database from 'better-sqlite3';
+import fc from 'fast-check';
+import { countAllChanges, diffRows } from '../../src/engine/inspect/row-diff.js';
+import { writing } from '../../src/engine/restore/rows/transaction.js';
+import { writeRows } from '../../src/engine/restore/rows/write-rows.js';
+import { withSavedAttached } from '../../src/engine/sqlite/table-pair.js';
+import { tempDirectory } from '../support/cleanup.js';
+
+function run(path, sql) {
+  const db = new Database(path);
+  db.exec(`PRAGMA foreign_keys = OFF; PRAGMA synchronous = OFF; ${sql}`).close();
+}
+
+/** A database as it was saved, and the same after `since`. */
+function databases(before, since) {
+  const folder = tempDirectory();
+  const [saved, live] = [join(folder, 'saved'), join(folder, 'live')];
+  run(saved, before);
+  copyFileSync(saved, live);
+  run(live, since);
+  const reading = (use) => withSavedAttached(live, saved, use);
+  return {
+    restore: (selection) =>
+      writing(live, saved, (db) => {
+        const { report } = writeRows(db, selection);
+        db.exec('COMMIT');
+        return report;
+      }),
+    rows: (sql) => reading((db) => db.prepare(sql).raw().all()),
+    counts: () => reading(countAllChanges),
+    diff: (table, query?) =>
+      reading((db) => diffRows(db, { table, limit: 99, offset: 0, ...query })),
+  };
+}
+
+function refusal(action) {
+  try {
+    action();
+  } catch (error) {
+    return { code: error.code, conflicts: error.fields?.conflicts };
+  }
+  throw new Error('It was not refused');
+}
+
+const FAMILY = `
+  CREATE TABLE a (id TEXT PRIMARY KEY, v);
+  CREATE TABLE b (id TEXT PRIMARY KEY, a REFERENCES A, v);
+  CREATE TABLE c (id INTEGER PRIMARY KEY, b TEXT REFERENCES b(id) ON DELETE CASCADE, up REFERENCES c);
+  INSERT INTO a VALUES ('a1', 1), ('a2', 2);
+  INSERT INTO b VALUES ('b1', 'a1', 1);
+  INSERT INTO c VALUES (1, 'b1', NULL), (2, NULL, 1);`;
+
+describe('comparing rows', () => {
+  it('counts by key and content, also for a table that only one side has', () => {
+    const cell = databases(
+      `${FAMILY} CREATE TABLE gone (x); INSERT INTO gone VALUES (1)`,
+      `UPDATE a SET v = 9 WHERE id = 'a1'; DELETE FROM a WHERE id = 'a2'; INSERT INTO a VALUES ('a3', 3), ('a4', 4);
+       DROP TABLE gone; CREATE TABLE later (x PRIMARY KEY); INSERT INTO later VALUES (1);
+       ALTER TABLE b ADD COLUMN n TEXT DEFAULT "none"; ALTER TABLE b ADD COLUMN m TEXT DEFAULT 5`,
+    );
+    expect(cell.counts().map(Object.values)).toEqual([
+      ['a', 2, 3, 1, 2, 1],
+      ['b', 1, 1, 0, 0, 0],
+      ['c', 2, 2, 0, 0, 0],
+      ['gone', 1, null, 1, 0, 0],
+      ['later', null, 1, 0, 1, 0],
+    ]);
+    expect(cell.diff('a', { limit: 3 })).toMatchObject({
+      total: 4,
+      rows: [
+        { key: 'a1', change: 'changed', columns: { v: { snapshot: 1, against: 9 } } },
+        { key: 'a2', change: 'added', columns: { id: { snapshot: 'a2' }, v: { snapshot: 2 } } },
+        { key: 'a3', change: 'removed', columns: { id: { against: 'a3' }, v: { against: 3 } } },
+      ],
+    });
+    expect(cell.diff('a', { change: 'removed', offset: 1 })).toMatchObject({
+      total: 2,
+      rows: [{ key: 'a4' }],
+    });
+    expect([cell.diff('gone').rows[0].key, cell.diff('later').rows[0].key]).toEqual([1, 1]);
+  });
+
+  it('sees a change of letter case, cuts long values and masks secrets', () => {
+    const cell = databases(
+      `CREATE TABLE settings (key TEXT PRIMARY KEY, value TEXT COLLATE NOCASE);
+       INSERT INTO settings VALUES ('auth.apiKey', 'one'), ('long', printf('%.20000c', 'x')), ('name', 'ann'),
+         ('snapshot.retention.maxCount', 'a'), ('url', 'http://me:pw@host')`,
+      "UPDATE settings SET value = upper(value); DELETE FROM settings WHERE key IN ('long', 'url')",
+    );
+    expect(cell.diff('settings').rows.map(({ key, columns }) => [key, columns.value])).toEqual([
+      ['auth.apiKey', { snapshot: '********', against: '********' }],
+      ['long', { snapshot: { $cut: 'x'.repeat(10_000), length: 20_000 } }],
+      ['name', { snapshot: 'ann', against: 'ANN' }],
+      ['url', { snapshot: '********' }],
+    ]);
+  });
+});
+
+describe('restoring rows', () => {
+  it.each([
+    [
+      'a 64-bit key',
+      'k INTEGER PRIMARY KEY, v)',
+      '(9007199254740993, 1), (9007199254740992, 2)',
+      { $int: '9007199254740993' },
+    ],
+    ['a blob', 'k BLOB PRIMARY KEY, v)', "(x'00ff', 1), (x'00', 2)", { $blob: 'AP8=' }],
+    ['text that reads as a number', 'k TEXT PRIMARY KEY, v)', "('5', 1), ('5.0', 2)", '5'],
+    [
+      'a compound key',
+      'k, v, PRIMARY KEY (v, k)) WITHOUT ROWID',
+      "('x', 1), ('x', 2)",
+      { v: 1, k: 'x' },
+    ],
+    ['no key', 'k, v)', "('x', 1), ('x', 2)", 1],
+    ['a key with several NULLs', 'k TEXT PRIMARY KEY, v)', '(NULL, 1), (NULL, 2)', 1],
+  ])('takes %s as the comparison gives it', (_, columns, rows, key) => {
+    const table = 'odd "name"; --';
+    const quoted = '"odd ""name""; --"';
+    const cell = databases(
+      `CREATE TABLE ${quoted} (${columns}; INSERT INTO ${quoted} VALUES ${rows}`,
+      `DELETE FROM ${quoted}`,
+    );
+    expect(cell.diff(table).rows.map((row) => row.key)).toContainEqual(key);
+    expect(cell.restore({ rows: [{ table, key }] }).rows).toEqual([
+      { table, key, change: 'added' },
+    ]);
+    expect(cell.rows(`SELECT v FROM ${quoted}`)).toEqual([[1]]);
+  });
+
+  it('brings missing parents along at any depth, and leaves those that are there', () => {
+    const cell = databases(FAMILY, 'DELETE FROM c; DELETE FROM b; UPDATE a SET v = 9');
+    expect(cell.restore({ rows: [{ table: 'c', key: 2 }] }).broughtAlong).toEqual([
+      { table: 'c', key: 1 },
+      { table: 'b', key: 'b1' },
+    ]);
+    expect(cell.rows('PRAGMA main.foreign_key_check')).toEqual([]);
+    expect(cell.rows('SELECT v FROM a')).toEqual([[9], [9]]);
+  });
+
+  it('gives newer columns their defaults, and reports a column or a table that was dropped', () => {
+    const cell = databases(
+      `${FAMILY} CREATE INDEX by_up ON c (up)`,
+      `ALTER TABLE a DROP COLUMN v; ALTER TABLE a ADD COLUMN n NOT NULL DEFAULT 'usual';
+       UPDATE a SET n = 'other'; DELETE FROM a WHERE id = 'a2'; DROP TABLE c`,
+    );
+    const { warnings } = cell.restore({ tables: ['a', 'c'] });
+    expect(cell.rows('SELECT * FROM a').flat()).toEqual(['a1', 'usual', 'a2', 'usual']);
+    expect(cell.rows('SELECT id FROM main.c INDEXED BY by_up ORDER BY up')).toEqual([[1], [2]]);
+    expect(warnings).toEqual([
+      expect.stringContaining('table c'),
+      expect.stringContaining('column v'),
+    ]);
+  });
+
+  it('keeps the order of insertion, and lets rows trade unique values', () => {
+    const cell = databases(
+      "CREATE TABLE t (id TEXT PRIMARY KEY, u UNIQUE); INSERT INTO t VALUES ('z', 1), ('y', 2), ('x', 3)",
+      "DELETE FROM t WHERE id = 'z'; UPDATE t SET u = -u; UPDATE t SET u = 5 + u",
+    );
+    cell.restore({ tables: ['t'] });
+    expect(cell.rows('SELECT * FROM t ORDER BY rowid').flat()).toEqual(['z', 1, 'y', 2, 'x', 3]);
+  });
+
+  it('lets triggers run, and says so', () => {
+    const cell = databases(
+      FAMILY,
+      `UPDATE a SET v = 9; CREATE TABLE audit (id);
+       CREATE TRIGGER noted AFTER UPDATE ON a BEGIN INSERT INTO audit VALUES (new.id); END`,
+    );
+    expect(cell.restore({ rows: [{ table: 'a', key: 'a1' }] }).warnings).toEqual([
+      expect.stringContaining('triggers of a'),
+    ]);
+    expect(cell.rows('SELECT * FROM audit')).toEqual([['a1']]);
+  });
+
+  it.each([
+    [
+      'a dangling reference',
+      "INSERT INTO a VALUES ('a3', 3); INSERT INTO b VALUES ('b2', 'a3', 2)",
+      { tables: ['a'] },
+      ['b', 'b2', 'refers to a "a3"'],
+    ],
+    [
+      'a cascade',
+      "INSERT INTO b VALUES ('b2', NULL, 2); INSERT INTO c VALUES (3, 'b2', NULL)",
+      { tables: ['b'] },
+      ['c', 3, 'would be deleted with b "b2"'],
+    ],
+    [
+      'a unique value that is taken',
+      "DELETE FROM a WHERE id = 'a2'; INSERT INTO a VALUES ('a3', 2); CREATE UNIQUE INDEX u ON a (v)",
+      { rows: [{ table: 'a', key: 'a2' }] },
+      ['a', 'a2', 'UNIQUE'],
+    ],
+    [
+      'a table that would replace the row in the way',
+      "DROP TABLE a; CREATE TABLE a (id TEXT PRIMARY KEY, v UNIQUE ON CONFLICT REPLACE); INSERT INTO a VALUES ('a3', 2)",
+      { rows: [{ table: 'a', key: 'a2' }] },
+      ['a', 'a2', 'UNIQUE'],
+    ],
+    [
+      'a new column without a default',
+      'DROP TABLE a; CREATE TABLE a (id TEXT PRIMARY KEY, v, n NOT NULL)',
+      { rows: [{ table: 'a', key: 'a2' }] },
+      ['a', 'a2', 'NOT NULL'],
+    ],
+    [
+      'a trigger that deletes',
+      "INSERT INTO a VALUES ('a3', 3); CREATE TRIGGER t AFTER DELETE ON a BEGIN DELETE FROM c WHERE id = 2; END",
+      { tables: ['a'] },
+      ['c', 2, 'trigger'],
+    ],
+    [
+      'a parent that neither side has',
+      'DROP TABLE b; CREATE TABLE b (id TEXT PRIMARY KEY, a, v REFERENCES a)',
+      { tables: ['b'] },
+      ['b', 'b1', 'neither'],
+    ],
+  ])(
+    'refuses %s, names the row and changes nothing',
+    (_, since, selection, [table, key, problem]) => {
+      const cell = databases(FAMILY, since);
+      const before = cell.counts();
+      expect(refusal(() => cell.restore(selection))).toEqual({
+        code: 'ROWS_CONFLICT',
+        conflicts: [{ table, key, problem: expect.stringContaining(problem) }],
+      });
+      expect(cell.counts()).toEqual(before);
+    },
+  );
+
+  it('writes nothing more once a trigger has rolled the transaction back', () => {
+    const cell = databases(
+      FAMILY,
+      `UPDATE a SET v = 9;
+       CREATE TRIGGER t BEFORE UPDATE ON a WHEN new.id = 'a1' BEGIN SELECT RAISE(ROLLBACK, 'no'); END`,
+    );
+    expect(refusal(() => cell.restore({ tables: ['a'] })).code).toBe('ROWS_CONFLICT');
+    expect(cell.rows('SELECT v FROM a')).toEqual([[9], [9]]);
+  });
+
+  it.each([
+    [{ tables: ['a; DROP TABLE b'] }, 'TABLE_NOT_FOUND'],
+    [{ tables: ['sqlite_schema'] }, 'TABLE_NOT_FOUND'],
+    [{ rows: [{ table: 'a', key: "' OR 1 --" }] }, 'ROW_NOT_FOUND'],
+    [{ rows: [{ table: 'a', key: { 'id = id OR id': 'a1' } }] }, 'KEY_INVALID'],
+    [{ rows: [{ table: 'c', key: 2 ** 53 }] }, 'KEY_INVALID'],
+    [{ rows: [{ table: 'c', key: { $int: '9223372036854775808' } }] }, 'KEY_INVALID'],
+  ])('refuses %j', (selection, code) => {
+    expect(refusal(() => databases(FAMILY, '').restore(selection)).code).toBe(code);
+  });
+
+  it('makes any tables as they were, with the counts that the comparison gave', () => {
+    const small = fc.integer({ min: 1, max: 6 });
+    const write = fc.oneof(
+      fc.tuple(small, small).map(([id, u]) => `REPLACE INTO p VALUES ('${id}', ${u});`),
+      fc.tuple(small, small).map(([id, p]) => `REPLACE INTO k VALUES (${id}, '${p}');`),
+      small.map((id) => `DELETE FROM p WHERE id = '${id}';`),
+    );
+    const writes = fc
+      .array(write, { maxLength: 20, size: 'max' })
+      .map((all) => `${all.join('')} DELETE FROM k WHERE p NOT IN (SELECT id FROM p);`);
+    const SCHEMA = `CREATE TABLE p (id TEXT PRIMARY KEY, u UNIQUE);
+      CREATE TABLE k (id INTEGER PRIMARY KEY, p TEXT REFERENCES p ON DELETE CASCADE);`;
+    fc.assert(
+      fc.property(writes, writes, (before, since) => {
+        const cell = databases(SCHEMA + before, since);
+        const differing = cell
+          .counts()
+          .filter((table) => table.added + table.removed + table.changed > 0);
+        expect(differing).toMatchObject(cell.restore({ tables: ['k', 'p'] }).tables);
+        for (const table of ['k', 'p'])
+          expect(cell.rows(`SELECT * FROM main.${table} ORDER BY id`)).toEqual(
+            cell.rows(`SELECT * FROM saved.${table} ORDER BY id`),
+          );
+      }),
+      { seed: 12, numRuns: 40 },
+    );
+  });
+});
