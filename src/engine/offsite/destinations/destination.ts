@@ -1,47 +1,145 @@
-/** Where bundles are kept. Plain data, so that it can be sent to a worker. */
-export type Address = FolderAddress | S3Address;
+import { forEachLimited } from '../../concurrency.js';
+import type { Attempt, Backend, Body, Download, Range, StoredObject, Upload } from './backend.js';
+import { Deadline } from './deadline.js';
+import { type Content, md5Of, partsOf } from './parts.js';
+import { RateLimit } from './rate-limit.js';
+import { resumingRead } from './resuming-read.js';
+import { type Patience, Retries } from './retry.js';
 
-export interface FolderAddress {
-  kind: 'folder';
-  path: string;
+export type { Address } from './address.js';
+export type { Download, StoredObject } from './backend.js';
+
+/** Names the cause within 30 s, whatever the store does. */
+const QUICK: Patience = { silenceMs: 7000, outageMs: 6000 };
+const PATIENT: Patience = { silenceMs: 30_000, outageMs: 60_000 };
+/** Joining the parts, or flushing them, is silent work that grows with the object. */
+const FINISHING: Patience = { ...PATIENT, silenceMs: 600_000 };
+/** Short, since it also runs while the process is being stopped. */
+const ABORT_SILENCE_MS = 2000;
+const PARTS_IN_FLIGHT = 2;
+
+export interface DestinationOptions {
+  signal?: AbortSignal;
+  /** For transfers: once the store has answered, ride out an outage of up to a minute. */
+  patient?: boolean;
+  uploadBytesPerSecond?: number;
 }
 
-export interface S3Address {
-  kind: 's3';
-  bucket: string;
-  /** Empty, or ending in a slash. */
-  prefix: string;
-  pathStyle?: boolean;
-}
+/** Named objects in a folder or on S3. Every call has a deadline, is retried, and can be cancelled. */
+export class Destination {
+  private readonly rateLimit: RateLimit;
+  private patience = QUICK;
 
-export interface StoredObject {
-  name: string;
-  sizeBytes: number;
-}
+  constructor(
+    private readonly backend: Backend,
+    private readonly options: DestinationOptions = {},
+  ) {
+    this.rateLimit = new RateLimit(options.uploadBytesPerSecond);
+  }
 
-export interface Download {
-  sizeBytes: number;
-  content: AsyncIterable<Buffer>;
-}
+  /** Throws unless it looks as if objects can be stored. Nothing else creates a missing folder. */
+  prepare(): Promise<void> {
+    return this.retries().run(() => this.backend.prepare());
+  }
 
-/** A flat set of named objects. */
-export interface Destination {
-  /** Throws unless it looks as if objects can be stored. */
-  prepare(): Promise<void>;
-  list(): Promise<StoredObject[]>;
+  /** @param folder Empty, or ending in a slash. What lies deeper is not listed. */
+  async list(folder = ''): Promise<StoredObject[]> {
+    const pages = [];
+    let cursor: string | undefined;
+    do {
+      const page = await this.call((attempt) => this.backend.list(folder, cursor, attempt));
+      pages.push(page.objects);
+      cursor = page.cursor;
+    } while (cursor);
+    return pages.flat();
+  }
+
+  stat(name: string): Promise<StoredObject | undefined> {
+    return this.call((attempt) => this.backend.stat(name, attempt));
+  }
+
   /** Undefined if there is no such object. */
-  read(name: string): Promise<Download | undefined>;
+  read(name: string, range: Range = { start: 0 }): Promise<Download | undefined> {
+    const resuming = this.retries(this.options.patient ? PATIENT : QUICK);
+    return resumingRead(this.backend, name, range, { opening: this.retries(), resuming });
+  }
+
   /**
-   * Stores an object durably. After a failure or a crash, `discard` clears what is left of it.
+   * Stores an object durably, in one request. False if `ifAbsent` found the name taken, which may
+   * be the work of an earlier try whose answer was lost. Some stores ignore `ifAbsent`.
+   */
+  put(name: string, data: Uint8Array, options: { ifAbsent?: boolean; md5?: string } = {}) {
+    const body = this.bodyOf([data], options.md5);
+    return this.call((attempt) => this.backend.put(name, body, options.ifAbsent ?? false, attempt));
+  }
+
+  /**
+   * Stores an object of any size durably. After a failure or a crash, `discard` clears what is left.
    * @param check Is given the stored copy, and may refuse it by throwing.
    */
-  store(
+  async store(
     name: string,
-    content: AsyncIterable<Buffer> | Iterable<Buffer>,
+    content: Content,
     check?: (stored: Download | undefined) => Promise<void>,
-  ): Promise<void>;
-  remove(name: string): Promise<void>;
+  ): Promise<void> {
+    const draft = this.backend.draftName(name);
+    await this.writeParts(draft, content);
+    if (check) await check(await this.read(draft));
+    await this.call(() => this.backend.publish(name), FINISHING);
+  }
+
+  /** An object that is not there counts as removed. */
+  remove(name: string): Promise<void> {
+    return this.call((attempt) => this.backend.remove(name, attempt));
+  }
+
   /** Removes an object whose storing may not have finished. */
-  discard(name: string): Promise<void>;
-  close?(): void;
+  async discard(name: string): Promise<void> {
+    await this.remove(name);
+    await this.call((attempt) => this.backend.removeUnfinished(name, attempt));
+  }
+
+  /** Whether a removed object goes on taking space. Undefined if the store will not say. */
+  keepsVersions(): Promise<boolean | undefined> {
+    return this.call((attempt) => this.backend.keepsVersions(attempt));
+  }
+
+  private async writeParts(name: string, content: Content): Promise<void> {
+    let begun: Promise<Upload> | undefined;
+    try {
+      const parts = partsOf(content, this.backend.partBytes);
+      await forEachLimited(parts, PARTS_IN_FLIGHT, async ({ index, pieces, isLast }) => {
+        const body = this.bodyOf(pieces);
+        if (index === 0 && isLast)
+          return this.call((attempt) => this.backend.put(name, body, false, attempt));
+        const upload = await (begun ??= this.call((at) => this.backend.beginUpload(name, at)));
+        return this.call((attempt) => upload.writePart(index, body, attempt));
+      });
+      const upload = await begun;
+      if (upload) await this.call((attempt) => upload.finish(attempt), FINISHING);
+    } catch (error) {
+      const deadline = new Deadline(ABORT_SILENCE_MS);
+      // If this fails too, `discard` is left to do it.
+      await deadline.watch(async () => (await begun)?.abort(deadline)).catch(() => undefined);
+      throw error;
+    }
+  }
+
+  private bodyOf(pieces: Uint8Array[], md5?: string): Body {
+    return {
+      sizeBytes: pieces.reduce((sum, piece) => sum + piece.length, 0),
+      md5: async () => (md5 ??= await md5Of(pieces)),
+      send: (attempt) => this.rateLimit.pace(pieces, attempt),
+    };
+  }
+
+  private async call<T>(request: (attempt: Attempt) => Promise<T>, patience?: Patience) {
+    const answer = await this.retries(patience).run(request);
+    if (this.options.patient) this.patience = PATIENT;
+    return answer;
+  }
+
+  private retries(patience = this.patience): Retries {
+    return new Retries(patience, this.options.signal);
+  }
 }

@@ -1,18 +1,20 @@
-import type { Address, Destination } from './destination.js';
-import { FolderDestination } from './folder-destination.js';
+import type { Address } from './address.js';
+import { Destination, type DestinationOptions } from './destination.js';
+import { FolderBackend } from './folder-backend.js';
 
 /** The AWS SDK is large, so it is loaded only for an address that needs it. */
 export async function withDestination<T>(
   address: Address,
   work: (destination: Destination) => Promise<T>,
+  options?: DestinationOptions,
 ): Promise<T> {
-  const destination: Destination =
+  const backend =
     address.kind === 'folder'
-      ? new FolderDestination(address.path)
-      : new (await import('./s3-destination.js')).S3Destination(address);
+      ? new FolderBackend(address.path)
+      : await (await import('./s3-backend.js')).S3Backend.open(address);
   try {
-    return await work(destination);
+    return await work(new Destination(backend, options));
   } finally {
-    destination.close?.();
+    backend.close();
   }
 }

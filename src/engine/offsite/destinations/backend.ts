@@ -1,0 +1,71 @@
+export interface StoredObject {
+  name: string;
+  sizeBytes: number;
+  /** By the store's clock, in milliseconds. */
+  modifiedAt: number;
+}
+
+export interface Page {
+  objects: StoredObject[];
+  /** Where the next page starts, if there is one. */
+  cursor?: string;
+}
+
+export interface Download {
+  /** Of the whole object, also when a range is read. */
+  sizeBytes: number;
+  content: AsyncIterable<Buffer>;
+}
+
+export interface Range {
+  start: number;
+  /** The first byte that is not wanted. */
+  end?: number;
+}
+
+/** One try at a request. It is given up unless it ends, or calls `alive`, in time. */
+export interface Attempt {
+  signal: AbortSignal;
+  alive(): void;
+}
+
+export interface Body {
+  sizeBytes: number;
+  /** In base64. */
+  md5(): Promise<string>;
+  /** The bytes, at the pace that is allowed. Each one taken is a sign of life. */
+  send(attempt: Attempt): AsyncIterable<Uint8Array>;
+}
+
+/** An object that is written in parts, of which all but the last have `partBytes`. */
+export interface Upload {
+  writePart(index: number, body: Body, attempt: Attempt): Promise<void>;
+  finish(attempt: Attempt): Promise<void>;
+  abort(attempt: Attempt): Promise<void>;
+}
+
+/**
+ * A kind of store. Each method makes one try, and can safely be tried again.
+ * `Destination` adds the deadlines, the retries and the pace.
+ */
+export interface Backend {
+  readonly partBytes: number;
+  prepare(): Promise<void>;
+  list(folder: string, cursor: string | undefined, attempt: Attempt): Promise<Page>;
+  stat(name: string, attempt: Attempt): Promise<StoredObject | undefined>;
+  /** `version` differs once the object has been replaced. */
+  get(
+    name: string,
+    range: Range,
+    attempt: Attempt,
+  ): Promise<(Download & { version: string }) | undefined>;
+  put(name: string, body: Body, ifAbsent: boolean, attempt: Attempt): Promise<boolean>;
+  beginUpload(name: string, attempt: Attempt): Promise<Upload>;
+  /** The name under which an object waits for its check, until `publish`. */
+  draftName(name: string): string;
+  publish(name: string): Promise<void>;
+  remove(name: string, attempt: Attempt): Promise<void>;
+  removeUnfinished(name: string, attempt: Attempt): Promise<void>;
+  keepsVersions(attempt: Attempt): Promise<boolean | undefined>;
+  close(): void;
+}

@@ -1,0 +1,22 @@
+import { CodedError } from '../../errors.js';
+
+// No text names a path, a bucket or a host, since these reach responses and logs.
+
+export function destinationInvalid(detail?: string): CodedError {
+  const message = 'The destination must be a writable folder or s3://bucket/prefix.';
+  return new CodedError('invalid', 'DESTINATION_INVALID', message, { detail });
+}
+
+/** `passing` may go away by itself, and so may `silent`, where no answer came at all. */
+export type Outlook = 'lasting' | 'passing' | 'silent';
+
+export class DestinationUnavailable extends CodedError {
+  constructor(
+    detail: string,
+    readonly outlook: Outlook,
+  ) {
+    super('failed', 'DESTINATION_UNAVAILABLE', 'The destination did not carry out a request.', {
+      detail,
+    });
+  }
+}

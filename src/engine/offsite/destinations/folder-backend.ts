@@ -1,0 +1,160 @@
+import { randomUUID } from 'node:crypto';
+import { constants, createReadStream, createWriteStream } from 'node:fs';
+import { access, link, mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { SCRATCH_PREFIX } from '../../cell-layout.js';
+import { forEachLimited } from '../../concurrency.js';
+import { codeOf, hasCode, ignoring } from '../../errors.js';
+import { BLOCK_BYTES } from '../../io/blocks.js';
+import { listDirectory, makeDirectory, publish, syncPath } from '../../io/durable.js';
+import type { Attempt, Backend, Body, Page, Range, StoredObject, Upload } from './backend.js';
+import { destinationInvalid, DestinationUnavailable } from './destination-errors.js';
+
+const STATS_IN_FLIGHT = 4;
+
+export class FolderBackend implements Backend {
+  readonly partBytes = 2 * BLOCK_BYTES;
+
+  constructor(private readonly root: string) {}
+
+  async prepare(): Promise<void> {
+    await makeDirectory(this.root, 0o700).catch(unusable);
+    await access(this.root, constants.W_OK).catch(unusable);
+  }
+
+  async list(folder: string, _cursor: unknown, attempt: Attempt): Promise<Page> {
+    const names = await readdir(this.pathOf(folder)).catch(ignoring('ENOENT')).catch(unusable);
+    const objects: StoredObject[] = [];
+    await forEachLimited(names ?? [], STATS_IN_FLIGHT, async (name) => {
+      const found = await this.stat(folder + name);
+      if (found) objects.push(found);
+      attempt.alive();
+    });
+    return { objects: objects.sort((a, b) => (a.name < b.name ? -1 : 1)) };
+  }
+
+  async stat(name: string): Promise<StoredObject | undefined> {
+    const stats = await stat(this.pathOf(name)).catch(ignoring('ENOENT', 'ENOTDIR', 'ELOOP'));
+    return stats?.isFile() ? { name, sizeBytes: stats.size, modifiedAt: stats.mtimeMs } : undefined;
+  }
+
+  /** The file is opened only when its content is asked for. */
+  async get(name: string, { start, end = Infinity }: Range, { signal }: Attempt) {
+    const found = await this.stat(name);
+    if (!found) return undefined;
+    const options = { start, end: end - 1, signal, highWaterMark: BLOCK_BYTES };
+    const open = () => createReadStream(this.pathOf(name), options);
+    return {
+      sizeBytes: found.sizeBytes,
+      version: `${found.sizeBytes} ${found.modifiedAt}`,
+      content: { [Symbol.asyncIterator]: () => open()[Symbol.asyncIterator]() },
+    };
+  }
+
+  async put(name: string, body: Body, ifAbsent: boolean, attempt: Attempt): Promise<boolean> {
+    const scratch = await this.newScratch(name);
+    try {
+      await writeAt(scratch, 0, body, attempt);
+      if (ifAbsent) return await this.publishIfAbsent(scratch, name);
+      await publish(scratch, this.pathOf(name));
+      return true;
+    } finally {
+      await rm(scratch, { force: true });
+    }
+  }
+
+  async beginUpload(name: string): Promise<Upload> {
+    const scratch = await this.newScratch(name);
+    return {
+      writePart: (index, body, attempt) => writeAt(scratch, index * this.partBytes, body, attempt),
+      // A draft is flushed when it is published.
+      finish: () => rename(scratch, this.pathOf(name)),
+      abort: () => rm(scratch, { force: true }),
+    };
+  }
+
+  draftName(name: string): string {
+    return `${scratchStem(name)}candidate`;
+  }
+
+  publish(name: string): Promise<void> {
+    return publish(this.pathOf(this.draftName(name)), this.pathOf(name));
+  }
+
+  async remove(name: string): Promise<void> {
+    await rm(this.pathOf(name), { force: true });
+    await syncPath(dirname(this.pathOf(name))).catch(ignoring('ENOENT'));
+  }
+
+  async removeUnfinished(name: string): Promise<void> {
+    const stem = this.pathOf(scratchStem(name));
+    for (const entry of await listDirectory(dirname(stem))) {
+      if (entry.startsWith(basename(stem))) await rm(join(dirname(stem), entry), { force: true });
+    }
+  }
+
+  keepsVersions(): Promise<boolean> {
+    return Promise.resolve(false);
+  }
+
+  close(): void {
+    // Nothing is held between calls.
+  }
+
+  private pathOf(name: string): string {
+    return join(this.root, name);
+  }
+
+  /** Makes the folders below the root, never the root: if that is gone, it is not mounted. */
+  private async newScratch(name: string): Promise<string> {
+    const scratch = this.pathOf(scratchStem(name) + randomUUID());
+    const create = () => writeFile(scratch, '', { flag: 'wx', mode: 0o600 });
+    await create().catch(async (error: unknown) => {
+      if (!hasCode(error, 'ENOENT')) throw error;
+      let parent = this.root;
+      for (const folder of name.split('/').slice(0, -1)) {
+        await mkdir(join(parent, folder), 0o700).catch(ignoring('EEXIST')).catch(vanished);
+        await syncPath(parent);
+        parent = join(parent, folder);
+      }
+      await create().catch(vanished);
+    });
+    return scratch;
+  }
+
+  private async publishIfAbsent(scratch: string, name: string): Promise<boolean> {
+    await syncPath(scratch);
+    try {
+      await link(scratch, this.pathOf(name));
+    } catch (error) {
+      // FAT and some shares have no links, so there it is a look and then a rename.
+      if (!hasCode(error, 'EEXIST', 'EPERM', 'ENOTSUP', 'ENOSYS')) throw error;
+      if (await this.stat(name)) return false;
+      await rename(scratch, this.pathOf(name));
+    }
+    await syncPath(dirname(scratch));
+    return true;
+  }
+}
+
+/** How the names of all unfinished work on an object begin, its draft's included. */
+function scratchStem(name: string): string {
+  const base = basename(name);
+  return join(dirname(name), `${base.startsWith(SCRATCH_PREFIX) ? '' : SCRATCH_PREFIX}${base}.`);
+}
+
+function writeAt(path: string, start: number, body: Body, attempt: Attempt): Promise<void> {
+  const file = createWriteStream(path, { flags: 'r+', start, highWaterMark: BLOCK_BYTES });
+  return pipeline(body.send(attempt), file, { signal: attempt.signal });
+}
+
+function unusable(error: unknown): never {
+  if (hasCode(error, 'ENOSPC', 'EDQUOT')) throw error;
+  throw destinationInvalid(`using it gave ${codeOf(error) ?? 'an error'}.`);
+}
+
+function vanished(error: unknown): never {
+  if (!hasCode(error, 'ENOENT')) throw error;
+  throw new DestinationUnavailable('its folder is gone. Check that it is mounted.', 'lasting');
+}

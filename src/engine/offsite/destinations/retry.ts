@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Deadline } from './deadline.js';
+import { DestinationUnavailable } from './destination-errors.js';
+
+export interface Patience {
+  /** How long a request may be silent. Doubled for each further try, in case the link is just slow. */
+  silenceMs: number;
+  /** For how long after its first failure it is tried again. */
+  outageMs: number;
+}
+
+const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [100, 4000];
+
+/** The tries of one request. */
+export class Retries {
+  private failures = 0;
+  private silences = 0;
+  private failingSince = 0;
+
+  constructor(
+    private readonly patience: Patience,
+    private readonly signal?: AbortSignal,
+  ) {}
+
+  async run<T>(request: (deadline: Deadline) => Promise<T>): Promise<T> {
+    for (;;) {
+      const deadline = new Deadline(this.patience.silenceMs * 2 ** this.silences, this.signal);
+      try {
+        return await deadline.watch(() => request(deadline));
+      } catch (error) {
+        await this.backOff(error);
+      }
+    }
+  }
+
+  /** Waits for the next try, or throws `error` if there is to be none. */
+  async backOff(error: unknown): Promise<void> {
+    if (!(error instanceof DestinationUnavailable) || error.outlook === 'lasting') throw error;
+    if (this.failures === 0) this.failingSince = performance.now();
+    const leftMs = this.failingSince + this.patience.outageMs - performance.now();
+    if (leftMs <= 0) throw error;
+    if (error.outlook === 'silent') this.silences++;
+    const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** this.failures++, LONGEST_PAUSE_MS);
+    // Spread, so that the requests that failed together do not return together.
+    await pause(Math.min(pauseMs * (0.5 + Math.random() / 2), leftMs), this.signal);
+  }
+
+  /** The request has got further, so its next failure starts a new outage. */
+  reset(): void {
+    this.failures = this.silences = 0;
+  }
+}
+
+/** A sleep that ends with the signal's own reason. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
+}

@@ -1,0 +1,145 @@
+import {
+  CreateMultipartUploadCommand,
+  DeleteObjectCommand,
+  GetBucketVersioningCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  ListMultipartUploadsCommand,
+  ListObjectsV2Command,
+  PutObjectCommand,
+  type S3Client,
+} from '@aws-sdk/client-s3';
+import type { S3Address } from './address.js';
+import type { Attempt, Backend, Body, Page, Range, StoredObject, Upload } from './backend.js';
+import { DestinationUnavailable } from './destination-errors.js';
+import { openClient, statusOf, tolerating, unavailable } from './s3-client.js';
+import { payload, S3Upload } from './s3-upload.js';
+
+const within = ({ signal }: Attempt) => ({ abortSignal: signal });
+
+export class S3Backend implements Backend {
+  /** 10,000 such parts hold the largest bundle. */
+  readonly partBytes = 8 * 1024 * 1024;
+  private takesConditions = true;
+
+  private constructor(
+    private readonly client: S3Client,
+    private readonly address: S3Address,
+  ) {}
+
+  static async open(address: S3Address): Promise<S3Backend> {
+    return new S3Backend(await openClient(address), address);
+  }
+
+  /** Only a write would show more than a listing does. */
+  prepare(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  async list(folder: string, cursor: string | undefined, attempt: Attempt): Promise<Page> {
+    const { Bucket, Key: Prefix } = this.locate(folder);
+    const query = { Bucket, Prefix, Delimiter: '/', ContinuationToken: cursor };
+    const page = await this.client
+      .send(new ListObjectsV2Command(query), within(attempt))
+      .catch(unavailable);
+    const objects = (page.Contents ?? []).map(({ Key = '', Size = 0, LastModified }) => ({
+      name: Key.slice(this.address.prefix.length),
+      sizeBytes: Size,
+      modifiedAt: LastModified?.getTime() ?? Date.now(),
+    }));
+    return { objects, cursor: page.NextContinuationToken };
+  }
+
+  async stat(name: string, attempt: Attempt): Promise<StoredObject | undefined> {
+    const found = await this.client
+      .send(new HeadObjectCommand(this.locate(name)), within(attempt))
+      .catch(tolerating(404));
+    const modifiedAt = found?.LastModified?.getTime() ?? Date.now();
+    return found && { name, sizeBytes: found.ContentLength ?? 0, modifiedAt };
+  }
+
+  async get(name: string, { start, end }: Range, attempt: Attempt) {
+    const Range = start > 0 || end ? `bytes=${start}-${end ? end - 1 : ''}` : undefined;
+    const object = await this.client
+      .send(new GetObjectCommand({ ...this.locate(name), Range }), within(attempt))
+      .catch(tolerating(404));
+    if (!object) return undefined;
+    if (Range && !object.ContentRange)
+      throw new DestinationUnavailable('the store does not send ranges', 'lasting');
+    return {
+      sizeBytes: Number(object.ContentRange?.split('/')[1] ?? object.ContentLength),
+      version: object.ETag ?? '',
+      content: guarded(object.Body as AsyncIterable<Buffer>),
+    };
+  }
+
+  async put(name: string, body: Body, ifAbsent: boolean, attempt: Attempt): Promise<boolean> {
+    const IfNoneMatch = ifAbsent && this.takesConditions ? '*' : undefined;
+    if (ifAbsent && !IfNoneMatch && (await this.stat(name, attempt))) return false;
+    const object = { ...this.locate(name), IfNoneMatch, ...(await payload(body, attempt)) };
+    try {
+      await this.client.send(new PutObjectCommand(object), within(attempt));
+      return true;
+    } catch (error) {
+      if (IfNoneMatch && statusOf(error) === 412) return false;
+      if (!IfNoneMatch || statusOf(error) !== 501) unavailable(error);
+      this.takesConditions = false;
+      return this.put(name, body, ifAbsent, attempt);
+    }
+  }
+
+  async beginUpload(name: string, attempt: Attempt): Promise<Upload> {
+    const { UploadId } = await this.client
+      .send(new CreateMultipartUploadCommand(this.locate(name)), within(attempt))
+      .catch(unavailable);
+    return new S3Upload(this.client, { ...this.locate(name), UploadId });
+  }
+
+  /** S3 cannot rename, so an object has its name before its check. */
+  draftName(name: string): string {
+    return name;
+  }
+
+  publish(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  /** Google's store answers 404 for a missing key, where AWS answers 204. */
+  async remove(name: string, attempt: Attempt): Promise<void> {
+    await this.client
+      .send(new DeleteObjectCommand(this.locate(name)), within(attempt))
+      .catch(tolerating(404));
+  }
+
+  async removeUnfinished(name: string, attempt: Attempt): Promise<void> {
+    const { Bucket, Key } = this.locate(name);
+    const { Uploads = [] } = await this.client
+      .send(new ListMultipartUploadsCommand({ Bucket, Prefix: Key }), within(attempt))
+      .catch(unavailable);
+    for (const { UploadId } of Uploads.filter((upload) => upload.Key === Key))
+      await new S3Upload(this.client, { Bucket, Key, UploadId }).abort(attempt);
+  }
+
+  async keepsVersions(attempt: Attempt): Promise<boolean | undefined> {
+    const versioning = await this.client
+      .send(new GetBucketVersioningCommand({ Bucket: this.address.bucket }), within(attempt))
+      .catch(tolerating(400, 403, 404, 405, 501));
+    return versioning && versioning.Status === 'Enabled';
+  }
+
+  close(): void {
+    this.client.destroy();
+  }
+
+  private locate(name: string) {
+    return { Bucket: this.address.bucket, Key: this.address.prefix + name };
+  }
+}
+
+async function* guarded(body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  try {
+    yield* body;
+  } catch (error) {
+    unavailable(error);
+  }
+}
