@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { build } from 'esbuild';
 import { packagePath } from '../src/engine/package-info.js';
+import { writeLicences } from './licences.js';
 
 const source = packagePath('src/console/web');
 const outdir = packagePath('dist/console');
@@ -18,13 +18,4 @@ const { metafile } = await build({
   metafile: true,
 });
 
-// The licences of the bundled libraries require that their notices travel with them.
-const libraries = new Set(
-  Object.keys(metafile.inputs).flatMap((input) => /^.*node_modules\/[^/]+/.exec(input) ?? []),
-);
-const notices = [...libraries].map((library) => {
-  const folder = join(source, library);
-  const licence = readdirSync(folder).find((file) => /^license/i.test(file)) ?? 'LICENSE';
-  return `${basename(folder)}\n\n${readFileSync(join(folder, licence), 'utf8')}`;
-});
-writeFileSync(join(outdir, 'licenses.txt'), notices.join('\n\n'));
+writeLicences(join(outdir, 'licenses.txt'), metafile, source);

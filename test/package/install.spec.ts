@@ -1,21 +1,22 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { describe, expect, it } from '@jest/globals';
+import { beforeAll, describe, expect, it } from '@jest/globals';
 import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { Http } from '../support/http.js';
 import { cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
 
-/** Each install may compile SQLite, the one from git twice. */
-const LIMIT_MS = 30 * 60_000;
+const LIMIT_MS = 15 * 60_000;
+const MAX_INSTALLED_MB = 170;
 
 // Without the settings and the PATH that `npm run` adds, which would lend it this checkout's tools.
 const env = Object.fromEntries(
   Object.entries(cleanEnvironment()).filter(
-    ([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name),
+    ([name]) => !/^npm_(package|lifecycle|config_(local_prefix|ignore_scripts))/.test(name),
   ),
 );
 env.PATH = env.PATH.split(':')
@@ -25,17 +26,23 @@ env.PATH = env.PATH.split(':')
 const run = (program: string, args: string[], cwd: string) =>
   promisify(execFile)(program, args, { cwd, env });
 
+/** Offers this checkout's SQLite addon to better-sqlite3's install script, which else compiles it. */
+beforeAll(async () => {
+  const addon = join(PROJECT_ROOT, 'node_modules/better-sqlite3');
+  const { version } = JSON.parse(readFileSync(join(addon, 'package.json'), 'utf8'));
+  const { platform, arch, versions } = process;
+  const prebuilds = (env.npm_config_better_sqlite3_local_prebuilds = tempDirectory());
+  const name = `better-sqlite3-v${version}-node-v${versions.modules}-${platform}-${arch}.tar.gz`;
+  await run('tar', ['-czf', join(prebuilds, name), 'build/Release/better_sqlite3.node'], addon);
+});
+
 async function installTarball(directory: string): Promise<string> {
-  const { stdout } = await run(
-    'npm',
-    ['pack', '--silent', '--pack-destination', directory],
-    PROJECT_ROOT,
-  );
-  await run(
-    'npm',
-    ['install', '--global', '--prefix', directory, `./${stdout.trim().split('\n').at(-1)}`],
-    directory,
-  );
+  const pack = ['pack', '--silent', '--ignore-scripts', '--pack-destination', directory];
+  const tarball = `./${(await run('npm', pack, PROJECT_ROOT)).stdout.trim()}`;
+  const install = ['install', '--global', '--engine-strict', '--prefix', directory, tarball];
+  expect((await run('npm', install, directory)).stderr).not.toContain('EBADENGINE');
+  const megabytes = parseInt((await run('du', ['-sm', 'lib'], directory)).stdout);
+  expect(megabytes).toBeLessThan(MAX_INSTALLED_MB);
   return join(directory, 'bin/relay-ops');
 }
 
@@ -75,6 +82,7 @@ describe.each([
       expect((await fetch(new URL(script, http.url))).headers.get('content-type')).toContain(
         'javascript',
       );
+      expect((await http.get('/docs/swagger-ui-bundle.js')).status).toBe(200);
       const plugin = {
         id: 'installed',
         name: 'Installed',
