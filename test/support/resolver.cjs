@@ -9,6 +9,6 @@ module.exports = (request, options) => {
     const source = join(basedir, request.replace(/\.js$/, '.ts'));
     return defaultResolver(existsSync(source) ? source : request, options);
   }
-  const bundled = join(options.rootDir, 'dist/node_modules', request, 'index.js');
+  const bundled = join(module.path, '../../dist/node_modules', request, 'index.js');
   return existsSync(bundled) ? bundled : defaultResolver(request, options);
 };
