@@ -1,3 +1,7 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import { destinationInvalid } from './destination-errors.js';
+
 /** Where off-site copies are kept. Plain data, so that it can be stored. */
 export type Address = FolderAddress | S3Address;
 
@@ -26,3 +30,21 @@ export function addressText(address: Address): string {
   if (address.kind === 'folder') return address.path;
   return `s3://${address.bucket}/${address.prefix}`.slice(0, -1);
 }
+
+export function parseAddress(text: string, access: S3Access = {}): Address {
+  if (!/^(s3:|[a-z][a-z0-9+]*:\/\/)/i.test(text))
+    return { kind: 'folder', path: resolve(text.replace(/^~(?=$|\/)/, homedir)) };
+  const [, bucket, path = ''] = /^s3:\/\/([\w.-]+)(\/.*)?$/i.exec(text) ?? [];
+  if (!bucket) throw destinationInvalid();
+  if (access.endpoint !== undefined && !isEndpoint(access.endpoint))
+    throw destinationInvalid(
+      'its endpoint must be an http:// or https:// address, with no password.',
+    );
+  const prefix = path
+    .split('/')
+    .flatMap((name) => (name ? `${name}/` : []))
+    .join('');
+  return { kind: 's3', bucket, prefix, ...access };
+}
+
+const isEndpoint = (text: string) => /^https?:\/\/[^@]+$/i.test(text) && URL.canParse(text);
