@@ -14,7 +14,7 @@ const FAMILIES = {
   console: [],
   recovery: ['snapshots'],
   data: ['uploads'],
-  monitoring: ['snapshots', 'recovery'],
+  monitoring: [],
 };
 const families = Object.keys(FAMILIES);
 
@@ -24,10 +24,19 @@ const restrict = (folder, patterns) => ({
   rules: { 'no-restricted-imports': ['error', { patterns }] },
 });
 
+const NO_CYCLES = { selector: 'Identifier[name="forwardRef"]', message: 'Modules form no cycle.' };
+
 const layering = [
   restrict('engine', [
     { regex: fromTopLevel([...families, 'platform', 'cli']), message: 'The engine stands alone.' },
     { regex: '^(@nestjs/|typeorm|express)', message: 'The engine knows no framework.' },
+  ]),
+  restrict('engine/policy', [
+    {
+      regex: '^(?!\\./|(cron|luxon|pretty-bytes|zod)$)',
+      allowTypeImports: true,
+      message: 'A policy is pure: it is given its facts and the time.',
+    },
   ]),
   restrict('platform', [
     { regex: fromTopLevel([...families, 'cli']), message: 'The platform knows no family.' },
@@ -67,9 +76,20 @@ export default defineConfig(
       // Nest uses classes as plain shapes: DTOs, entities and injection tokens.
       '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
       '@typescript-eslint/no-misused-spread': 'off',
+      'no-restricted-syntax': ['error', NO_CYCLES],
+    },
+  },
+  {
+    // What one family may import of another must not hand on the rest of it.
+    files: ['src/**/*.{module,service,dto}.ts'],
+    rules: {
       'no-restricted-syntax': [
         'error',
-        { selector: 'Identifier[name="forwardRef"]', message: 'Modules form no cycle.' },
+        NO_CYCLES,
+        {
+          selector: 'ExportAllDeclaration, ExportNamedDeclaration[declaration=null]',
+          message: 'A re-export evades the import rule.',
+        },
       ],
     },
   },

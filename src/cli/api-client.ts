@@ -21,6 +21,10 @@ export interface RawBody {
 export class ApiClient {
   constructor(private readonly address: ServerAddress) {}
 
+  get url(): string {
+    return this.address.url;
+  }
+
   async call<T>(method: string, path: string, body?: object): Promise<Wire<T>> {
     const json = body && { type: 'application/json', content: [JSON.stringify(body)] };
     return JSON.parse(await text(await this.send(method, path, json))) as Wire<T>;

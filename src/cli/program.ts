@@ -5,13 +5,15 @@ import { addRecoveryCommands } from './recovery/recovery.command.js';
 import { addServeCommand } from './serve.command.js';
 import { addSnapshotCommands } from './snapshot/snapshot.command.js';
 import { addStatusCommand } from './status.command.js';
+import { waitOption } from './wait.js';
 
-/** Commands import Nest only when they run, so that `--help` and offline work start quickly. */
+/** Commands import what is heavy only when they run, so that `--help` starts quickly. */
 export function createProgram(): Command {
   const program = new Command('relay-ops')
     .description('Files, observability and maintenance for a Relay Cell.')
     .version(packageVersion())
     .option('--data-dir <path>', 'the Cell (RELAY_DATA_DIR, default ~/.relay-ops)')
+    .addOption(waitOption())
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('Add --help for the usage.');
   addServeCommand(program);

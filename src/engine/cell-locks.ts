@@ -19,6 +19,9 @@ export function withSnapshotLock<T>(cell: CellLayout, work: () => Promise<T>): P
 /** Held from the moment a snapshot fixes the database until its files are packed. */
 export const captureLock = (cell: CellLayout) => new FileLock(cell, 'capture');
 
+/** Held from deciding that a snapshot is spare until it is gone, so that two cannot count on each other. */
+export const retentionLock = (cell: CellLayout) => new FileLock(cell, 'retention');
+
 /** Shared by everything that reads one snapshot; deleting it needs the lock alone. */
 export const snapshotLease = (cell: CellLayout, id: string) =>
   new FileLock(cell, `snapshot-${encodeURIComponent(id)}`);

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { type CellLayout, INCLUDED_DIRS } from './cell-layout.js';
 import { serverLock, snapshotLock } from './cell-locks.js';
 import { CodedError, describeError } from './errors.js';
+import { listSnapshotFolders } from './format/folders.js';
 import { makeDirectory, sweepScratch } from './io/durable.js';
 import type { Release } from './io/file-lock.js';
 import { settleRestore } from './restore/journal.js';
@@ -45,6 +46,9 @@ async function clearUp(cell: CellLayout): Promise<void> {
     ]) {
       await sweepScratch(directory);
     }
+    // A half-written `state.json`. A folder that cannot be read is reported by the catalogue.
+    for (const name of await listSnapshotFolders(cell.snapshots))
+      await sweepScratch(join(cell.snapshots, name)).catch(() => undefined);
   } finally {
     release();
   }

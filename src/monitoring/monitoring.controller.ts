@@ -1,9 +1,9 @@
 import { Controller, Get, Header } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import { Registry } from 'prom-client';
+import { Operations } from '../engine/facade/operations.js';
 import { FailsWith } from '../platform/http/error.filter.js';
 import { OperationListDto } from '../platform/operations/operation.dto.js';
-import { OperationsService } from '../platform/operations/operations.service.js';
 import { MetricsService } from './metrics/metrics.service.js';
 import { StatusDto } from './status/status.dto.js';
 import { StatusService } from './status/status.service.js';
@@ -13,7 +13,7 @@ import { StatusService } from './status/status.service.js';
 export class MonitoringController {
   constructor(
     private readonly statuses: StatusService,
-    private readonly operations: OperationsService,
+    private readonly operations: Operations,
     private readonly metrics: MetricsService,
   ) {}
 

@@ -1,6 +1,4 @@
 import { type MiddlewareConsumer, Module, type NestModule } from '@nestjs/common';
-import { RecoveryModule } from '../recovery/recovery.module.js';
-import { SnapshotsModule } from '../snapshots/snapshots.module.js';
 import { Alerter } from './alerts/alerter.js';
 import { Heartbeat } from './alerts/heartbeat.js';
 import { Webhooks } from './alerts/webhooks.js';
@@ -10,7 +8,6 @@ import { MonitoringController } from './monitoring.controller.js';
 import { StatusService } from './status/status.service.js';
 
 @Module({
-  imports: [RecoveryModule, SnapshotsModule],
   controllers: [MonitoringController],
   providers: [Alerter, Heartbeat, MetricsService, StatusService, Webhooks],
 })

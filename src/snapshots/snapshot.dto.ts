@@ -1,16 +1,19 @@
 import { applyDecorators } from '@nestjs/common';
 import { ApiParam, ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { Type } from 'class-transformer';
 import { IsBoolean, IsOptional, IsString, Matches } from 'class-validator';
 import {
   SNAPSHOT_STATUSES,
-  SNAPSHOT_TYPES,
   type SnapshotStatus,
   type SnapshotType,
-} from '../platform/database/entities/snapshot.entity.js';
+} from '../engine/catalogue/entry.js';
+import { MAX_LABEL_LENGTH } from '../engine/facade/snapshot-errors.js';
+import type { SnapshotList, SnapshotView } from '../engine/facade/snapshot-view.js';
+import { DEFAULT_LABEL } from '../engine/facade/snapshots.js';
+import { SNAPSHOT_TYPES } from '../engine/format/manifest.js';
+import { type Purpose, PURPOSES } from '../engine/policy/copies.js';
+import { IntegerField } from '../platform/http/request-fields.js';
 import { MayBeOmitted } from '../platform/http/validation.js';
-
-export const DEFAULT_LABEL = 'Manual snapshot';
-const MAX_LABEL_LENGTH = 100;
 
 function Label(): PropertyDecorator {
   return applyDecorators(
@@ -20,10 +23,6 @@ function Label(): PropertyDecorator {
       example: 'Before the upgrade',
     }),
     IsString(),
-    // Counts characters, where `length` would count an emoji twice.
-    Matches(new RegExp(`^.{0,${MAX_LABEL_LENGTH}}$`, 'su'), {
-      message: `label must be at most ${MAX_LABEL_LENGTH} characters`,
-    }),
   );
 }
 
@@ -35,6 +34,14 @@ export class CreateSnapshotDto {
   @IsOptional()
   @Label()
   label?: string | null;
+
+  @ApiPropertyOptional({
+    description: 'Hold no byte of a deleted or replaced file, at the cost of more disk.',
+    example: false,
+  })
+  @MayBeOmitted()
+  @IsBoolean()
+  repack?: boolean;
 }
 
 export class UpdateSnapshotDto {
@@ -49,9 +56,15 @@ export class UpdateSnapshotDto {
   pinned?: boolean;
 }
 
-export class SnapshotDto {
+export class SnapshotDto implements SnapshotView {
   @ApiProperty()
   id!: string;
+
+  @ApiProperty({ description: 'The order of snapshots, which no change of the clock upsets.' })
+  sequence!: number;
+
+  @ApiProperty({ enum: PURPOSES, description: 'Why it exists.' })
+  purpose!: Purpose;
 
   @ApiProperty({ example: DEFAULT_LABEL })
   label!: string;
@@ -85,6 +98,13 @@ export class SnapshotDto {
 
   @ApiProperty()
   createdAt!: Date;
+
+  @ApiProperty({
+    type: Date,
+    nullable: true,
+    description: 'If made from the timeline: the moment that it holds.',
+  })
+  momentAt!: Date | null;
 
   @ApiProperty({ description: 'It was completed, and a file of it is gone.' })
   filesMissing!: boolean;
@@ -133,9 +153,25 @@ export class SnapshotDetailDto extends SnapshotDto {
   manifest!: object | null;
 }
 
-export class SnapshotListDto {
+export class SnapshotPageQuery {
+  @Type(() => Number)
+  @IntegerField(Number.MAX_SAFE_INTEGER, { presence: 'optional', description: 'By default, all.' })
+  limit?: number;
+
+  @Type(() => Number)
+  @IntegerField(Number.MAX_SAFE_INTEGER, { presence: 'optional' })
+  offset?: number;
+}
+
+export class SnapshotListDto implements SnapshotList {
   @ApiProperty({ type: [SnapshotDto], description: 'Newest first.' })
   snapshots!: SnapshotDto[];
+
+  @ApiProperty({ description: 'How many are listed, on all pages.' })
+  total!: number;
+
+  @ApiProperty({ type: String, nullable: true, description: 'Of the newest good backup.' })
+  latestId!: string | null;
 
   @ApiProperty({ description: 'The disk that they use together; a shared part counts once.' })
   totalBytes!: number;

@@ -1,33 +1,38 @@
-import { Body, Controller, Delete, Get, Param, Patch, Post } from '@nestjs/common';
+import { Body, Controller, Delete, Get, Param, Patch, Post, Query } from '@nestjs/common';
 import { ApiBody, ApiCreatedResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import { SNAPSHOT_BUSY } from '../engine/cell-locks.js';
+import {
+  SNAPSHOT_IN_USE,
+  SNAPSHOT_INCOMPLETE,
+  SNAPSHOT_NOT_FOUND,
+} from '../engine/facade/snapshot-errors.js';
+import { Snapshots } from '../engine/facade/snapshots.js';
 import { ApiErrors } from '../platform/http/api-errors.js';
 import { FailsWith } from '../platform/http/error.filter.js';
 import { JsonBody } from '../platform/http/json-body.js';
 import { SuccessDto } from '../platform/http/success.dto.js';
-import { SNAPSHOT_IN_USE, SNAPSHOT_INCOMPLETE, SNAPSHOT_NOT_FOUND } from './snapshot-errors.js';
 import {
   ApiSnapshotId,
   CreateSnapshotDto,
-  DEFAULT_LABEL,
   SnapshotDetailDto,
   SnapshotDto,
   SnapshotListDto,
+  SnapshotPageQuery,
   UpdateSnapshotDto,
 } from './snapshot.dto.js';
-import { SnapshotsService } from './snapshots.service.js';
 
 @ApiTags('Snapshots')
 @Controller('api/snapshots')
 export class SnapshotsController {
-  constructor(private readonly snapshots: SnapshotsService) {}
+  constructor(private readonly snapshots: Snapshots) {}
 
   @Get()
   @ApiOperation({ summary: 'List snapshots, newest first' })
   @ApiOkResponse({ type: SnapshotListDto })
+  @ApiErrors({ 400: `limit must be a whole number from 0 to ${Number.MAX_SAFE_INTEGER}` })
   @FailsWith('Failed to list snapshots')
-  list(): Promise<SnapshotListDto> {
-    return this.snapshots.list();
+  list(@Query() page: SnapshotPageQuery): Promise<SnapshotListDto> {
+    return this.snapshots.list(page);
   }
 
   @Post()
@@ -40,8 +45,8 @@ export class SnapshotsController {
     409: SNAPSHOT_BUSY,
   })
   @FailsWith('Failed to create snapshot')
-  create(@Body() { label }: CreateSnapshotDto): Promise<SnapshotDto> {
-    return this.snapshots.create(label?.trim() ? label : DEFAULT_LABEL, 'manual');
+  create(@Body() { label, repack }: CreateSnapshotDto): Promise<SnapshotDto> {
+    return this.snapshots.create({ label: label ?? '', type: 'manual', repack });
   }
 
   @Get(':id')
@@ -51,7 +56,7 @@ export class SnapshotsController {
   @ApiErrors({ 404: SNAPSHOT_NOT_FOUND })
   @FailsWith('Failed to get snapshot')
   get(@Param('id') id: string): Promise<SnapshotDetailDto> {
-    return this.snapshots.get(id);
+    return this.snapshots.detail(id);
   }
 
   @Patch(':id')

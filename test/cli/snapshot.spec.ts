@@ -36,7 +36,7 @@ describe.each([
     const snapshot = await json(cell, 'snapshot', 'create', '--label', 'red\u001b[31m');
     cell.write('outputs/a.txt', 'new');
     expect((await cell.run(['snapshot', 'list'])).stdout).toMatch(
-      new RegExp(`${snapshot.id} .* completed .* red\uFFFD\\[31m`),
+      new RegExp(`${snapshot.id} .* (completed|verified) .* red\uFFFD\\[31m`),
     );
     expect((await json(cell, 'snapshot', 'diff', snapshot.id.slice(0, 6))).files.changed).toEqual([
       'outputs/a.txt',

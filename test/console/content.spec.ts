@@ -131,7 +131,9 @@ describeInChromium('a Cell’s content in the console', () => {
     await ui.sees('The Cell is empty');
 
     expect(cell.sql('SELECT id FROM tasks')).toEqual([]);
-    expect(cell.sql('SELECT label FROM snapshots')).toEqual([{ label: 'Before clear' }]);
+    expect((await cell.http.get('/api/snapshots')).body.snapshots).toMatchObject([
+      { label: 'Before clear' },
+    ]);
   });
 
   it('offers neither on a production Cell', async () => {

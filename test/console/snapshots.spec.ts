@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
-import { OperationsService } from '../../src/platform/operations/operations.service.js';
+import { Operations } from '../../src/engine/facade/operations.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, MARKUP, openConsole } from './browser.js';
@@ -51,7 +51,7 @@ describeInChromium('snapshots in the console', () => {
   it('shows the progress of work that it did not start', async () => {
     const cell = await startCell();
     let finish;
-    const work = cell.server.app.get(OperationsService).track('snapshot', null, (progress) => {
+    const work = cell.server.app.get(Operations).track('snapshot', null, (progress) => {
       progress.begin('packing', 4_000_000);
       progress.advance(1_000_000);
       return new Promise((resolve) => (finish = resolve));

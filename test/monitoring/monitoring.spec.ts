@@ -1,9 +1,16 @@
 import { once } from 'node:events';
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { describe, expect, it } from '@jest/globals';
-import { flipByte, listSnapshots, partOf, takeSnapshot } from '../snapshots/helpers.js';
+import { jobHistory, opsSql, setJobHistory, setSetting } from '../snapshots/catalogue.js';
+import {
+  flipByte,
+  listSnapshots,
+  partOf,
+  takeAutoSnapshot,
+  takeSnapshot,
+} from '../snapshots/helpers.js';
 import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
@@ -123,28 +130,26 @@ describe('alerts and the heartbeat', () => {
     const alerts = await receiver();
     const cell = await startCell({ RELAY_ALERT_URL: alerts.url });
     await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
-    await eventually(() => expect(cell.read('.relay-ops/jobs.json')).toContain('succeededAt'));
+    await eventually(() => expect(jobHistory(cell, 'backup')).toHaveProperty('succeededAt'));
 
-    cell.sql('ALTER TABLE settings RENAME TO lost');
+    opsSql(cell, 'ALTER TABLE settings RENAME TO lost');
 
-    await eventually(() => expect(alerts.events()).toEqual(['backup failed']));
-    expect(alerts.calls[0].body.error).toContain('no such table: settings');
-    await eventually(async () =>
-      expect((await listSnapshots(cell)).length).toBeGreaterThanOrEqual(2),
+    const ofBackup = () => alerts.calls.filter(({ body }) => body.job === 'backup');
+    await eventually(() => expect(ofBackup()).toMatchObject([{ body: { event: 'failed' } }]));
+    expect(ofBackup()[0].body.error).toContain('no such table: settings');
+    await eventually(() => expect(jobHistory(cell, 'backup')).toHaveProperty('failure'));
+    opsSql(cell, 'ALTER TABLE lost RENAME TO settings');
+    await eventually(() =>
+      expect(ofBackup().map(({ body }) => body.event)).toEqual(['failed', 'resolved']),
     );
-    cell.sql('ALTER TABLE lost RENAME TO settings');
-    await eventually(() => expect(alerts.events()).toEqual(['backup failed', 'backup resolved']));
   });
 
   it('alerts for an overdue backup, and retries a refused delivery', async () => {
     const alerts = await receiver((call) => (call === 1 ? 500 : 204));
     const cell = await startCell({ RELAY_ALERT_URL: alerts.url });
     await cell.stop();
-    cell.insert('settings', { key: 'snapshot.autoBackup.enabled', value: 'true', updated_at: 1 });
-    cell.write(
-      '.relay-ops/jobs.json',
-      JSON.stringify({ backup: { enabledAt: 1, succeededAt: 1 } }),
-    );
+    setSetting(cell, 'snapshot.autoBackup.enabled', 'true');
+    setJobHistory(cell, 'backup', { enabledAt: 1, succeededAt: 1 });
 
     await cell.start();
 
@@ -159,7 +164,7 @@ describe('alerts and the heartbeat', () => {
       RELAY_HEARTBEAT_URL: heartbeat.url,
       RELAY_VERIFY_INTERVAL: '10s',
     });
-    const job = (name: string) => JSON.parse(cell.read('.relay-ops/jobs.json'))[name];
+    const job = (name: string) => jobHistory(cell, name);
     await takeSnapshot(cell);
     symlinkSync('unmounted', cell.path('exports'));
     await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
@@ -171,6 +176,46 @@ describe('alerts and the heartbeat', () => {
 
     mkdirSync(cell.path('unmounted'));
     await eventually(() => expect(heartbeat.calls).not.toEqual([]));
+  });
+
+  it('sends no heartbeat for a verification while backups are off', async () => {
+    const heartbeat = await receiver();
+    const cell = await startCell({ RELAY_HEARTBEAT_URL: heartbeat.url });
+    await takeSnapshot(cell);
+    const verified = async () => {
+      setJobHistory(cell, 'snapshot-verify', { succeededAt: 1 });
+      await eventually(() =>
+        expect(jobHistory(cell, 'snapshot-verify').succeededAt).toBeGreaterThan(1),
+      );
+    };
+
+    await verified();
+    await verified();
+    expect(heartbeat.calls).toEqual([]);
+
+    await cell.http.put(SETTINGS, { enabled: true, interval: '0 0 29 2 *' });
+    await verified();
+    await eventually(() => expect(heartbeat.calls).not.toEqual([]));
+  });
+
+  it('alerts, and turns the verdict, while retention fails', async () => {
+    const alerts = await receiver();
+    const cell = await startCell({ RELAY_ALERT_URL: alerts.url });
+    const [old] = [await takeAutoSnapshot(cell), await takeAutoSnapshot(cell)];
+    await eventually(async () => expect((await listSnapshots(cell))[1].verifiedAt).not.toBeNull());
+    const lock = cell.path(`.relay-ops/locks/snapshot-${old.id}`);
+    rmSync(lock);
+    mkdirSync(lock);
+
+    await cell.http.put(SETTINGS, { enabled: true, interval: '0 0 29 2 *', maxCount: 1 });
+
+    await eventually(() => expect(alerts.events()).toContain('retention failed'));
+    expect((await cell.http.get('/api/snapshots/status')).body).toMatchObject({
+      verdict: 'at_risk',
+      reasons: [{ code: 'JOB_FAILED', message: expect.stringContaining('retention') }],
+    });
+    rmSync(lock, { recursive: true });
+    await eventually(() => expect(alerts.events()).toContain('retention resolved'));
   });
 
   it('goes on backing up while the receiver hangs, and gives up on that call', async () => {

@@ -3,13 +3,15 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
+import Database from 'better-sqlite3';
 import { captureLock } from '../../src/engine/cell-locks.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
+import { Snapshots } from '../../src/engine/facade/snapshots.js';
 import { formatManifest } from '../../src/engine/format/manifest.js';
-import { SnapshotsService } from '../../src/snapshots/snapshots.service.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { PROJECT_ROOT } from '../support/process.js';
+import { opsSql } from './catalogue.js';
 
 export async function takeSnapshot({ http }, label?: string) {
   const answer = await http.post('/api/snapshots', { label });
@@ -19,7 +21,7 @@ export async function takeSnapshot({ http }, label?: string) {
 
 /** As the schedule takes one, without the wait. */
 export function takeAutoSnapshot({ server }) {
-  return server.app.get(SnapshotsService).create('Scheduled backup', 'auto');
+  return server.app.get(Snapshots).create({ label: 'Scheduled backup', type: 'auto' });
 }
 
 /** Resolves with the id of the safety snapshot. */
@@ -39,7 +41,8 @@ export async function listIds(cell): Promise<string[]> {
 
 /** Moves a snapshot's date back; or, with negative `days`, into the future. */
 export function age(cell, id: string, days: number): void {
-  cell.sql('UPDATE snapshots SET created_at = created_at - ? WHERE id = ?', days * 86_400, id);
+  const MOVE = `UPDATE snapshots SET entry = json_set(entry, '$.createdAt', (entry ->> 'createdAt') - ?) WHERE id = ?`;
+  opsSql(cell, MOVE, days * 86_400_000, id);
 }
 
 export function manifestOf({ filePath }) {
@@ -91,12 +94,22 @@ export function addLogRows(cell, count: number): void {
     SELECT hex(randomblob(16)), 'general', 'message', hex(randomblob(500)), i FROM n`);
 }
 
+/** Leaves a database that opens and answers, but whose index no longer matches its table. */
+export function corruptDatabase(cell): void {
+  new Database(cell.path('relay.db'))
+    .unsafeMode()
+    .exec(
+      `CREATE TABLE t (a, b); CREATE INDEX i ON t (a); INSERT INTO t VALUES (1, 2);
+    PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = 'CREATE INDEX i ON t (b)' WHERE name = 'i'`,
+    )
+    .close();
+}
+
 export const noise = (megabytes: number) => randomBytes(megabytes * 1024 * 1024);
 
-/** Apart from the job history, which the scheduler may be writing at any moment. */
 export function scratchLeftIn(root: string): string[] {
-  return readdirSync(root, { recursive: true, encoding: 'utf8' }).filter(
-    (path) => path.includes('.relay-ops-') && !path.startsWith('.relay-ops/.relay-ops-write-'),
+  return readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((path) =>
+    path.includes('.relay-ops-'),
   );
 }
 
@@ -105,7 +118,9 @@ export async function heldAtCapture(cell, request: () => Promise<unknown>) {
   const release = await captureLock(cellLayout(cell.root)).acquire('shared');
   const answer = request();
   await eventually(() =>
-    expect(cell.sql("SELECT id FROM snapshots WHERE status = 'in_progress'")).toHaveLength(1),
+    expect(
+      opsSql(cell, "SELECT id FROM snapshots WHERE entry ->> 'status' = 'in_progress'"),
+    ).toHaveLength(1),
   );
   return () => {
     release();

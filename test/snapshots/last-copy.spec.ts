@@ -1,9 +1,9 @@
-import { renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
-import { age, listIds, listSnapshots, restore, takeAutoSnapshot } from './helpers.js';
+import { age, listIds, listSnapshots, partOf, restore, takeAutoSnapshot } from './helpers.js';
 
 const SETTINGS = '/api/snapshots/settings';
 /** Switches the schedule on, with no run in sight. */
@@ -79,21 +79,23 @@ describe('a safety snapshot', () => {
 });
 
 describe('after the clock is set back', () => {
-  it('snapshots dated in the future stay, but neither protect nor push out new ones', async () => {
+  it('a snapshot dated in the future stays, but is neither the latest nor a base once another follows', async () => {
     const cell = await startCell();
     const postdated = await takeAutoSnapshot(cell);
     age(cell, postdated.id, -365);
     await cell.http.put(SETTINGS, { ...SCHEDULED, maxCount: 1 });
     expect(await statusOf(cell)).toMatchObject({
-      verdict: 'unprotected',
-      lastSuccess: null,
+      lastSuccess: { id: postdated.id, ageSeconds: 0 },
       advice: expect.arrayContaining([expect.objectContaining({ code: 'SNAPSHOT_POSTDATED' })]),
     });
 
-    await takeAutoSnapshot(cell);
+    cell.write('outputs/a.txt', 'written since');
+    const { ino } = statSync(partOf(await takeAutoSnapshot(cell), 'outputs'));
     const newest = await takeAutoSnapshot(cell);
 
-    await prunedTo(cell, [postdated.id, newest.id]);
+    await prunedTo(cell, [newest.id, postdated.id]);
+    expect(statSync(partOf(newest, 'outputs')).ino).toBe(ino);
+    expect((await cell.http.get('/api/snapshots')).body.latestId).toBe(newest.id);
     expect(await statusOf(cell)).toMatchObject({
       verdict: 'protected',
       lastSuccess: { id: newest.id },

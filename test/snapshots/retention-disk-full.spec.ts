@@ -4,11 +4,12 @@ import { expect, it } from '@jest/globals';
 import { Rig } from '../../torture/rig/rig.js';
 import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
+import { makeAllAutomatic } from './catalogue.js';
 import { flipByte } from './helpers.js';
 
 async function threeAutoSnapshots(rig) {
   const taken = [await rig.takeSnapshot(), await rig.takeSnapshot(), await rig.takeSnapshot()];
-  rig.sql("UPDATE snapshots SET type = 'auto'");
+  makeAllAutomatic(rig.cell);
   return taken;
 }
 

@@ -27,13 +27,17 @@ describe('snapshot routes', () => {
     });
     const { id, filePath, sizeBytes, createdAt } = created.body;
     expect(new Date(createdAt).toISOString()).toBe(createdAt);
-    expect((await cell.http.get('/api/snapshots')).body).toEqual({
-      snapshots: [created.body],
+    const { verifiedAt, ...unchanging } = created.body;
+    expect(verifiedAt).toBeNull();
+    expect((await cell.http.get('/api/snapshots')).body).toMatchObject({
+      snapshots: [unchanging],
+      total: 1,
+      latestId: id,
       totalBytes: sizeBytes,
       snapshotCount: 1,
     });
     expect((await cell.http.get(`/api/snapshots/${id}`)).body).toMatchObject({
-      ...created.body,
+      ...unchanging,
       manifest: {
         version: 3,
         id,
@@ -65,6 +69,10 @@ describe('snapshot routes', () => {
     expect(second.addedBytes).toBeLessThan(second.sizeBytes - 3_000_000);
     const { snapshots, totalBytes } = (await cell.http.get('/api/snapshots')).body;
     expect(snapshots.map(({ id }) => id)).toEqual([second.id, first.id]);
+    expect((await cell.http.get('/api/snapshots?limit=1&offset=1')).body).toMatchObject({
+      snapshots: [{ id: first.id }],
+      total: 2,
+    });
     expect(totalBytes).toBe(first.sizeBytes + second.addedBytes);
     await cell.http.delete(`/api/snapshots/${first.id}`);
     expect((await cell.http.post(`/api/snapshots/${second.id}/verify`)).body).toEqual({
@@ -147,6 +155,7 @@ describe('snapshot routes', () => {
       ['PATCH', '/api/snapshots/nope', { pinned: true }, 404, 'Snapshot not found'],
       ['PATCH', '/api/snapshots/nope', { pinned: 'yes' }, 400, 'pinned must be a boolean value'],
       ['POST', '/api/snapshots/nope/verify', undefined, 404, 'Snapshot not found'],
+      ['GET', '/api/snapshots?limit=-1', undefined, 400, expect.stringContaining('limit must be')],
       ['POST', '/api/snapshots/nope/restore', undefined, 500, 'Failed to restore snapshot'],
     ])('answers %s %s %j with %i', async (method, path, body, status, error) => {
       expect(await cell.http.send(method, path, body)).toMatchObject({ status, body: { error } });

@@ -1,11 +1,12 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from '@jest/globals';
-import Database from 'better-sqlite3';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
+import { setJobHistory, setSetting } from './catalogue.js';
 import {
   age,
+  corruptDatabase,
   listIds,
   listSnapshots,
   noise,
@@ -16,6 +17,13 @@ import {
 
 const DAY_MS = 86_400_000;
 const SETTINGS = '/api/snapshots/settings';
+const NO_CALENDAR = {
+  keepHourly: '0',
+  keepDaily: '0',
+  keepWeekly: '0',
+  keepMonthly: '0',
+  keepYearly: '0',
+};
 
 /** Long enough for the jobs to have ticked twice, for showing that they did nothing. */
 const twoTicks = () => sleep(2500);
@@ -30,6 +38,7 @@ describe('backup settings', () => {
       interval: '1d',
       maxCount: '10',
       maxAgeWeeks: '4',
+      ...NO_CALENDAR,
     });
 
     expect(
@@ -42,7 +51,18 @@ describe('backup settings', () => {
       interval: '2 Weeks',
       maxCount: '0',
       maxAgeWeeks: '4',
+      ...NO_CALENDAR,
     });
+  });
+
+  it('lists the keys that name no setting, and stores the others', async () => {
+    expect(
+      (await cell.http.put(SETTINGS, { maxcount: 3, keepDaily: 7, toString: 1 })).body,
+    ).toEqual({
+      success: true,
+      ignored: ['maxcount', 'toString'],
+    });
+    expect((await cell.http.get(SETTINGS)).body).toMatchObject({ maxCount: '0', keepDaily: '7' });
   });
 
   it.each(['10s', '90S', '30 min', '24h', '1.5h', '60d', '0 3 * * mon-fri', '*/5 * * * *'])(
@@ -63,6 +83,7 @@ describe('backup settings', () => {
     ['maxCount', 1.5],
     ['maxCount', ''],
     ['maxCount', [3]],
+    ['keepDaily', 'week'],
   ])('refuses %s = %j by name, and stores nothing', async (field, value) => {
     const answer = await cell.http.put(SETTINGS, { maxAgeWeeks: 9, [field]: value });
 
@@ -74,10 +95,7 @@ describe('backup settings', () => {
 describe('scheduled backups', () => {
   async function restartWithLastRun(cell, succeededAt) {
     await cell.stop();
-    cell.write(
-      '.relay-ops/jobs.json',
-      JSON.stringify({ backup: { enabledAt: succeededAt, succeededAt } }),
-    );
+    setJobHistory(cell, 'backup', { enabledAt: succeededAt, succeededAt });
     await cell.start();
   }
   const completed = (cell, count) =>
@@ -106,8 +124,8 @@ describe('scheduled backups', () => {
 
   it('does not wait for a last run that the clock has put in the future', async () => {
     const cell = await startCell();
-    cell.insert('settings', { key: 'snapshot.autoBackup.enabled', value: 'true', updated_at: 1 });
-    cell.insert('settings', { key: 'snapshot.autoBackup.interval', value: '10s', updated_at: 1 });
+    setSetting(cell, 'snapshot.autoBackup.enabled', 'true');
+    setSetting(cell, 'snapshot.autoBackup.interval', '10s');
 
     await restartWithLastRun(cell, Date.now() + 365 * DAY_MS);
 
@@ -129,7 +147,7 @@ describe('scheduled backups', () => {
     expect(await listSnapshots(cell)).toEqual([]);
   });
 
-  it('keeps the last sound snapshot however old while runs fail, and retries', async () => {
+  it('keeps the last good snapshot however old while runs fail, and retries', async () => {
     const cell = await startCell();
     const old = await takeAutoSnapshot(cell);
     age(cell, old.id, 365);
@@ -154,6 +172,39 @@ describe('scheduled backups', () => {
 });
 
 describe('retention', () => {
+  it('previews calendar rules by route and by command, and prunes by them once they are saved', async () => {
+    const cell = await startCell();
+    const ids = [];
+    for (const days of [9, 9, 2, 0]) {
+      ids.unshift((await takeAutoSnapshot(cell)).id);
+      age(cell, ids[0], days);
+    }
+    const expected = {
+      keep: [
+        { id: ids[0], reasons: ['within the limits', 'daily', 'newest good copy'] },
+        { id: ids[1], reasons: expect.arrayContaining(['daily']) },
+        { id: ids[2], reasons: expect.arrayContaining(['daily']) },
+      ],
+      remove: [{ id: ids[3] }],
+    };
+    await eventually(async () => expect((await listSnapshots(cell))[0].verifiedAt).not.toBeNull());
+
+    expect((await cell.http.get('/api/snapshots/retention?maxCount=1&keepDaily=3')).body).toEqual(
+      expected,
+    );
+    expect((await cell.http.get('/api/snapshots/retention')).body.remove).toEqual([]);
+    expect((await cell.http.get('/api/snapshots/retention?keepDaily=x')).status).toBe(400);
+    await cell.stop();
+    const { stdout } = await cell.run(
+      'snapshot retention --max-count 1 --keep-daily 3 --json'.split(' '),
+    );
+    expect(JSON.parse(stdout)).toEqual(expected);
+
+    await cell.start();
+    await cell.http.put(SETTINGS, { maxCount: 1, keepDaily: 3 });
+    await eventually(async () => expect(await listIds(cell)).toEqual(ids.slice(0, 3)));
+  });
+
   it('prunes by count and age, and spares manual, pinned and recent safety snapshots', async () => {
     const cell = await startCell();
     const [manual, pinned, , restored] = [
@@ -209,12 +260,7 @@ describe('retention', () => {
   it('does not let copies of a corrupt database push out the last good one', async () => {
     const cell = await startCell();
     const good = await takeAutoSnapshot(cell);
-    const db = new Database(cell.path('relay.db')).unsafeMode();
-    db.exec(
-      `
-      CREATE TABLE t (a, b); CREATE INDEX i ON t (a); INSERT INTO t VALUES (1, 2);
-      PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = 'CREATE INDEX i ON t (b)' WHERE name = 'i'`,
-    ).close();
+    corruptDatabase(cell);
     const bad = await takeAutoSnapshot(cell);
 
     await cell.http.put(SETTINGS, { maxCount: 1 });

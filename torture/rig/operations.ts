@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
+import { makeAllAutomatic } from '../../test/snapshots/catalogue.js';
 import type { Answer } from '../../test/support/http.js';
 import { changeEverything, stopTasks } from './changes.js';
 import type { Facts } from './content.js';
@@ -73,7 +74,7 @@ export const retention: Preparation = async (rig, random) => {
   await startFrom(rig, random, 0);
   const [, ...older] = await startFrom(rig, random, 3);
   // Waiting for the schedule to take them would cost ten seconds each.
-  rig.sql("UPDATE snapshots SET type = 'auto'");
+  makeAllAutomatic(rig.cell);
   const keep = (maxCount: number) => rig.http.put('/api/snapshots/settings', { maxCount });
   const pruned = () =>
     until(

@@ -1,20 +1,19 @@
 import { createInterface } from 'node:readline';
 import { CodedError } from '../../engine/errors.js';
-import type { RestoreResultDto } from '../../snapshots/restore/restore.dto.js';
-import type { SnapshotDiffDto } from '../../snapshots/tools/snapshot-tools.dto.js';
 import { print, printable } from '../output.js';
-import { pathOf, type SnapshotSession } from './snapshot-session.js';
+import type { Session } from '../session.js';
+import { compare, findSnapshot, pathOf } from './find-snapshot.js';
 import { describeDiff, nameOf } from './snapshot-text.js';
 
 const PREVIEW_PATHS = 15;
 
 export async function restore(
-  session: SnapshotSession,
+  session: Session,
   name: string,
   flags: { yes?: boolean; json?: boolean },
 ): Promise<void> {
-  const { api, rescue } = session;
-  const snapshot = await session.find(name);
+  const { rescue } = session;
+  const snapshot = await findSnapshot(session, name);
   // With --json, standard output holds the result alone.
   const talk = flags.json ? process.stderr : process.stdout;
   if (rescue)
@@ -23,7 +22,7 @@ export async function restore(
     );
 
   if (!flags.yes) {
-    const preview = await api.call<SnapshotDiffDto>('GET', pathOf(snapshot, '/diff'));
+    const preview = await compare(session, snapshot);
     talk.write(
       `Restoring ${nameOf(snapshot)} changes this:\n${describeDiff(preview, 'NOW', PREVIEW_PATHS)}\n`,
     );
@@ -37,7 +36,10 @@ export async function restore(
   }
 
   const result = await session.showingProgress('restore', () =>
-    api.call<RestoreResultDto>('POST', pathOf(snapshot, '/restore')),
+    session.call({
+      http: ['POST', pathOf(snapshot, '/restore')],
+      local: ({ restores }) => restores.restore(snapshot.id),
+    }),
   );
   const setAsideIn = await rescue?.finish();
   print(flags, { ...result, setAsideIn }, ({ preRestoreSnapshotId, warnings = [] }) =>

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
-import type { SuccessDto } from '../../platform/http/success.dto.js';
-import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
-import type { SnapshotDiffDto } from '../../snapshots/tools/snapshot-tools.dto.js';
-import type { VerificationDto } from '../../snapshots/verification/verification.dto.js';
-import { print, printable } from '../output.js';
+import type { BackupSettings } from '../../engine/catalogue/settings-groups.js';
+import { localTime, print, printable } from '../output.js';
+import { addRetentionFlags, describePlan } from '../retention.js';
+import { withSession } from '../session.js';
+import { compare, findSnapshot, LATEST, listSnapshots, pathOf } from './find-snapshot.js';
 import { restore } from './restore.action.js';
-import { LATEST, pathOf, withSnapshots } from './snapshot-session.js';
 import { describeDiff, describeList, describeNew, nameOf } from './snapshot-text.js';
 import { exportSnapshot, importSnapshot } from './transfer.actions.js';
 
@@ -20,7 +19,10 @@ export function addSnapshotCommands(program: Command): void {
   const subcommand = (name: string, description: string) =>
     group.command(name).description(description).option('--json', 'print the result as JSON');
 
-  subcommand('create', 'take a snapshot').option('--label <text>', 'a name for it').action(create);
+  subcommand('create', 'take a snapshot')
+    .option('--label <text>', 'a name for it')
+    .option('--repack', 'hold no byte of a deleted or replaced file')
+    .action(create);
   subcommand('list', 'list the snapshots, newest first').action(list);
   subcommand('verify', 'check every hash and the database; exits 1 on damage')
     .argument('[snapshot]', ID_HELP, LATEST)
@@ -36,48 +38,62 @@ export function addSnapshotCommands(program: Command): void {
     .argument('<snapshot>', ID_HELP)
     .option('-y, --yes', 'skip the preview and the question')
     .action((name: string, flags: Flags, command: Command) =>
-      withSnapshots(command, {}, (session) => restore(session, name, flags)),
+      withSession(command, {}, (session) => restore(session, name, flags)),
     );
+  addRetentionFlags(
+    subcommand('retention', 'show what retention keeps and removes, and why'),
+    'maxAgeWeeks',
+  ).action(retention);
   subcommand('delete', 'delete a snapshot').argument('<snapshot>', ID_HELP).action(remove);
   subcommand('export', 'write a snapshot as one tar')
     .argument('[snapshot]', ID_HELP, LATEST)
     .option('-o, --out <path>', 'a new file, a directory, or - for standard output', '.')
     .action((name: string, flags: Flags & { out: string }, command: Command) =>
-      withSnapshots(command, {}, (session) => exportSnapshot(session, name, flags)),
+      withSession(command, {}, (session) => exportSnapshot(session, name, flags)),
     );
   subcommand('import', 'verify an exported snapshot and add it to the Cell')
     .argument('<file>', 'the tar, or - for standard input')
     .action((file: string, flags: Flags, command: Command) =>
-      withSnapshots(command, { mayCreateCell: true }, (session) =>
+      withSession(command, { mayCreateCell: true }, (session) =>
         importSnapshot(session, file, flags),
       ),
     );
 }
 
-function create(flags: Flags & { label?: string }, command: Command): Promise<void> {
-  return withSnapshots(command, { needsDatabase: true }, async (session) => {
+function create(
+  flags: Flags & { label?: string; repack?: boolean },
+  command: Command,
+): Promise<void> {
+  const { label = '', repack } = flags;
+  return withSession(command, { needsDatabase: true }, async (session) => {
     const snapshot = await session.showingProgress('snapshot', () =>
-      session.api.call<SnapshotDto>('POST', '/api/snapshots', { label: flags.label }),
+      session.call({
+        http: ['POST', '/api/snapshots', { label, repack }],
+        local: ({ snapshots }) => snapshots.create({ label, type: 'manual', repack }),
+      }),
     );
     print(flags, snapshot, () => describeNew('Took', snapshot));
   });
 }
 
 function list(flags: Flags, command: Command): Promise<void> {
-  return withSnapshots(command, {}, async (session) =>
-    print(flags, await session.list(), describeList),
+  return withSession(command, {}, async (session) =>
+    print(flags, await listSnapshots(session), describeList),
   );
 }
 
 function verify(name: string, flags: Flags, command: Command): Promise<void> {
-  return withSnapshots(command, {}, async (session) => {
-    const snapshot = await session.find(name);
+  return withSession(command, {}, async (session) => {
+    const snapshot = await findSnapshot(session, name);
     const result = await session.showingProgress('snapshot-verify', () =>
-      session.api.call<VerificationDto>('POST', pathOf(snapshot, '/verify')),
+      session.call({
+        http: ['POST', pathOf(snapshot, '/verify')],
+        local: ({ snapshots }) => snapshots.verify(snapshot.id),
+      }),
     );
     print(flags, result, ({ ok, problems }) =>
       [
-        `Snapshot ${nameOf(snapshot)} is ${ok ? 'sound.' : 'DAMAGED:'}`,
+        `Snapshot ${nameOf(snapshot)} is ${ok ? 'good.' : 'DAMAGED:'}`,
         ...problems.map(printable),
       ].join('\n  '),
     );
@@ -86,22 +102,36 @@ function verify(name: string, flags: Flags, command: Command): Promise<void> {
 }
 
 function diff(name: string, flags: Flags & { against: string }, command: Command): Promise<void> {
-  return withSnapshots(command, {}, async (session) => {
+  return withSession(command, {}, async (session) => {
     const live = flags.against === 'live';
-    const against = live ? flags.against : (await session.find(flags.against)).id;
-    const path = pathOf(await session.find(name), `/diff?against=${encodeURIComponent(against)}`);
-    print(flags, await session.api.call<SnapshotDiffDto>('GET', path), (result) =>
+    const against = live ? flags.against : (await findSnapshot(session, flags.against)).id;
+    print(flags, await compare(session, await findSnapshot(session, name), against), (result) =>
       describeDiff(result, live ? 'NOW' : 'IN THE OTHER'),
     );
   });
 }
 
+function retention({ json, ...changes }: Flags & Partial<BackupSettings>, command: Command) {
+  return withSession(command, {}, async (session) => {
+    const plan = await session.call({
+      http: ['GET', `/api/snapshots/retention?${new URLSearchParams(changes).toString()}`],
+      local: (engine) => engine.retention.preview(changes),
+    });
+    const { snapshots } = await listSnapshots(session);
+    const times = new Map(snapshots.map(({ id, createdAt }) => [id, localTime(createdAt)]));
+    print({ json }, plan, () => describePlan(plan, (id) => `${id}  ${times.get(id) ?? ''}`));
+  });
+}
+
 function remove(name: string, flags: Flags, command: Command): Promise<void> {
-  return withSnapshots(command, {}, async (session) => {
-    const snapshot = await session.find(name);
+  return withSession(command, {}, async (session) => {
+    const snapshot = await findSnapshot(session, name);
     print(
       flags,
-      await session.api.call<SuccessDto>('DELETE', pathOf(snapshot)),
+      await session.call({
+        http: ['DELETE', pathOf(snapshot)],
+        local: ({ snapshots }) => snapshots.delete(snapshot.id).then(() => ({ success: true })),
+      }),
       () => `Deleted snapshot ${nameOf(snapshot)}.`,
     );
   });

@@ -8,21 +8,23 @@ import prettyBytes from 'pretty-bytes';
 import { CodedError, ignoring } from '../../engine/errors.js';
 import { writeDurably } from '../../engine/io/durable.js';
 import { pathExists } from '../../engine/io/path-exists.js';
+import { Progress } from '../../engine/progress.js';
 import { resolveUserPath } from '../../platform/config/load-config.js';
 import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
-import type { Wire } from '../api-client.js';
+import type { RawBody, Wire } from '../api-client.js';
 import { print, withProgressBar } from '../output.js';
-import { pathOf, type SnapshotSession } from './snapshot-session.js';
+import { type Session, toWire } from '../session.js';
+import { findSnapshot, pathOf } from './find-snapshot.js';
 import { describeNew } from './snapshot-text.js';
 
 export async function exportSnapshot(
-  session: SnapshotSession,
+  session: Session,
   name: string,
   flags: { out: string; json?: boolean },
 ): Promise<void> {
-  const snapshot = await session.find(name);
-  const download = () => session.api.send('GET', pathOf(snapshot, '/archive'));
-  if (flags.out === '-') return pipeline(await download(), process.stdout);
+  const snapshot = await findSnapshot(session, name);
+  if (flags.out === '-')
+    return download(session, snapshot, ({ content }) => pipeline(content, process.stdout));
 
   const out = resolveUserPath(flags.out);
   const isDirectory = (await stat(out).catch(ignoring('ENOENT')))?.isDirectory();
@@ -34,17 +36,15 @@ export async function exportSnapshot(
       `${file} exists already, and is not overwritten.`,
     );
 
-  const archive = await download();
-  const sizeBytes = Number(archive.headers['content-length']);
-  const { socket } = archive;
-  await withProgressBar(
-    () => ({
-      phase: 'exporting',
-      bytesDone: Math.min(socket.bytesRead, sizeBytes),
-      bytesTotal: sizeBytes,
-    }),
-    () => writeDurably(file, archive).finally(() => archive.destroy()),
-  );
+  const sizeBytes = await download(session, snapshot, async ({ sizeBytes, content }) => {
+    const progress = new Progress();
+    progress.begin('downloading', sizeBytes);
+    await withProgressBar(
+      () => progress.read(),
+      () => writeDurably(file, progress.count(content)),
+    );
+    return sizeBytes;
+  });
   print(
     flags,
     { id: snapshot.id, file, sizeBytes },
@@ -52,8 +52,26 @@ export async function exportSnapshot(
   );
 }
 
+function download<T>(
+  session: Session,
+  snapshot: { id: string },
+  use: (archive: { sizeBytes: number; content: AsyncIterable<Buffer> }) => Promise<T>,
+): Promise<T> {
+  return session.either({
+    remote: async (api) => {
+      const content = await api.send('GET', pathOf(snapshot, '/archive'));
+      const sizeBytes = Number(content.headers['content-length']);
+      return use({ sizeBytes, content }).finally(() => content.destroy());
+    },
+    local: async ({ reader }) => {
+      const archive = await reader.archive(snapshot.id);
+      return use(archive).finally(() => archive.content.destroy());
+    },
+  });
+}
+
 export async function importSnapshot(
-  session: SnapshotSession,
+  session: Session,
   path: string,
   flags: { json?: boolean },
 ): Promise<void> {
@@ -61,17 +79,28 @@ export async function importSnapshot(
   if (path !== '-' && !(await stat(file).catch(ignoring('ENOENT')))?.isFile()) {
     throw new CodedError('not_found', 'FILE_NOT_FOUND', `There is no file at ${file}.`);
   }
+  const archive = path === '-' ? process.stdin : createReadStream(file);
+  const snapshot = await session
+    .showingProgress('snapshot-import', () =>
+      session.either({
+        remote: async (api) =>
+          (await json(
+            await api.send('POST', '/api/snapshots/import', asForm(archive)),
+          )) as Wire<SnapshotDto>,
+        local: async ({ snapshots }) =>
+          toWire(await snapshots.import((receive) => receive(archive))),
+      }),
+    )
+    .finally(() => archive.destroy());
+  print(flags, snapshot, () => describeNew('Imported', snapshot));
+}
+
+function asForm(archive: AsyncIterable<Buffer>): RawBody {
   const boundary = randomUUID();
   async function* form() {
     yield `--${boundary}\r\nContent-Disposition: form-data; name="file"; filename="snapshot.tar"\r\n\r\n`;
-    yield* (path === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>;
+    yield* archive;
     yield `\r\n--${boundary}--\r\n`;
   }
-  const body = { type: `multipart/form-data; boundary=${boundary}`, content: form() };
-  const answer = await session.showingProgress('snapshot-import', () =>
-    session.api.send('POST', '/api/snapshots/import', body),
-  );
-  print(flags, (await json(answer)) as Wire<SnapshotDto>, (snapshot) =>
-    describeNew('Imported', snapshot),
-  );
+  return { type: `multipart/form-data; boundary=${boundary}`, content: form() };
 }

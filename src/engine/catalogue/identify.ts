@@ -4,78 +4,101 @@ import { basename } from 'node:path';
 import { z } from 'zod';
 import { type CellLayout, fileStamp } from '../cell-layout.js';
 import { CodedError, codeOf, ignoring } from '../errors.js';
-import { withDatabase } from '../sqlite/database-file.js';
 import { withDatabaseCopy } from '../format/extract-database.js';
 import { idInFolderName } from '../format/folders.js';
-import { type Manifest, MANIFEST_VERSION, totalBytes } from '../format/manifest.js';
+import { archiveBytes, isOwnFormat, type Manifest } from './manifest-facts.js';
 import { readState } from '../format/snapshot-state.js';
-import { asDamage, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
+import { asDamage, asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
+import type { Purpose } from '../policy/copies.js';
+import { withDatabase } from '../sqlite/database-file.js';
+import type { Entry } from './entry.js';
 
-/** A snapshot's row, as far as its folder tells. */
-export interface CatalogueFacts extends SnapshotSizes {
-  id: string;
-  label: string;
-  type: Manifest['type'];
-  createdAt: Date;
+/** A completed snapshot's entry. It has no sequence number unless this Cell gave it one. */
+export type Identity = Omit<Entry, 'sequence'> & { sequence?: number };
+
+/** Before a manifest stated its purpose, only this label did. */
+const BUNDLE_LABEL = 'Recovery bundle';
+
+/** Where the folder's manifest does not tell. */
+interface Clues {
+  lineage: string;
+  /** From Relay's row. */
+  id?: string;
 }
 
-export interface SnapshotSizes {
-  sizeBytes: number;
-  dbSizeBytes: number;
-  filesSizeBytes: number;
-  fileCount: number;
-}
-
-/** As in Relay's rows, `filesSizeBytes` is the size in the archive, where the manifest's is the plain size. */
-export function sizesOf(manifest: Manifest): SnapshotSizes {
-  const { dbSizeBytes, totalSizeBytes } = manifest;
-  const archives =
-    manifest.version === 1
-      ? undefined
-      : manifest.version === 2
-        ? [manifest.artifacts.files]
-        : manifest.artifacts.parts;
-  return {
-    sizeBytes: totalSizeBytes,
-    dbSizeBytes,
-    filesSizeBytes: archives ? totalBytes(archives) : Math.max(totalSizeBytes - dbSizeBytes, 0),
-    fileCount: Object.values(manifest.dirStats).reduce((sum, { fileCount }) => sum + fileCount, 0),
-  };
-}
-
-/** Undefined for a folder that is no snapshot, or one that Relay is still writing. */
+/**
+ * Undefined for a folder that is no snapshot, or one that Relay is still writing.
+ * @param findId Is asked last, for one of Relay's.
+ */
 export async function identifySnapshot(
-  cell: CellLayout,
   folder: string,
-): Promise<CatalogueFacts | undefined> {
-  const snapshot = await openSnapshot(folder).catch(asDamage);
-  if (snapshot instanceof CodedError) return identifyUnreadable(folder);
+  clues: Clues,
+  findId: (snapshot: StoredSnapshot) => Promise<string>,
+): Promise<Identity | undefined> {
+  const snapshot = await openSnapshot(folder).catch(asFault);
+  const name = basename(folder);
+  const knownId = idInFolderName(name) ?? clues.id;
+  if (snapshot instanceof CodedError)
+    return knownId ? identifyUnreadable(folder, knownId) : undefined;
+
   const { manifest } = snapshot;
-  const { label = manifest.label, imported } = await readState(folder);
+  const own = isOwnFormat(manifest) ? manifest : undefined;
+  const { imported = false } = await readState(folder);
+  const foreign = imported || (own?.provenance?.lineage ?? clues.lineage) !== clues.lineage;
   return {
-    id:
-      manifest.version === MANIFEST_VERSION
-        ? manifest.id
-        : (idInFolderName(basename(folder)) ?? (await relayId(cell, snapshot))),
-    label,
+    id: own?.id ?? knownId ?? (await findId(snapshot)),
+    name,
+    sequence: foreign ? undefined : own?.provenance?.sequence,
+    createdAt: Date.parse(manifest.timestamp),
+    label: manifest.label,
     // Someone brought it here on purpose, so retention leaves it alone.
-    type: imported ? 'manual' : manifest.type,
-    createdAt: new Date(manifest.timestamp),
-    ...sizesOf(manifest),
+    type: foreign ? 'manual' : manifest.type,
+    purpose: foreign ? 'foreign' : purposeOf(manifest),
+    status: 'completed',
+    safetyFor: own?.safetyFor,
+    momentAt: own?.provenance?.momentAt,
+    contents: {
+      sizeBytes: manifest.totalSizeBytes,
+      dbSizeBytes: manifest.dbSizeBytes,
+      // As in Relay's rows, the size in the archive, where the manifest has the plain size.
+      filesSizeBytes: archiveBytes(manifest),
+      fileCount: Object.values(manifest.dirStats).reduce((sum, stats) => sum + stats.fileCount, 0),
+      addedBytes: own && !imported ? own.addedBytes : manifest.totalSizeBytes,
+      warnings: own?.warnings ?? [],
+      unsavedCount: own?.unsavedCount ?? 0,
+      filledDirectories: Object.entries(manifest.dirStats)
+        .filter(([, { fileCount }]) => fileCount > 0)
+        .map(([directory]) => directory),
+    },
   };
 }
 
-/** One of ours stays listed, as damaged, so that its loss is seen and it can be deleted. */
-async function identifyUnreadable(folder: string): Promise<CatalogueFacts | undefined> {
-  const id = idInFolderName(basename(folder));
-  const stats = await stat(folder).catch(ignoring('ENOENT'));
-  if (!id || !stats) return undefined;
-  const sizes = { sizeBytes: 0, dbSizeBytes: 0, filesSizeBytes: 0, fileCount: 0 };
-  return { id, label: 'Unreadable snapshot', type: 'manual', createdAt: stats.mtime, ...sizes };
+function purposeOf(manifest: Manifest): Purpose {
+  if (!isOwnFormat(manifest)) return 'backup';
+  const { provenance, safetyFor, type, label } = manifest;
+  if (provenance) return provenance.purpose;
+  if (safetyFor) return 'safety';
+  return type === 'auto' && label === BUNDLE_LABEL ? 'bundle' : 'backup';
 }
 
-/** Relay's manifest has no id, but its database holds the snapshot's own row, still in progress. */
-async function relayId(cell: CellLayout, snapshot: StoredSnapshot): Promise<string> {
+/** It stays listed, as damaged, so that its loss is seen and it can be deleted. */
+async function identifyUnreadable(folder: string, id: string): Promise<Identity | undefined> {
+  const stats = await stat(folder).catch(ignoring('ENOENT'));
+  return (
+    stats && {
+      id,
+      name: basename(folder),
+      createdAt: Math.floor(stats.mtimeMs),
+      label: 'Unreadable snapshot',
+      type: 'manual',
+      purpose: 'backup',
+      status: 'completed',
+    }
+  );
+}
+
+/** Relay's manifest has no id, but its database holds the snapshot's own row, still in progress. A worker task. */
+export async function findRelayId(cell: CellLayout, snapshot: StoredSnapshot): Promise<string> {
   const OWN_ROW =
     "SELECT id FROM snapshots WHERE status = 'in_progress' AND instr(file_path, ?) > 0";
   const { timestamp } = snapshot.manifest;

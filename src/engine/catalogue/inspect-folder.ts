@@ -1,9 +1,9 @@
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { type CodedError, ignoring } from '../errors.js';
-import { fileIdentity } from '../io/share-file.js';
-import type { Manifest } from '../format/manifest.js';
-import { readState, type SnapshotState } from '../format/snapshot-state.js';
+import { readState } from '../format/snapshot-state.js';
 import {
   artifactDamaged,
   artifactMissing,
@@ -13,25 +13,25 @@ import {
   storedFiles,
   type StoredFile,
 } from '../format/stored-snapshot.js';
+import { fileIdentity } from '../io/share-file.js';
+import type { Observation } from './entry.js';
 
-/** What a snapshot's folder shows without reading its content. */
-export interface Inspection {
-  manifest?: Manifest;
-  state: SnapshotState;
-  filesMissing: boolean;
-  /** The system refused a file, so the snapshot may yet be whole, and may be pinned. */
-  unreadable: boolean;
-  /** What is plain to see, and what the last verification found. */
-  problems: string[];
+export interface Inspection extends Observation {
   /** The size of each file by its identity, which is the same in all snapshots that share it. */
   sizes: Map<string, number>;
 }
 
+/** What a snapshot's folder shows without reading its content. */
 export async function inspectSnapshot(folder: string, open = openSnapshot): Promise<Inspection> {
   const faults: CodedError[] = [];
   const noteFault = (error: unknown) => void faults.push(asFault(error));
+  // Each time is taken before the look that it vouches for.
+  const changeTimes: Record<string, number> = { '.': changeTime(folder) };
   const snapshot = await open(folder).catch(noteFault);
   const state = (await readState(folder).catch(noteFault)) ?? {};
+  const files = snapshot ? storedFiles(snapshot) : [];
+  for (const { file } of files)
+    changeTimes[dirname(file)] ??= changeTime(join(folder, dirname(file)));
 
   const sizes = new Map<string, number>();
   const look = async ({ file, sizeBytes }: StoredFile) => {
@@ -40,19 +40,35 @@ export async function inspectSnapshot(folder: string, open = openSnapshot): Prom
     if (!stats) faults.push(artifactMissing(file));
     else if (stats.size !== (sizeBytes ?? stats.size)) faults.push(artifactDamaged(file));
   };
-  if (snapshot) await Promise.all(storedFiles(snapshot).map((file) => look(file).catch(noteFault)));
+  await Promise.all(files.map((file) => look(file).catch(noteFault)));
 
+  const visible = faults.map(({ message }) => message).sort();
   return {
-    manifest: snapshot?.manifest,
     state,
     filesMissing: faults.some(({ code }) => code === 'SNAPSHOT_ARTIFACT_MISSING'),
     unreadable: faults.some(({ code }) => code === SNAPSHOT_UNREADABLE),
-    problems: [
-      ...new Set([
-        ...faults.map(({ message }) => message),
-        ...(state.verification?.problems ?? []),
-      ]),
-    ],
+    problems: [...new Set([...visible, ...(state.verification?.problems ?? [])])],
+    changeTimes,
+    fingerprint: createHash('sha256')
+      .update([...sizes.keys()].sort().join())
+      .digest('base64url'),
     sizes,
   };
+}
+
+/** Whether a file may have come or gone since `seen`. A fault that may pass is always looked at again. */
+export function mayHaveChanged(folder: string, seen?: Observation): boolean {
+  if (!seen || seen.unreadable) return true;
+  return Object.entries(seen.changeTimes).some(
+    ([directory, time]) => changeTime(`${folder}/${directory}`) !== time,
+  );
+}
+
+function changeTime(path: string): number {
+  try {
+    return statSync(path).ctimeMs;
+  } catch {
+    // The inspection names the fault.
+    return 0;
+  }
 }

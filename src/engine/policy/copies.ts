@@ -44,7 +44,7 @@ export function sequenceByDate(createdAt: number, known: readonly Ordered[], now
   if (createdAt > now) return 0;
   const ordered = newestFirst(known);
   const before = ordered.find((copy) => copy.createdAt <= createdAt);
-  return (before?.sequence ?? 0) + Number(before === ordered[0]);
+  return before ? before.sequence + Number(before === ordered[0]) : 1;
 }
 
 export const isPostdated = ({ createdAt }: Pick<Copy, 'createdAt'>, now: number) => createdAt > now;

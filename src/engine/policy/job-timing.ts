@@ -3,7 +3,9 @@ import type { Interval } from './interval.js';
 
 /** What is remembered of a job across restarts. Times are epoch milliseconds. */
 export const jobHistorySchema = z.object({
+  /** Since when it has been on with this interval. */
   enabledAt: z.number().optional(),
+  interval: z.string().optional(),
   succeededAt: z.number().optional(),
   /** The run of failures since the last success. */
   failure: z.object({ at: z.number(), count: z.number(), message: z.string() }).optional(),
@@ -27,18 +29,62 @@ export function nextRunAt(interval: Interval, history: JobHistory): number {
 }
 
 /** Late by half a period, within bounds that leave a run time to finish. */
-export function isOverdue(interval: Interval, history: JobHistory, now: number): boolean {
+function isOverdue(interval: Interval, history: JobHistory, now: number): boolean {
   const due = Math.max(dueAt(interval, history), history.enabledAt ?? 0);
   const grace = (interval.after(due) - due) / 2;
   return now > due + Math.min(Math.max(grace, SHORTEST_GRACE_MS), LONGEST_GRACE_MS);
 }
 
-/** The history as it should stand now: after a change of the switch, or a clock that was set back. */
-export function settle(history: JobHistory, enabled: boolean, now: number): JobHistory {
-  const { enabledAt = now, succeededAt, failure } = history;
+/**
+ * The history as it should stand now: after a change of the switch or the interval, or a clock that
+ * was set back. A job cannot be late for an interval that it did not have yet.
+ */
+export function settle(
+  history: JobHistory,
+  schedule: Pick<Interval, 'text'> | undefined,
+  now: number,
+): JobHistory {
+  const { succeededAt, failure } = history;
+  const interval = schedule?.text ?? history.interval;
+  const changed = interval !== (history.interval ?? interval);
+  const enabledAt = changed ? now : Math.min(history.enabledAt ?? now, now);
   return {
-    ...(enabled && { enabledAt: Math.min(enabledAt, now) }),
+    ...(schedule && { enabledAt, ...(interval !== undefined && { interval }) }),
     ...(succeededAt !== undefined && { succeededAt: Math.min(succeededAt, now) }),
-    ...(enabled && failure && { failure: { ...failure, at: Math.min(failure.at, now) } }),
+    ...(schedule && failure && { failure: { ...failure, at: Math.min(failure.at, now) } }),
   };
+}
+
+export interface JobStatus {
+  name: string;
+  /** Whether the Cell's safety depends on it. */
+  watched: boolean;
+  enabled: boolean;
+  lastSuccessAt: Date | null;
+  nextRunAt: Date | null;
+  overdue: boolean;
+  /** Set until the next success, and while the job's schedule cannot be read. */
+  lastError: { at: Date; message: string } | null;
+}
+
+export function jobStatus(
+  job: Pick<JobStatus, 'name' | 'watched'>,
+  interval: Interval | undefined,
+  history: JobHistory,
+  now: number,
+): JobStatus {
+  const { enabledAt, succeededAt, failure } = history;
+  return {
+    name: job.name,
+    watched: job.watched,
+    enabled: enabledAt !== undefined,
+    lastSuccessAt: succeededAt === undefined ? null : new Date(succeededAt),
+    nextRunAt: interval ? new Date(nextRunAt(interval, history)) : null,
+    overdue: interval !== undefined && isOverdue(interval, history, now),
+    lastError: failure ? { at: new Date(failure.at), message: failure.message } : null,
+  };
+}
+
+export function isTroubled({ lastError, overdue }: JobStatus): boolean {
+  return lastError !== null || overdue;
 }

@@ -7,6 +7,10 @@ export interface Reason {
 export interface Assessment {
   reasons: Reason[];
   advice: Reason[];
+  /** It holds a copy that would outlast this disk. */
+  hasOffsiteCopy?: boolean;
+  /** The jobs whose failures are among its reasons already. */
+  explainedJobs?: string[];
 }
 
 /** The entries whose condition has led to a message, by code. */

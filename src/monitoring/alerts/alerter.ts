@@ -10,12 +10,9 @@ import { z } from 'zod';
 import { describeError } from '../../engine/errors.js';
 import { writeJsonDurably } from '../../engine/io/durable.js';
 import { readJsonIfValid } from '../../engine/io/json-file.js';
+import { isTroubled, type JobStatus } from '../../engine/policy/job-timing.js';
 import { AppConfig } from '../../platform/config/app-config.js';
-import {
-  isTroubled,
-  JobScheduler,
-  type JobStatus,
-} from '../../platform/scheduling/job-scheduler.js';
+import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
 import { SingleFlight } from '../../platform/scheduling/single-flight.js';
 import { Webhooks } from './webhooks.js';
 

@@ -1,10 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { collectDefaultMetrics, Counter, Histogram, Registry } from 'prom-client';
-import { OPERATION_KINDS } from '../../platform/operations/operation.dto.js';
-import { OperationsService } from '../../platform/operations/operations.service.js';
+import { OPERATION_KINDS, Operations } from '../../engine/facade/operations.js';
+import { Protection } from '../../engine/facade/protection.js';
 import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
-import { SnapshotsService } from '../../snapshots/snapshots.service.js';
-import { StatusService } from '../status/status.service.js';
 import { stateGauges } from './state-gauges.js';
 
 /** Counts what happens as it happens, and reads the Cell's state at each scrape. */
@@ -22,10 +20,9 @@ export class MetricsService {
   });
 
   constructor(
-    operations: OperationsService,
+    operations: Operations,
     private readonly scheduler: JobScheduler,
-    private readonly snapshots: SnapshotsService,
-    private readonly statuses: StatusService,
+    private readonly protection: Protection,
   ) {
     const seconds = new Histogram({
       name: 'relay_ops_operation_duration_seconds',
@@ -52,11 +49,8 @@ export class MetricsService {
     // The event loop monitor wakes 100 times a second, which a server that nobody scrapes is spared.
     if (!this.watchingProcess) collectDefaultMetrics({ register: this.registry });
     this.watchingProcess = true;
-    const state = stateGauges(
-      await this.statuses.status(),
-      await this.snapshots.list(),
-      await this.scheduler.statuses(),
-    );
+    const jobs = await this.scheduler.statuses();
+    const state = stateGauges(await this.protection.status(jobs), this.protection.totals(), jobs);
     return Registry.merge([state, this.registry]).metrics();
   }
 }

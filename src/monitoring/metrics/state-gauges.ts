@@ -1,39 +1,35 @@
 import { Gauge, Registry } from 'prom-client';
-import type { JobStatus } from '../../platform/scheduling/job-scheduler.js';
-import type { SnapshotListDto } from '../../snapshots/snapshot.dto.js';
-import { isSound } from '../../snapshots/snapshots.service.js';
-import { type StatusDto, VERDICTS } from '../status/status.dto.js';
+import type { Protection, Status } from '../../engine/facade/protection.js';
+import { isTroubled, type JobStatus } from '../../engine/policy/job-timing.js';
+import { VERDICTS } from '../../engine/policy/verdict.js';
 
 /** A time that never came is 0, so that an alert on its age fires. */
 const epochSeconds = (time?: Date | null) => (time?.getTime() ?? 0) / 1000;
 
 export function stateGauges(
-  status: StatusDto,
-  { snapshots, totalBytes }: SnapshotListDto,
+  status: Status,
+  { newest, good, damaged, totalBytes }: ReturnType<Protection['totals']>,
   jobs: JobStatus[],
 ): Registry {
   const registry = new Registry();
   const gauge = (name: string, help: string, labelNames: string[] = []) =>
     new Gauge({ name: `relay_ops_${name}`, help, labelNames, registers: [registry] });
-  const newest = snapshots.find(isSound);
 
   const verdict = gauge('protection', '1 for the present verdict.', ['verdict']);
   for (const name of VERDICTS) verdict.labels(name).set(Number(name === status.verdict));
 
-  gauge('snapshot_last_success_timestamp_seconds', 'Time of the newest sound snapshot.').set(
-    epochSeconds(newest?.createdAt),
+  gauge('snapshot_last_success_timestamp_seconds', 'Time of the newest good snapshot.').set(
+    epochSeconds(status.lastSuccess?.at),
   );
-  gauge('snapshot_last_size_bytes', 'Size of the newest sound snapshot.').set(
+  gauge('snapshot_last_size_bytes', 'Size of the newest good snapshot.').set(
     newest?.sizeBytes ?? 0,
   );
-  gauge('snapshot_last_added_bytes', 'Disk that the newest sound snapshot added.').set(
+  gauge('snapshot_last_added_bytes', 'Disk that the newest good snapshot added.').set(
     newest?.addedBytes ?? 0,
   );
   gauge('snapshots_size_bytes', 'Disk that all snapshots use.').set(totalBytes);
-  gauge('snapshots_sound', 'Snapshots that can be restored.').set(snapshots.filter(isSound).length);
-  gauge('snapshots_damaged', 'Snapshots that are known to be damaged.').set(
-    snapshots.filter(({ damaged }) => damaged).length,
-  );
+  gauge('snapshots_sound', 'Snapshots that can be restored.').set(good);
+  gauge('snapshots_damaged', 'Snapshots that are known to be damaged.').set(damaged);
   gauge('bundle_last_success_timestamp_seconds', 'Time of the newest recovery bundle.').set(
     epochSeconds(status.offsite.lastBundleAt),
   );
@@ -50,9 +46,9 @@ export function stateGauges(
   const troubled = gauge('job_troubled', '1 while a scheduled job is failing or overdue.', [
     'task',
   ]);
-  for (const { name, lastSuccessAt, lastError, overdue } of jobs) {
-    succeeded.labels(name).set(epochSeconds(lastSuccessAt));
-    troubled.labels(name).set(Number(lastError !== null || overdue));
+  for (const job of jobs) {
+    succeeded.labels(job.name).set(epochSeconds(job.lastSuccessAt));
+    troubled.labels(job.name).set(Number(isTroubled(job)));
   }
   return registry;
 }

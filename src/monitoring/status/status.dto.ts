@@ -1,6 +1,6 @@
 import { ApiProperty } from '@nestjs/swagger';
-
-export const VERDICTS = ['protected', 'at_risk', 'unprotected'] as const;
+import type { Status } from '../../engine/facade/protection.js';
+import { type Verdict, VERDICTS } from '../../engine/policy/verdict.js';
 
 export class ReasonDto {
   @ApiProperty({ example: 'SCHEDULE_OFF' })
@@ -68,9 +68,9 @@ class DiskDto {
   totalBytes!: number;
 }
 
-export class StatusDto {
+export class StatusDto implements Status {
   @ApiProperty({ enum: VERDICTS })
-  verdict!: (typeof VERDICTS)[number];
+  verdict!: Verdict;
 
   @ApiProperty({ type: [ReasonDto], description: 'Why the Cell is not protected; empty if it is.' })
   reasons!: ReasonDto[];
@@ -84,8 +84,7 @@ export class StatusDto {
   @ApiProperty({
     type: LastSuccessDto,
     nullable: true,
-    description:
-      'The newest sound snapshot that is no safety snapshot, and not dated in the future.',
+    description: 'The newest good snapshot of this Cell that is no safety snapshot.',
   })
   lastSuccess!: LastSuccessDto | null;
 

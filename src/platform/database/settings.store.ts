@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { In, Repository } from 'typeorm';
+import type { SettingsGroup } from '../../engine/catalogue/settings-groups.js';
 import { Setting } from './entities/setting.entity.js';
 import { WriteGate } from './write-gate.js';
 
-/** For each field of a group of settings, its key in the `settings` table and its default. */
-export type SettingsGroup<Field extends string> = Record<Field, { key: string; fallback: string }>;
+export type { SettingsGroup };
 
 @Injectable()
 export class SettingsStore {

@@ -1,25 +1,13 @@
 import { ApiProperty } from '@nestjs/swagger';
+import {
+  type Operation,
+  OPERATION_KINDS,
+  OPERATION_STATUSES,
+  type OperationKind,
+} from '../../engine/facade/operations.js';
 import { type Phase, PHASES } from '../../engine/progress.js';
 
-export const OPERATION_KINDS = [
-  'snapshot',
-  'restore',
-  'snapshot-verify',
-  'snapshot-import',
-  'bundle',
-  'bundle-verify',
-  'bundle-drill',
-  'bundle-prune',
-  'vault-push',
-  'vault-check',
-  'vault-prune',
-  'vault-fetch',
-] as const;
-export type OperationKind = (typeof OPERATION_KINDS)[number];
-
-const STATUSES = ['running', 'completed', 'failed'] as const;
-
-export class OperationDto {
+export class OperationDto implements Operation {
   @ApiProperty({ format: 'uuid' })
   id!: string;
 
@@ -29,8 +17,8 @@ export class OperationDto {
   @ApiProperty({ type: String, nullable: true, description: 'A snapshot’s id or a bundle’s name.' })
   subject!: string | null;
 
-  @ApiProperty({ enum: STATUSES })
-  status!: (typeof STATUSES)[number];
+  @ApiProperty({ enum: OPERATION_STATUSES })
+  status!: Operation['status'];
 
   @ApiProperty({ enum: PHASES })
   phase!: Phase;

@@ -1,37 +1,27 @@
 import { type BeforeApplicationShutdown, Injectable, Logger } from '@nestjs/common';
 import { Interval as Every } from '@nestjs/schedule';
 import { Subject } from 'rxjs';
+import { JobHistories } from '../../engine/catalogue/job-histories.js';
 import { describeError, toCodedError } from '../../engine/errors.js';
 import type { Interval } from '../../engine/policy/interval.js';
-import { JobHistoryStore } from './job-history.store.js';
-import { isOverdue, nextRunAt, settle } from '../../engine/policy/job-timing.js';
+import { type JobStatus, jobStatus, nextRunAt, settle } from '../../engine/policy/job-timing.js';
 
 const PAUSE_WHEN_BUSY_MS = 5_000;
 
 export interface RecurringJob {
   /** Stable: it keys the job's history, and names it in alerts and metrics. */
   readonly name: string;
-  /** Whether the Cell's safety depends on it, so that it raises alerts and sends heartbeats. */
+  /** Whether the Cell's safety depends on it, so that its failure turns the verdict and alerts. */
   readonly watched: boolean;
   /** Asked every second, so a change of settings is followed at once. Undefined while it is off. */
   interval(): Interval | undefined | Promise<Interval | undefined>;
+  /**
+   * For a job that follows events, and has its interval only as a last resort: whether to run now.
+   * Such a job is never overdue, and its success sends no heartbeat.
+   */
+  hasWork?(): boolean;
   /** An error of kind `conflict` or `unavailable` means "not now", and is no failure. */
   run(): Promise<void>;
-}
-
-export interface JobStatus {
-  name: string;
-  watched: boolean;
-  enabled: boolean;
-  lastSuccessAt: Date | null;
-  nextRunAt: Date | null;
-  overdue: boolean;
-  /** Set until the next success, and while the job's schedule cannot be read. */
-  lastError: { at: Date; message: string } | null;
-}
-
-export function isTroubled({ lastError, overdue }: JobStatus): boolean {
-  return lastError !== null || overdue;
 }
 
 export interface JobOutcome {
@@ -43,7 +33,7 @@ interface KnownSchedule {
   /** As it was last read. */
   interval?: Interval;
   /** Why it cannot be read now. */
-  fault?: { at: number; message: string };
+  fault?: { at: number; count: number; message: string };
 }
 
 /**
@@ -58,10 +48,11 @@ export class JobScheduler implements BeforeApplicationShutdown {
   private readonly schedules = new Map<RecurringJob, KnownSchedule>();
   private readonly pausedUntil = new Map<RecurringJob, number>();
   private readonly outcomes = new Subject<JobOutcome>();
+  private stopped = false;
 
   readonly outcomes$ = this.outcomes.asObservable();
 
-  constructor(private readonly histories: JobHistoryStore) {}
+  constructor(private readonly histories: JobHistories) {}
 
   register(job: RecurringJob): void {
     this.jobs.push(job);
@@ -69,6 +60,7 @@ export class JobScheduler implements BeforeApplicationShutdown {
 
   @Every(1000)
   tick(): void {
+    if (this.stopped) return;
     for (const job of this.jobs.filter((candidate) => !this.active.has(candidate))) {
       const turn = this.runIfDue(job)
         .catch((error: unknown) => this.logger.error(error))
@@ -82,22 +74,14 @@ export class JobScheduler implements BeforeApplicationShutdown {
   }
 
   async statusOf(job: RecurringJob): Promise<JobStatus> {
-    const { interval, enabled, fault, history } = await this.stateOf(job);
-    const { succeededAt } = history;
-    const failure = history.failure ?? (enabled ? fault : undefined);
-    return {
-      name: job.name,
-      watched: job.watched,
-      enabled,
-      lastSuccessAt: succeededAt === undefined ? null : new Date(succeededAt),
-      nextRunAt: interval ? new Date(nextRunAt(interval, history)) : null,
-      overdue: interval !== undefined && isOverdue(interval, history, Date.now()),
-      lastError: failure ? { at: new Date(failure.at), message: failure.message } : null,
-    };
+    const { interval, fault, history } = await this.stateOf(job);
+    const failure = history.failure ?? (history.enabledAt === undefined ? undefined : fault);
+    const status = jobStatus(job, interval, { ...history, failure }, Date.now());
+    return { ...status, overdue: status.overdue && !job.hasWork };
   }
 
   async beforeApplicationShutdown(): Promise<void> {
-    this.jobs.length = 0;
+    this.stopped = true;
     await Promise.all(this.active.values());
   }
 
@@ -105,11 +89,11 @@ export class JobScheduler implements BeforeApplicationShutdown {
     const { interval, fault } = await this.readSchedule(job);
     const stored = this.histories.get(job.name);
     // If the schedule has been unreadable since the start, only the history knows that it is on.
-    const enabled = interval !== undefined || (fault !== undefined && 'enabledAt' in stored);
-    return { interval, enabled, fault, history: settle(stored, enabled, Date.now()) };
+    const schedule = interval ?? (fault && 'enabledAt' in stored ? {} : undefined);
+    return { interval, fault, history: settle(stored, schedule, Date.now()) };
   }
 
-  /** Schedules live in the database. When that breaks, jobs must go on and alerts must go out. */
+  /** Schedules live in a database. When that breaks, jobs must go on and alerts must go out. */
   private async readSchedule(job: RecurringJob): Promise<KnownSchedule> {
     let schedule: KnownSchedule;
     try {
@@ -118,7 +102,7 @@ export class JobScheduler implements BeforeApplicationShutdown {
       const { interval, fault } = this.schedules.get(job) ?? {};
       const message = `Its schedule cannot be read: ${describeError(error)}`;
       if (!fault) this.logger.warn(`Scheduled job ${job.name} failed: ${message}`);
-      schedule = { interval, fault: { at: fault?.at ?? Date.now(), message } };
+      schedule = { interval, fault: { at: fault?.at ?? Date.now(), count: 1, message } };
     }
     this.schedules.set(job, schedule);
     return schedule;
@@ -127,12 +111,13 @@ export class JobScheduler implements BeforeApplicationShutdown {
   private async runIfDue(job: RecurringJob): Promise<void> {
     const { interval, history } = await this.stateOf(job);
     await this.histories.set(job.name, history);
-    if (!interval || Date.now() < nextRunAt(interval, history)) return;
-    if (performance.now() < (this.pausedUntil.get(job) ?? 0)) return;
+    if (!interval || performance.now() < (this.pausedUntil.get(job) ?? 0)) return;
+    if (Date.now() < nextRunAt(interval, history) && !job.hasWork?.()) return;
 
+    const { failure: earlier, ...unfailed } = history;
     try {
       await job.run();
-      await this.histories.set(job.name, { enabledAt: history.enabledAt, succeededAt: Date.now() });
+      await this.histories.set(job.name, { ...unfailed, succeededAt: Date.now() });
       this.outcomes.next({ job });
     } catch (error) {
       if (['conflict', 'unavailable'].includes(toCodedError(error).kind)) {
@@ -140,8 +125,8 @@ export class JobScheduler implements BeforeApplicationShutdown {
         return;
       }
       const message = describeError(error);
-      const failure = { at: Date.now(), count: (history.failure?.count ?? 0) + 1, message };
-      await this.histories.set(job.name, { ...history, failure });
+      const failure = { at: Date.now(), count: (earlier?.count ?? 0) + 1, message };
+      await this.histories.set(job.name, { ...unfailed, failure });
       this.logger.warn({
         msg: `Scheduled job ${job.name} failed: ${message}`,
         attempt: failure.count,

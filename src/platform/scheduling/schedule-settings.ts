@@ -50,7 +50,7 @@ export function IntervalSetting(
 export function LimitSetting(description: string, example: number): PropertyDecorator {
   return applyDecorators(
     ApiPropertyOptional({
-      description: `${description} 0 turns this limit off.`,
+      description: `${description} 0 turns this off.`,
       oneOf: [{ type: 'integer', minimum: 0, maximum: 999_999 }, { type: 'string' }],
       example,
     }),
@@ -65,6 +65,4 @@ export function limitOf(setting: string): number {
   return /^\d+$/.test(setting.trim()) ? Number(setting) : 0;
 }
 
-export function isOn(setting: string): boolean {
-  return setting.trim().toLowerCase() === 'true';
-}
+export { isOn } from '../../engine/catalogue/settings-groups.js';

@@ -1,9 +1,22 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { IsBoolean } from 'class-validator';
+import { RESTORE_MESSAGE } from '../../engine/facade/restores.js';
 import { ErrorDto } from '../../platform/http/api-errors.js';
 import { SuccessDto } from '../../platform/http/success.dto.js';
+import { MayBeOmitted } from '../../platform/http/validation.js';
+import { SnapshotDiffDto } from '../tools/snapshot-tools.dto.js';
 
-export const RESTORE_MESSAGE =
-  'Restore complete. Please restart the server to load the restored database.';
+export class RestoreRequestDto {
+  @ApiPropertyOptional({ description: 'Answer the preview, and change nothing.', example: true })
+  @MayBeOmitted()
+  @IsBoolean()
+  dryRun?: boolean;
+}
+
+export class RestorePreviewDto extends SnapshotDiffDto {
+  @ApiProperty({ type: Boolean, enum: [true] })
+  dryRun!: true;
+}
 
 export class RestoreResultDto extends SuccessDto {
   @ApiProperty({ description: 'Always true, as in Relay. This server needs no restart.' })
@@ -37,6 +50,3 @@ export class RestoreConflictDto extends ErrorDto {
   @ApiPropertyOptional({ type: [RunningTaskDto] })
   runningTasks?: RunningTaskDto[];
 }
-
-export const tasksRunningMessage = (count: number) =>
-  `${count} task(s) are currently running. Stop them before restoring.`;

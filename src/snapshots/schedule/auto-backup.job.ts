@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
-import { SettingsStore } from '../../platform/database/settings.store.js';
+import { Settings } from '../../engine/catalogue/settings.js';
+import { BACKUP_SETTINGS, isOn } from '../../engine/catalogue/settings-groups.js';
+import { Snapshots } from '../../engine/facade/snapshots.js';
 import { type Interval, parseInterval } from '../../engine/policy/interval.js';
+import { BACKUP_JOB } from '../../engine/policy/verdict.js';
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
-import { isOn } from '../../platform/scheduling/schedule-settings.js';
-import { SnapshotsService } from '../snapshots.service.js';
-import { BACKUP_JOB, BACKUP_SETTINGS } from './backup-settings.dto.js';
 
 @Injectable()
 export class AutoBackupJob implements RecurringJob {
@@ -13,20 +13,20 @@ export class AutoBackupJob implements RecurringJob {
 
   constructor(
     scheduler: JobScheduler,
-    private readonly settings: SettingsStore,
-    private readonly snapshots: SnapshotsService,
+    private readonly settings: Settings,
+    private readonly snapshots: Snapshots,
   ) {
     scheduler.register(this);
   }
 
-  async interval(): Promise<Interval | undefined> {
-    const { enabled, interval } = await this.settings.read(BACKUP_SETTINGS);
+  interval(): Interval | undefined {
+    const { enabled, interval } = this.settings.read(BACKUP_SETTINGS);
     if (!isOn(enabled)) return undefined;
     // Relay stores any text. Backups that are switched on still have to happen.
     return parseInterval(interval) ?? parseInterval(BACKUP_SETTINGS.interval.fallback);
   }
 
   async run(): Promise<void> {
-    await this.snapshots.create('Scheduled backup', 'auto');
+    await this.snapshots.create({ label: 'Scheduled backup', type: 'auto' });
   }
 }

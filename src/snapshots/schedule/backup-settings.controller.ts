@@ -1,37 +1,55 @@
-import { Body, Controller, Get, Put } from '@nestjs/common';
+import { Body, Controller, Get, Put, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
-import { SettingsStore } from '../../platform/database/settings.store.js';
+import { Settings } from '../../engine/catalogue/settings.js';
+import { BACKUP_SETTINGS } from '../../engine/catalogue/settings-groups.js';
+import { Retention } from '../../engine/facade/retention.js';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
 import { JsonBody } from '../../platform/http/json-body.js';
-import { SuccessDto } from '../../platform/http/success.dto.js';
+import { RetentionPlanDto } from '../../platform/scheduling/retention.dto.js';
 import {
-  BACKUP_SETTINGS,
-  BackupSettingsDto,
-  UpdateBackupSettingsDto,
-} from './backup-settings.dto.js';
+  BodyKeys,
+  settingsSaved,
+  SettingsSavedDto,
+} from '../../platform/scheduling/settings-saved.dto.js';
+import { BackupSettingsDto, UpdateBackupSettingsDto } from './backup-settings.dto.js';
 
 @ApiTags('Snapshots')
-@Controller('api/snapshots/settings')
+@Controller('api/snapshots')
 export class BackupSettingsController {
-  constructor(private readonly settings: SettingsStore) {}
+  constructor(
+    private readonly settings: Settings,
+    private readonly retention: Retention,
+  ) {}
 
-  @Get()
+  @Get('settings')
   @ApiOperation({ summary: 'Read the backup schedule and retention' })
   @ApiOkResponse({ type: BackupSettingsDto })
   @FailsWith('Failed to read settings')
-  read(): Promise<BackupSettingsDto> {
+  read(): BackupSettingsDto {
     return this.settings.read(BACKUP_SETTINGS);
   }
 
-  @Put()
+  @Put('settings')
   @JsonBody()
   @ApiOperation({ summary: 'Change any of the backup settings' })
-  @ApiOkResponse({ type: SuccessDto })
+  @ApiOkResponse({ type: SettingsSavedDto })
   @ApiErrors({ 400: ['Invalid JSON body', 'enabled must be true or false'] })
   @FailsWith('Failed to save settings')
-  async update(@Body() changes: UpdateBackupSettingsDto): Promise<SuccessDto> {
+  async update(
+    @Body() changes: UpdateBackupSettingsDto,
+    @BodyKeys() given: string[],
+  ): Promise<SettingsSavedDto> {
     await this.settings.write(BACKUP_SETTINGS, changes);
-    return { success: true };
+    return settingsSaved(given, BACKUP_SETTINGS);
+  }
+
+  @Get('retention')
+  @ApiOperation({ summary: 'Show what retention keeps and removes, with any settings tried out' })
+  @ApiOkResponse({ type: RetentionPlanDto })
+  @ApiErrors({ 400: 'keepDaily must be a whole number from 0 to 999999' })
+  @FailsWith('Failed to plan retention')
+  preview(@Query() changes: UpdateBackupSettingsDto): Promise<RetentionPlanDto> {
+    return this.retention.preview(changes);
   }
 }

@@ -1,20 +1,16 @@
 import { ApiProperty } from '@nestjs/swagger';
-import type { SettingsGroup } from '../../platform/database/settings.store.js';
+import type { BackupSettings } from '../../engine/catalogue/settings-groups.js';
+import {
+  CalendarSettingsDto,
+  UpdateCalendarSettingsDto,
+} from '../../platform/scheduling/retention.dto.js';
 import {
   IntervalSetting,
   LimitSetting,
   SwitchSetting,
 } from '../../platform/scheduling/schedule-settings.js';
 
-/** Under Relay's keys, so that either program shows the other's settings. */
-export const BACKUP_SETTINGS: SettingsGroup<keyof BackupSettingsDto> = {
-  enabled: { key: 'snapshot.autoBackup.enabled', fallback: 'false' },
-  interval: { key: 'snapshot.autoBackup.interval', fallback: '1d' },
-  maxCount: { key: 'snapshot.retention.maxCount', fallback: '10' },
-  maxAgeWeeks: { key: 'snapshot.retention.maxAgeWeeks', fallback: '4' },
-};
-
-export class BackupSettingsDto {
+export class BackupSettingsDto extends CalendarSettingsDto implements BackupSettings {
   @ApiProperty({ example: 'false' })
   enabled!: string;
 
@@ -28,7 +24,7 @@ export class BackupSettingsDto {
   maxAgeWeeks!: string;
 }
 
-export class UpdateBackupSettingsDto {
+export class UpdateBackupSettingsDto extends UpdateCalendarSettingsDto {
   @SwitchSetting('Whether snapshots are taken on a schedule.')
   enabled?: string;
 
@@ -41,6 +37,3 @@ export class UpdateBackupSettingsDto {
   @LimitSetting('For how many weeks an automatic snapshot is kept.', 4)
   maxAgeWeeks?: string;
 }
-
-/** The name of the job that these settings steer. */
-export const BACKUP_JOB = 'backup';

@@ -1,46 +1,37 @@
-import { Injectable, Logger, type BeforeApplicationShutdown } from '@nestjs/common';
-import { Interval } from '@nestjs/schedule';
-import { describeError } from '../../engine/errors.js';
-import { SingleFlight } from '../../platform/scheduling/single-flight.js';
-import { Catalogue } from '../catalogue/catalogue.js';
-import { RetentionService } from './retention.service.js';
+import { Injectable } from '@nestjs/common';
+import { Retention } from '../../engine/facade/retention.js';
+import { every } from '../../engine/policy/interval.js';
+import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
 
-/** How soon it notices what no row shows: ageing, an unpinned snapshot, or one no longer in use. */
-const REPLAN_MS = 30_000;
+/** How soon it notices that a snapshot has aged, and that one is no longer in use. */
+const [AGEING_MS, IN_USE_MS] = [5 * 60_000, 15_000];
 
+/** Also runs while backups are off, since restores and bundles leave automatic snapshots too. */
 @Injectable()
-export class RetentionJob implements BeforeApplicationShutdown {
-  private readonly logger = new Logger(RetentionJob.name);
-  private readonly flight = new SingleFlight((error) =>
-    this.logger.warn(`Retention was put off: ${describeError(error)}`),
-  );
+export class RetentionJob implements RecurringJob {
+  readonly name = 'retention';
+  readonly watched = true;
   private plannedFor?: string;
+  private againAt = Infinity;
 
   constructor(
-    private readonly catalogue: Catalogue,
-    private readonly retention: RetentionService,
-  ) {}
-
-  @Interval(1000)
-  tick(): void {
-    this.flight.start(() => this.pruneIfChanged());
+    scheduler: JobScheduler,
+    private readonly retention: Retention,
+  ) {
+    scheduler.register(this);
   }
 
-  beforeApplicationShutdown(): Promise<void> {
-    return this.flight.stop();
+  interval() {
+    return every(AGEING_MS);
   }
 
-  /** Planning looks into every folder, so it waits until the settings or the rows have changed. */
-  private async pruneIfChanged(): Promise<void> {
-    const limits = await this.retention.limits();
-    const rows = await this.catalogue.rows();
-    const situation = JSON.stringify([
-      limits,
-      rows.map(({ id, status }) => id + status),
-      Math.floor(Date.now() / REPLAN_MS),
-    ]);
-    if (situation === this.plannedFor) return;
-    this.plannedFor = situation;
-    if (rows.some(({ type }) => type === 'auto')) await this.retention.prune(limits);
+  hasWork(): boolean {
+    return this.retention.situation() !== this.plannedFor || performance.now() > this.againAt;
+  }
+
+  async run(): Promise<void> {
+    this.plannedFor = this.retention.situation();
+    this.againAt = Infinity;
+    if ((await this.retention.prune()).putOff) this.againAt = performance.now() + IN_USE_MS;
   }
 }

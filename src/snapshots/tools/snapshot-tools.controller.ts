@@ -12,16 +12,19 @@ import {
 import { create as contentDisposition } from 'content-disposition';
 import type { Request, Response } from 'express';
 import { ignoring } from '../../engine/errors.js';
+import {
+  SNAPSHOT_EXISTS,
+  SNAPSHOT_INCOMPLETE,
+  SNAPSHOT_NOT_FOUND,
+} from '../../engine/facade/snapshot-errors.js';
+import { type Download, SnapshotReader } from '../../engine/facade/snapshot-reader.js';
+import { Snapshots } from '../../engine/facade/snapshots.js';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
 import { invalidForm, noFile } from '../../platform/http/multipart-errors.js';
-import { SNAPSHOT_INCOMPLETE, SNAPSHOT_NOT_FOUND } from '../snapshot-errors.js';
 import { ApiSnapshotId, SnapshotDto } from '../snapshot.dto.js';
-import { VerificationDto } from '../verification/verification.dto.js';
-import { VerificationService } from '../verification/verification.service.js';
+import { VerificationDto } from '../verification.dto.js';
 import { uploadArchive } from './archive-upload.js';
-import { SNAPSHOT_EXISTS, SnapshotImportService } from './snapshot-import.service.js';
-import { type Download, SnapshotReaderService } from './snapshot-reader.service.js';
 import {
   DiffQuery,
   ImportSnapshotDto,
@@ -39,9 +42,8 @@ const bytesOf = (type: string) => ({
 @Controller('api/snapshots')
 export class SnapshotToolsController {
   constructor(
-    private readonly reader: SnapshotReaderService,
-    private readonly imports: SnapshotImportService,
-    private readonly verification: VerificationService,
+    private readonly reader: SnapshotReader,
+    private readonly snapshots: Snapshots,
   ) {}
 
   @Post(':id/verify')
@@ -52,7 +54,7 @@ export class SnapshotToolsController {
   @ApiErrors({ 400: SNAPSHOT_INCOMPLETE, 404: SNAPSHOT_NOT_FOUND })
   @FailsWith('Failed to verify snapshot')
   verify(@Param('id') id: string): Promise<VerificationDto> {
-    return this.verification.verify(id);
+    return this.snapshots.verify(id);
   }
 
   @Get(':id/diff')
@@ -123,7 +125,7 @@ export class SnapshotToolsController {
     @Req() request: Request,
     @Res({ passthrough: true }) response: Response,
   ): Promise<SnapshotDto> {
-    return this.imports.import((receive) => uploadArchive(request, response, receive));
+    return this.snapshots.import((receive) => uploadArchive(request, response, receive));
   }
 }
 

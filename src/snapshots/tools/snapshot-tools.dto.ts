@@ -1,10 +1,9 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsString, MaxLength } from 'class-validator';
 import { MAX_PATH_BYTES } from '../../engine/archive/entry.js';
+import { LIVE } from '../../engine/facade/snapshot-reader.js';
 import { PageQuery } from '../../platform/http/paging.dto.js';
 import { MayBeOmitted } from '../../platform/http/validation.js';
-
-export const LIVE = 'live';
 
 export class DiffQuery {
   @ApiPropertyOptional({

@@ -1,0 +1,2 @@
+export { findRelayId } from './identify.js';
+export { removeRelayRows } from './relay-tables.js';

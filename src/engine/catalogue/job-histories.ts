@@ -1,0 +1,48 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describeError } from '../errors.js';
+import type { Log } from '../log.js';
+import { type JobHistory, jobHistorySchema } from '../policy/job-timing.js';
+import type { StateStore } from './state-store.js';
+
+export const JOB_PREFIX = 'job.';
+
+/** When each scheduled job last succeeded, and whether it is failing. */
+export class JobHistories {
+  /** A full disk is just when jobs must keep their back-off, and report their failure. */
+  private readonly unsaved = new Map<string, JobHistory>();
+
+  constructor(
+    private readonly state: StateStore,
+    private readonly log: Log,
+  ) {}
+
+  names(): string[] {
+    return this.state.keys(JOB_PREFIX).map((key) => key.slice(JOB_PREFIX.length));
+  }
+
+  /** Without a readable history a job runs once early, which does no harm. */
+  get(job: string): JobHistory {
+    try {
+      return this.unsaved.get(job) ?? this.state.get(JOB_PREFIX + job, jobHistorySchema) ?? {};
+    } catch {
+      return {};
+    }
+  }
+
+  async set(job: string, history: JobHistory): Promise<void> {
+    if (isDeepStrictEqual(history, this.get(job))) return;
+    this.unsaved.set(job, history);
+    try {
+      await this.state.set(JOB_PREFIX + job, history);
+      if (this.unsaved.get(job) === history) this.unsaved.delete(job);
+    } catch (error) {
+      this.log.warn(`Job history not saved: ${describeError(error)}`);
+    }
+  }
+
+  /** For when the job's work has succeeded by hand. */
+  clearFailure(job: string): Promise<void> {
+    const { failure, ...history } = this.get(job);
+    return this.set(job, history);
+  }
+}

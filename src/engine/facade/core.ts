@@ -1,0 +1,29 @@
+import type { Adoption } from '../catalogue/adoption.js';
+import type { Catalogue } from '../catalogue/catalogue.js';
+import type { JobHistories } from '../catalogue/job-histories.js';
+import type { Settings } from '../catalogue/settings.js';
+import type { StateStore } from '../catalogue/state-store.js';
+import type { CellLayout } from '../cell-layout.js';
+import type { Log } from '../log.js';
+import type { WorkerPool } from '../workers/worker-pool.js';
+import type { Operations } from './operations.js';
+import type { Snapshots } from './snapshots.js';
+
+/** An open Cell: what every class of the facade works on. */
+export interface OpenCell {
+  cell: CellLayout;
+  cellId: string;
+  workers: WorkerPool;
+  operations: Operations;
+  settings: Settings;
+  state: StateStore;
+  jobs: JobHistories;
+  catalogue: Catalogue;
+  adoption: Adoption;
+  log: Log;
+}
+
+/** Everything else makes a snapshot, carries one or reads one. */
+export interface Core extends OpenCell {
+  snapshots: Snapshots;
+}

@@ -1,0 +1,46 @@
+import type { Core } from './core.js';
+import { type CoreOptions, openCore } from './open-core.js';
+import { Protection } from './protection.js';
+import { type Host, Restores } from './restores.js';
+import { Retention } from './retention.js';
+import { SnapshotReader } from './snapshot-reader.js';
+import { TemporaryOffsite } from './temporary-offsite.js';
+
+export interface EngineOptions extends CoreOptions {
+  host: Host;
+  dataOperationsAllowed: boolean;
+  recovery: { destination?: string; keyFile?: string };
+}
+
+/** The facade: each class owns whole operations, and the server and the commands both call them. */
+export interface Engine extends Core {
+  restores: Restores;
+  reader: SnapshotReader;
+  retention: Retention;
+  protection: Protection;
+  /** Refuses new work, gives what is running `graceMs` to finish, and then cancels it. */
+  stop(graceMs?: number): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function openEngine(options: EngineOptions): Promise<Engine> {
+  const { cell, cellId, workers, log, host, dataOperationsAllowed } = options;
+  const { core, store } = await openCore({ cell, cellId, workers, log });
+  const bundles = new TemporaryOffsite(cell, options.recovery);
+  const stop = async (graceMs?: number) => {
+    await Promise.all([core.operations.windDown(graceMs), core.snapshots.checks.stop()]);
+  };
+  return {
+    ...core,
+    restores: new Restores(core, host),
+    reader: new SnapshotReader(core),
+    retention: new Retention(core),
+    protection: new Protection(core, {
+      safeguards: [bundles],
+      offsite: (jobs) => bundles.status(jobs),
+      dataOperationsAllowed,
+    }),
+    stop,
+    close: () => stop().finally(() => store.close()),
+  };
+}

@@ -1,0 +1,68 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { Adoption } from '../catalogue/adoption.js';
+import { Catalogue } from '../catalogue/catalogue.js';
+import { EntryTable } from '../catalogue/entry-table.js';
+import { JobHistories } from '../catalogue/job-histories.js';
+import { OPS_DATABASE_FILE, OpsDatabase } from '../catalogue/ops-database.js';
+import { seedIfNew } from '../catalogue/seed-catalogue.js';
+import { Settings } from '../catalogue/settings.js';
+import { StateStore } from '../catalogue/state-store.js';
+import type { CellLayout } from '../cell-layout.js';
+import { describeError, hasCode } from '../errors.js';
+import { pathExists } from '../io/path-exists.js';
+import type { Core, OpenCell } from './core.js';
+import { Operations } from './operations.js';
+import { Snapshots } from './snapshots.js';
+
+export type CoreOptions = Pick<OpenCell, 'cell' | 'cellId' | 'workers' | 'log'>;
+
+/** No SQLite database is smaller. */
+const SMALLEST_PAGE_BYTES = 512;
+
+export async function openCore(options: CoreOptions): Promise<{ core: Core; store: OpsDatabase }> {
+  const { cell, workers, log } = options;
+  const store = isCell(cell) ? await OpsDatabase.open(cell) : OpsDatabase.inMemory();
+  try {
+    await seedIfNew(store, cell);
+    const [settings, state] = [new Settings(store), new StateStore(store)];
+    const table = new EntryTable(store, log);
+    const adoption = new Adoption(cell, table, settings, workers, log);
+    const open: OpenCell = {
+      ...options,
+      settings,
+      state,
+      adoption,
+      catalogue: new Catalogue(cell, table, adoption, log),
+      jobs: new JobHistories(state, log),
+      operations: new Operations(log),
+    };
+    const core = { ...open, snapshots: new Snapshots(open) };
+    if (isCell(cell)) await catchUp(core);
+    return { core, store };
+  } catch (error) {
+    store.close();
+    throw error;
+  }
+}
+
+function isCell({ root, database, snapshots }: CellLayout): boolean {
+  const databaseBytes = pathExists(database)
+    ? statSync(database, { throwIfNoEntry: false })?.size
+    : 0;
+  return (
+    (databaseBytes ?? 0) >= SMALLEST_PAGE_BYTES ||
+    [snapshots, join(root, OPS_DATABASE_FILE)].some(pathExists)
+  );
+}
+
+/** A full disk must not keep the Cell from opening, since deleting snapshots is the way out. */
+async function catchUp({ snapshots, log }: Core): Promise<void> {
+  await snapshots
+    .exclusively(() => snapshots.maker.closeAbandoned())
+    .catch((error: unknown) => {
+      if (hasCode(error, 'RESTORE_UNFINISHED')) throw error;
+      if (!hasCode(error, 'SNAPSHOT_BUSY'))
+        log.warn(`The list of snapshots was not checked: ${describeError(error)}`);
+    });
+}

@@ -1,0 +1,82 @@
+import { toCopy } from '../catalogue/entry.js';
+import { BACKUP_SETTINGS, type BackupSettings } from '../catalogue/settings-groups.js';
+import { retentionLock } from '../cell-locks.js';
+import { hasCode, toCodedError } from '../errors.js';
+import { newestGood } from '../policy/copies.js';
+import { planRetention, type RetentionPlan, retentionRules } from '../policy/retention.js';
+import type { Core } from './core.js';
+
+/** Removes the automatic snapshots that the Cell can do without. */
+export class Retention {
+  constructor(private readonly core: Core) {}
+
+  /** What would stay and go, with `changes` laid over the settings. */
+  async preview(changes: Partial<BackupSettings> = {}): Promise<RetentionPlan> {
+    return (await this.plan(changes)).plan;
+  }
+
+  /** Differs whenever the settings or the list of snapshots do. */
+  situation(): string {
+    const { settings, catalogue } = this.core;
+    return JSON.stringify([
+      settings.read(BACKUP_SETTINGS),
+      catalogue.table.all().length,
+      catalogue.table.revision,
+    ]);
+  }
+
+  /** Resolves with whether it had to leave a snapshot that is in use. */
+  async prune(): Promise<{ putOff: boolean }> {
+    await this.core.catalogue.finishRemovals();
+    const { plan, newest } = await this.plan();
+    if (plan.remove.length === 0) return { putOff: false };
+    // Copies of a database that has gone bad must not push out the good ones.
+    if (newest?.condition === 'unchecked' && (await this.checkIfRoom(newest.id)))
+      return { putOff: true };
+
+    const release = await retentionLock(this.core.cell).acquire();
+    try {
+      const now = await this.plan();
+      if (now.newest?.id !== newest?.id) return { putOff: true };
+      return { putOff: !(await this.remove(now.plan.remove.map(({ id }) => id))) };
+    } finally {
+      release();
+    }
+  }
+
+  private async plan(changes: Partial<BackupSettings> = {}) {
+    const { catalogue, settings } = this.core;
+    const copies = (await catalogue.entries()).map(toCopy);
+    const rules = retentionRules(settings.preview(BACKUP_SETTINGS, changes));
+    return { plan: planRetention(copies, rules, Date.now()), newest: newestGood(copies) };
+  }
+
+  /** False on a disk so full that only pruning can make room. The plan keeps the newest checked copy. */
+  private async checkIfRoom(id: string): Promise<boolean> {
+    try {
+      await this.core.snapshots.checks.checkInBackground(id);
+      return true;
+    } catch (error) {
+      if (toCodedError(error).code === 'DISK_FULL') return false;
+      throw error;
+    }
+  }
+
+  /** One that cannot be removed keeps no other from going. False if one was in use. */
+  private async remove(ids: string[]): Promise<boolean> {
+    const { snapshots, log } = this.core;
+    const [removed, failures]: [string[], unknown[]] = [[], []];
+    for (const id of ids) {
+      await snapshots
+        .delete(id, (entry) => toCopy(entry).heldAs !== undefined)
+        .then(
+          () => removed.push(id),
+          (error: unknown) => failures.push(error),
+        );
+    }
+    if (removed.length > 0) log.log({ msg: 'Retention pruned snapshots', ids: removed });
+    for (const failure of failures)
+      if (!hasCode(failure, 'SNAPSHOT_IN_USE', 'SNAPSHOT_NOT_FOUND')) throw failure;
+    return failures.length === 0;
+  }
+}

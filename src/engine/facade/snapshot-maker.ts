@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { SnapshotRequest } from '../capture/create.js';
+import { type Entry, toCopy } from '../catalogue/entry.js';
+import { LAST_SEQUENCE } from '../catalogue/seed-catalogue.js';
+import { snapshotLease } from '../cell-locks.js';
+import { describeError } from '../errors.js';
+import { removeSnapshotFolder, snapshotFolderName } from '../format/folders.js';
+import type { Provenance } from '../format/manifest.js';
+import { makeDirectory } from '../io/durable.js';
+import { basesFor, type Purpose } from '../policy/copies.js';
+import type { Progress } from '../progress.js';
+import type * as SnapshotTasks from '../snapshot-tasks.js';
+import type { TaskRunner } from '../workers/worker-pool.js';
+import type { OpenCell } from './core.js';
+
+export interface SnapshotOrder extends Pick<SnapshotRequest, 'label' | 'type' | 'safety'> {
+  repack?: boolean;
+  id?: string;
+  /** By default `safety` for the safety snapshot of a restore, and otherwise `backup`. */
+  purpose?: Purpose;
+}
+
+/** Takes one snapshot, and keeps its entry in step. Its caller holds the snapshot lock. */
+export class SnapshotMaker {
+  private readonly run: TaskRunner<typeof SnapshotTasks>;
+
+  constructor(private readonly open: OpenCell) {
+    this.run = open.workers.tasks('engine/snapshot-tasks.js');
+  }
+
+  async take({ id = randomUUID(), purpose: given, ...order }: SnapshotOrder, progress: Progress) {
+    const { cell, cellId, catalogue } = this.open;
+    const earlier = await this.closeAbandoned();
+    await makeDirectory(cell.snapshots, 0o700);
+
+    const time = new Date();
+    const provenance = this.provenance(given ?? (order.safety ? 'safety' : 'backup'));
+    const entry: Entry = {
+      id,
+      name: snapshotFolderName(time, id),
+      sequence: provenance.sequence,
+      createdAt: time.getTime(),
+      label: order.label,
+      type: order.type,
+      purpose: provenance.purpose,
+      status: 'in_progress',
+    };
+    const folder = join(cell.snapshots, entry.name);
+    await catalogue.table.put(entry);
+    try {
+      // The folder is the truth: once it has its name the catalogue lists it, whatever becomes of the row.
+      const { unsaved } = await this.withBases(earlier, (bases) =>
+        this.run(
+          'createSnapshot',
+          { ...order, cell, cellId, id, time, provenance, bases },
+          progress.handle,
+        ),
+      );
+      return { id, folder, unsaved };
+    } catch (error) {
+      await removeSnapshotFolder(folder).catch(() => undefined);
+      await catalogue.table.put({ ...entry, status: 'failed', error: describeError(error) });
+      throw error;
+    }
+  }
+
+  /** Of the next snapshot. */
+  provenance(purpose: Purpose): Provenance {
+    const { catalogue, settings, state } = this.open;
+    const last = Math.max(
+      catalogue.table.all()[0]?.sequence ?? 0,
+      state.get(LAST_SEQUENCE, z.int()) ?? 0,
+    );
+    return { sequence: last + 1, lineage: settings.lineage(), purpose, settings: settings.all() };
+  }
+
+  /** Under the lock no snapshot is truly in progress. Resolves with all entries. */
+  async closeAbandoned(): Promise<Entry[]> {
+    const { catalogue } = this.open;
+    await catalogue.takeOverRows();
+    const entries = await catalogue.entries('newest');
+    for (const entry of entries.filter(({ status }) => status === 'in_progress')) {
+      const error = 'The process ended before the snapshot was complete.';
+      await catalogue.table.put({ ...entry, status: 'failed', error });
+    }
+    return entries;
+  }
+
+  /** A base that is being deleted is done without. */
+  private async withBases<T>(
+    entries: Entry[],
+    work: (folders: string[]) => Promise<T>,
+  ): Promise<T> {
+    const { cell, catalogue } = this.open;
+    const leased = basesFor(entries.map(toCopy)).flatMap(({ id, entry }) => {
+      const release = snapshotLease(cell, id).tryAcquire('shared');
+      return release ? [{ folder: catalogue.folderOf(entry), release }] : [];
+    });
+    try {
+      return await work(leased.map(({ folder }) => folder));
+    } finally {
+      for (const { release } of leased) release();
+    }
+  }
+}

@@ -1,0 +1,191 @@
+import { randomUUID } from 'node:crypto';
+import type { Readable } from 'node:stream';
+import { type Entry, toCopy } from '../catalogue/entry.js';
+import { retentionLock, snapshotLease, withSnapshotLock } from '../cell-locks.js';
+import { CodedError, codeOf, describeError, hasCode, ignoring } from '../errors.js';
+import { receiveArchive } from '../format/import-archive.js';
+import { readManifestJson } from '../format/stored-snapshot.js';
+import { goodBackups, newestGood } from '../policy/copies.js';
+import { BACKUP_JOB } from '../policy/verdict.js';
+import { hasJournal } from '../restore/journal.js';
+import type * as SnapshotTasks from '../snapshot-tasks.js';
+import type { OpenCell } from './core.js';
+import { Leases } from './leases.js';
+import { type Arrival, type Fill, SnapshotArrivals } from './snapshot-arrivals.js';
+import { SnapshotChecks, type Verification } from './snapshot-checks.js';
+import { assertLabelFits, snapshotInUse } from './snapshot-errors.js';
+import { SnapshotMaker, type SnapshotOrder } from './snapshot-maker.js';
+import { type SnapshotList, type SnapshotView, toView } from './snapshot-view.js';
+
+export const DEFAULT_LABEL = 'Manual snapshot';
+
+/** Takes, lists, checks and deletes snapshots. */
+export class Snapshots {
+  readonly leases: Leases;
+  readonly checks: SnapshotChecks;
+  readonly maker: SnapshotMaker;
+  private readonly arrivals: SnapshotArrivals;
+
+  constructor(private readonly open: OpenCell) {
+    this.leases = new Leases(open);
+    this.checks = new SnapshotChecks(open, this.leases);
+    this.maker = new SnapshotMaker(open);
+    this.arrivals = new SnapshotArrivals(open);
+  }
+
+  async list({ offset = 0, limit = Infinity } = {}): Promise<SnapshotList> {
+    const { catalogue } = this.open;
+    const entries = await catalogue.entries();
+    return {
+      snapshots: entries.slice(offset, offset + limit).map((entry) => this.view(entry)),
+      total: entries.length,
+      latestId: newestGood(entries.map(toCopy))?.id ?? null,
+      totalBytes: catalogue.table.totalBytes(),
+      snapshotCount: entries.filter(({ status }) => status === 'completed').length,
+    };
+  }
+
+  /** Of the completed snapshots, newest first. */
+  async folders(): Promise<string[]> {
+    const { snapshots } = await this.list();
+    return snapshots.filter(({ status }) => status === 'completed').map(({ filePath }) => filePath);
+  }
+
+  async get(id: string): Promise<SnapshotView> {
+    return this.view(await this.leases.entry(id));
+  }
+
+  /** The manifest is null if it is missing or corrupt. */
+  async detail(id: string): Promise<SnapshotView & { manifest: object | null }> {
+    const snapshot = await this.get(id);
+    const stored = await readManifestJson(snapshot.filePath).catch(() => undefined);
+    if (typeof stored !== 'object' || stored === null) return { ...snapshot, manifest: null };
+    // Its settings may hold an address with a secret in it.
+    const { provenance, ...manifest } = stored as Record<string, unknown>;
+    return { ...snapshot, manifest };
+  }
+
+  async latest(): Promise<SnapshotView | undefined> {
+    const newest = newestGood((await this.open.catalogue.entries('newest')).map(toCopy));
+    return newest && this.view(newest.entry);
+  }
+
+  /** Throws `SNAPSHOT_BUSY` while another snapshot operation runs, in any process. */
+  async create(order: Omit<SnapshotOrder, 'id' | 'safety'>): Promise<SnapshotView> {
+    assertLabelFits(order.label);
+    const { operations, jobs } = this.open;
+    const id = randomUUID();
+    const label = order.label.trim() ? order.label : DEFAULT_LABEL;
+    return this.exclusively(async () => {
+      await operations.track('snapshot', id, (progress) =>
+        this.maker.take({ ...order, id, label }, progress),
+      );
+      await jobs.clearFailure(BACKUP_JOB);
+      return this.get(id);
+    });
+  }
+
+  /** Lists a snapshot that `fill` makes of something other than the live Cell. */
+  async add(fill: Fill, arrival: Arrival): Promise<SnapshotView> {
+    return this.get(await this.arrivals.add(fill, arrival));
+  }
+
+  /** @param supply Passes an exported snapshot to `receive`, and resolves when all of it has been read. */
+  import(supply: (receive: (archive: Readable) => Promise<void>) => Promise<void>) {
+    const fill: Fill = (folder, progress) =>
+      supply((archive) =>
+        receiveArchive(archive.iterator({ destroyOnReturn: false }), folder, progress),
+      );
+    return this.add(fill, { kind: 'snapshot-import', imported: true });
+  }
+
+  /** Takes the snapshot behind an off-site copy, and keeps it while `send` runs. */
+  async sendOffsite<T>(
+    purpose: 'bundle' | 'vault',
+    label: string,
+    send: (snapshot: SnapshotView, folder: string) => Promise<T>,
+  ): Promise<T> {
+    const snapshot = await this.create({ label, type: 'auto', purpose });
+    try {
+      return await this.using(snapshot.id, (folder) => send(snapshot, folder));
+    } catch (error) {
+      await this.settleUnsent(snapshot, error).catch((further: unknown) =>
+        this.open.log.warn(`Snapshot ${snapshot.id} was left as it is: ${describeError(further)}`),
+      );
+      throw error;
+    }
+  }
+
+  async update(id: string, { label, pinned }: { label?: string; pinned?: boolean }) {
+    assertLabelFits(label ?? '');
+    const changes = {
+      ...(label !== undefined && { label }),
+      ...(pinned !== undefined && { pinned }),
+    };
+    const entry = await this.leases.updateState(id, changes).catch(ignoring('ENOENT'));
+    if (entry) return this.view(entry);
+    throw new CodedError('invalid', 'SNAPSHOT_DAMAGED', 'Snapshot is damaged', {
+      detail: 'Its folder is gone, so it can only be deleted.',
+    });
+  }
+
+  /** @param stillWanted Asked once nothing else can touch the snapshot; true keeps it after all. */
+  async delete(id: string, stillWanted?: (entry: Entry) => boolean): Promise<void> {
+    if ((await this.leases.entry(id)).status === 'in_progress') throw snapshotInUse();
+    await this.checks.giveWay(id);
+    const lease = snapshotLease(this.open.cell, id);
+    await lease.hold('exclusive', snapshotInUse, async () => {
+      const entry = await this.leases.entry(id);
+      if (stillWanted?.(entry)) return;
+      await this.open.catalogue.remove(entry);
+      lease.discard();
+    });
+    await this.checks.clearFailureIfMended();
+  }
+
+  verify(id: string): Promise<Verification> {
+    return this.checks.verify(id);
+  }
+
+  /** Runs `work` on a completed snapshot's folder, which no process can delete meanwhile. */
+  using<T>(id: string, work: (folder: string) => Promise<T>): Promise<T> {
+    return this.leases.using(id, work);
+  }
+
+  /** Runs `work` as the only snapshot operation of any process, on a Cell that is in one piece. */
+  exclusively<T>(work: () => Promise<T>): Promise<T> {
+    const { cell, workers } = this.open;
+    return withSnapshotLock(cell, async () => {
+      if (hasJournal(cell))
+        await workers.tasks<typeof SnapshotTasks>('engine/snapshot-tasks.js')(
+          'settleRestore',
+          cell,
+        );
+      return work();
+    });
+  }
+
+  private async settleUnsent({ id, purpose }: SnapshotView, failure: unknown): Promise<void> {
+    const { cell, catalogue } = this.open;
+    // Verifying marks all that share the damage. This one then stays, to warn the next snapshot.
+    const damage = ['SNAPSHOT_ARTIFACT_MISSING', 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'];
+    if (hasCode(failure, ...damage) && !(await this.verify(id)).ok) return;
+    if (codeOf(failure)?.endsWith('DATABASE_CORRUPT')) {
+      await this.verify(id);
+      return;
+    }
+    // The next push goes on from the parts of this one, while the next bundle starts afresh.
+    if (purpose === 'vault') return;
+    const release = await retentionLock(cell).acquire();
+    try {
+      const backups = goodBackups((await catalogue.entries()).map(toCopy));
+      if (backups.some((other) => other.id !== id)) await this.delete(id);
+    } finally {
+      release();
+    }
+  }
+
+  private view(entry: Entry): SnapshotView {
+    return toView(entry, this.open.catalogue.folderOf(entry));
+  }
+}

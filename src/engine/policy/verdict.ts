@@ -1,0 +1,101 @@
+import prettyBytes from 'pretty-bytes';
+import { type Copy, goodBackups, isPostdated } from './copies.js';
+import type { JobStatus } from './job-timing.js';
+import { type Assessment, toReasons } from './reasons.js';
+
+export const VERDICTS = ['protected', 'at_risk', 'unprotected'] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+export const [BACKUP_JOB, VERIFY_JOB] = ['backup', 'snapshot-verify'];
+
+const MIN_FREE_BYTES = 100 * 1024 * 1024;
+
+export interface Situation {
+  snapshots: readonly Copy[];
+  /** Of the newest good snapshot. */
+  newest?: { dbSizeBytes: number; warnings: string[] };
+  /** What is wrong with the newest damaged snapshot. */
+  damage?: string;
+  /** A failure of the last backup that no success has followed. */
+  backupFailure?: string;
+  serverRunning: boolean;
+  scheduled: boolean;
+  jobs: readonly JobStatus[];
+  freeBytes: number;
+  /** What the bundles, the vaults and the timeline have to say. */
+  others: readonly Assessment[];
+}
+
+/** Unprotected: there is nothing to restore. At risk: there is, but it is not being kept fresh and good. */
+export function judge(situation: Situation, now: number): Assessment & { verdict: Verdict } {
+  const all = [assessSnapshots(situation, now), assessJobs(situation), ...situation.others];
+  const reasons = all.flatMap((assessment) => assessment.reasons);
+  const advice = [
+    ...toReasons({
+      NO_OFFSITE_COPY:
+        !all.some(({ hasOffsiteCopy }) => hasOffsiteCopy) &&
+        'There is no off-site copy, so the loss of this disk would lose everything.',
+    }),
+    ...all.flatMap((assessment) => assessment.advice),
+  ];
+  if (goodBackups(situation.snapshots).length === 0)
+    return { verdict: 'unprotected', reasons, advice };
+  return { verdict: reasons.length > 0 ? 'at_risk' : 'protected', reasons, advice };
+}
+
+function assessSnapshots(situation: Situation, now: number): Assessment {
+  const { snapshots, newest, damage = '', backupFailure, scheduled, freeBytes } = situation;
+  const backups = goodBackups(snapshots);
+  const unsaved = backups[0]?.unsavedCount ?? 0;
+  const damaged = snapshots.filter(({ condition }) => condition === 'damaged').length;
+  const postdated = snapshots.filter((snapshot) => isPostdated(snapshot, now)).length;
+  // A restore stages one copy of the database and logs another, beside its safety snapshot.
+  const roomNeeded = MIN_FREE_BYTES + 3 * (newest?.dbSizeBytes ?? 0);
+  return {
+    reasons: toReasons({
+      NO_SNAPSHOT: backups.length === 0 && 'There is no good snapshot to restore from.',
+      NOT_CHECKED:
+        backups.length > 0 &&
+        !backups.some(({ condition }) => condition === 'checked') &&
+        'No snapshot has passed its check yet.',
+      SCHEDULE_OFF: !scheduled && 'Scheduled backups are off.',
+      BACKUP_FAILED: backupFailure && `The last backup failed: ${backupFailure}`,
+      SNAPSHOT_DAMAGED:
+        damaged > 0 &&
+        `${damaged} damaged snapshot(s). Take a new one, then delete them. ${damage}`,
+      FILES_UNSAVED:
+        unsaved > 0 &&
+        `The newest snapshot lacks ${unsaved} path(s) that could not be read. See its warnings.`,
+      LOW_DISK:
+        freeBytes < roomNeeded &&
+        `Only ${prettyBytes(freeBytes)} is free; a backup or a restore may need ${prettyBytes(roomNeeded)}.`,
+    }),
+    advice: toReasons({
+      SNAPSHOT_POSTDATED:
+        postdated > 0 && `${postdated} snapshot(s) are dated in the future. Check the clock.`,
+      SNAPSHOT_WARNINGS:
+        newest?.warnings[0] && `The newest snapshot has warnings, such as: ${newest.warnings[0]}`,
+    }),
+  };
+}
+
+function assessJobs({ jobs, serverRunning, snapshots, others }: Situation): Assessment {
+  const watched = jobs.filter((job) => job.watched);
+  const overdue = watched.filter((job) => job.overdue).map(({ name }) => name);
+  const explained = [
+    BACKUP_JOB,
+    ...(snapshots.some(({ condition }) => condition === 'damaged') ? [VERIFY_JOB] : []),
+    ...others.flatMap(({ explainedJobs = [] }) => explainedJobs),
+  ];
+  const failures = watched.flatMap(({ name, lastError }) =>
+    lastError && !explained.includes(name) ? [`${name}: ${lastError.message}`] : [],
+  );
+  return {
+    reasons: toReasons({
+      SERVER_STOPPED: !serverRunning && 'The server is not running, so no schedule runs.',
+      OVERDUE: overdue.length > 0 && `Scheduled work is overdue: ${overdue.join(', ')}.`,
+      JOB_FAILED: failures.length > 0 && `Scheduled work is failing. ${failures.join(' ')}`,
+    }),
+    advice: [],
+  };
+}

@@ -1,0 +1,101 @@
+import {
+  type BeforeApplicationShutdown,
+  Inject,
+  Logger,
+  Module,
+  type OnApplicationShutdown,
+  type OnModuleDestroy,
+  type Provider,
+} from '@nestjs/common';
+import { JobHistories } from '../engine/catalogue/job-histories.js';
+import { Settings } from '../engine/catalogue/settings.js';
+import { StateStore } from '../engine/catalogue/state-store.js';
+import { type Engine, openEngine } from '../engine/facade/engine.js';
+import { Operations } from '../engine/facade/operations.js';
+import { Protection } from '../engine/facade/protection.js';
+import { Restores } from '../engine/facade/restores.js';
+import { Retention } from '../engine/facade/retention.js';
+import { SnapshotReader } from '../engine/facade/snapshot-reader.js';
+import { Snapshots } from '../engine/facade/snapshots.js';
+import { CellEvents } from './cell-events.js';
+import { AppConfig } from './config/app-config.js';
+import { DatabaseModule } from './database/database.module.js';
+import { WriteGate } from './database/write-gate.js';
+import { engineOptions } from './engine-options.js';
+import { EngineWorkers } from './engine-workers.js';
+import { OperationsService } from './operations/operations.service.js';
+
+const ENGINE = Symbol('engine');
+
+/** Each part of the engine is injected by its class. */
+const PARTS = {
+  jobs: JobHistories,
+  operations: Operations,
+  protection: Protection,
+  reader: SnapshotReader,
+  restores: Restores,
+  retention: Retention,
+  settings: Settings,
+  snapshots: Snapshots,
+  state: StateStore,
+} satisfies { [Part in keyof Engine]?: abstract new (...args: never[]) => Engine[Part] };
+
+const parts = Object.entries(PARTS).map(([part, provide]): Provider => ({
+  provide,
+  inject: [ENGINE],
+  useFactory: (engine: Engine) => engine[part as keyof typeof PARTS],
+}));
+
+function openServedEngine(
+  config: AppConfig,
+  workers: EngineWorkers,
+  gate: WriteGate,
+  events: CellEvents,
+): Promise<Engine> {
+  const options = engineOptions(config, workers, new Logger('Engine'));
+  return openEngine({
+    ...options,
+    host: {
+      ...options.host,
+      pauseWrites: (reason, work) => gate.closeFor(reason, work),
+      refuseWrites: (reason) => void gate.seal(reason),
+      announceRestore: () => events.announceReplaced('restore'),
+    },
+  });
+}
+
+@Module({
+  imports: [DatabaseModule],
+  providers: [
+    CellEvents,
+    EngineWorkers,
+    {
+      provide: ENGINE,
+      inject: [AppConfig, EngineWorkers, WriteGate, CellEvents],
+      useFactory: openServedEngine,
+    },
+    ...parts,
+    { provide: OperationsService, useExisting: Operations },
+  ],
+  exports: [CellEvents, EngineWorkers, OperationsService, ...Object.values(PARTS)],
+})
+export class EngineModule
+  implements OnModuleDestroy, BeforeApplicationShutdown, OnApplicationShutdown
+{
+  private stopping?: Promise<void>;
+
+  constructor(@Inject(ENGINE) private readonly engine: Engine) {}
+
+  /** In the first phase, so that no module waits in the second for work that nothing has cancelled yet. */
+  onModuleDestroy(): void {
+    this.stopping = this.engine.stop();
+  }
+
+  async beforeApplicationShutdown(): Promise<void> {
+    await this.stopping;
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.engine.close();
+  }
+}
