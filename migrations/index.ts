@@ -3,6 +3,7 @@ import { ObservabilityIndexes1798300000000 } from './1798300000000-observability
 import { DocumentIndexes1798400000000 } from './1798400000000-document-indexes.js';
 import { UsageIndexes1798500000000 } from './1798500000000-usage-indexes.js';
 import { TaskOrderIndexes1798600000000 } from './1798600000000-task-order-indexes.js';
+import { DocumentReadings1798700000000 } from './1798700000000-document-readings.js';
 
 /** Oldest first. A released migration is never changed. */
 export const MIGRATIONS = [
@@ -11,4 +12,5 @@ export const MIGRATIONS = [
   DocumentIndexes1798400000000,
   UsageIndexes1798500000000,
   TaskOrderIndexes1798600000000,
+  DocumentReadings1798700000000,
 ];

@@ -14,10 +14,13 @@ import { hasCode, messageOf } from '../engine/errors.js';
 import { makeDirectory, scratchPath } from '../engine/io/durable.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { invalidForm, noFile } from '../platform/http/multipart-errors.js';
+import { watchForCharset } from './declared-charset.js';
 import { fileTooLarge, MAX_UPLOAD_BYTES } from './upload.errors.js';
 
 const LIMITS = { fileSize: MAX_UPLOAD_BYTES, files: 32, fields: 32, fieldSize: 64 * 1024 };
 const MAX_BODY_BYTES = LIMITS.fileSize + 2 * LIMITS.fields * LIMITS.fieldSize;
+
+export type ReceivedFile = Express.Multer.File & { charset: string | null };
 
 /** Streams the form's file to a scratch name in `uploads/`, which outlives no request. */
 @Injectable()
@@ -46,18 +49,19 @@ export class ReceiveFileInterceptor implements NestInterceptor {
     }
   }
 
-  private async receive(request: Request, response: Response): Promise<Express.Multer.File> {
+  private async receive(request: Request, response: Response): Promise<ReceivedFile> {
     if (!request.is('multipart/form-data')) throw invalidForm('Send multipart/form-data.');
     // Where the connection closes with the answer, an early one would reach the client as a reset.
     if (response.shouldKeepAlive && Number(request.get('Content-Length')) > MAX_BODY_BYTES) {
       throw fileTooLarge();
     }
+    const declaredCharset = watchForCharset(request);
     await this.formParser()(request, response).catch((error: unknown) => {
       throw explain(error);
     });
     [request.file] = request.files as Express.Multer.File[];
     if (!request.file) throw noFile();
-    return request.file;
+    return Object.assign(request.file, { charset: declaredCharset() });
   }
 
   /** For one request. It skips the files of other fields, which multer's `single` would refuse. */

@@ -26,7 +26,7 @@ import { FailsWith } from '../platform/http/error.filter.js';
 import { invalidForm, noFile } from '../platform/http/multipart-errors.js';
 import { CleanupService } from './cleanup/cleanup.service.js';
 import { ApiDownload, sendDownload } from './download.js';
-import { ReceiveFileInterceptor } from './receive-file.interceptor.js';
+import { type ReceivedFile, ReceiveFileInterceptor } from './receive-file.interceptor.js';
 import { UploadFinder } from './upload-finder.js';
 import { CleanupResultDto, UploadDto, UploadFormDto, UploadLinksDto } from './upload.dto.js';
 import { fileNotFound, fileTooLarge } from './upload.errors.js';
@@ -52,12 +52,12 @@ export class UploadsController {
     404: ['Task not found: <id>', 'Project not found: <id>'],
   })
   upload(
-    @UploadedFile() { path, size, originalname, mimetype }: Express.Multer.File,
+    @UploadedFile() { path, size, originalname, mimetype, charset }: ReceivedFile,
     @Body() links: UploadLinksDto,
   ): Promise<UploadDto> {
     return this.uploads.adopt(
       { path, size },
-      { originalName: originalname, mimeType: mimetype, ...links },
+      { originalName: originalname, mimeType: mimetype, charset, ...links },
     );
   }
 

@@ -2,24 +2,34 @@ import { Module } from '@nestjs/common';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { Document } from '../platform/database/entities/document.entity.js';
 import { CleanupService } from './cleanup/cleanup.service.js';
+import { DocumentChangesService } from './documents/document-changes.service.js';
+import { DocumentSettingsController } from './documents/document-settings.controller.js';
 import { DocumentsController } from './documents/documents.controller.js';
 import { DocumentsService } from './documents/documents.service.js';
+import { DocumentReader } from './extraction/document-reader.js';
 import { ExtractionLimits } from './extraction/extraction-limits.js';
 import { ExtractionService } from './extraction/extraction.service.js';
 import { Extractor } from './extraction/extractor.js';
+import { OcrSettings } from './extraction/ocr/ocr-settings.js';
+import { OutdatedDocuments } from './extraction/outdated-documents.js';
 import { UploadFinder } from './upload-finder.js';
 import { UploadsController } from './uploads.controller.js';
 import { UploadsService } from './uploads.service.js';
 
 @Module({
   imports: [TypeOrmModule.forFeature([Document])],
-  controllers: [UploadsController, DocumentsController],
+  // The settings come first, or `settings` would be taken for a document's id.
+  controllers: [UploadsController, DocumentSettingsController, DocumentsController],
   providers: [
     CleanupService,
+    DocumentChangesService,
+    DocumentReader,
     DocumentsService,
     ExtractionLimits,
     ExtractionService,
     Extractor,
+    OcrSettings,
+    OutdatedDocuments,
     UploadFinder,
     UploadsService,
   ],

@@ -7,6 +7,7 @@ import { hasCode } from '../engine/errors.js';
 import { publish, syncPath } from '../engine/io/durable.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { deleteReferenced } from '../platform/database/delete-referenced.js';
+import { DocumentReading } from '../platform/database/entities/document-reading.entity.js';
 import { Document } from '../platform/database/entities/document.entity.js';
 import { Project } from '../platform/database/entities/project.entity.js';
 import { Task } from '../platform/database/entities/task.entity.js';
@@ -22,6 +23,7 @@ import { documentNotFound, uploadInterrupted } from './upload.errors.js';
 export interface UploadDetails {
   originalName: string;
   mimeType: string;
+  charset: string | null;
   taskId?: string | null;
   projectId?: string | null;
 }
@@ -38,7 +40,7 @@ export class UploadsService {
 
   /** Makes a finished scratch file in `uploads/` a document. Both are durable on return. */
   adopt(scratch: { path: string; size: number }, details: UploadDetails): Promise<UploadDto> {
-    const { originalName, mimeType, taskId = null, projectId = null } = details;
+    const { originalName, mimeType, charset, taskId = null, projectId = null } = details;
     const id = randomUUID();
     const filename = id + safeExtension(originalName);
     const storagePath = join(this.config.cell.uploads, filename);
@@ -53,6 +55,7 @@ export class UploadsService {
           const now = storedNow();
           const row = { ...upload, mimeType, storagePath, createdAt: now, updatedAt: now };
           await manager.insert(Document, row);
+          if (charset) await manager.insert(DocumentReading, { documentId: id, charset });
         });
       } catch (error) {
         await rm(storagePath, { force: true });
@@ -91,6 +94,7 @@ export class UploadsService {
       const select = { filename: true, storagePath: true };
       const document = await manager.findOne(Document, { where: { id }, select });
       await deleteReferenced(manager, 'documents', id);
+      await manager.delete(DocumentReading, { documentId: id });
       return document;
     });
   }

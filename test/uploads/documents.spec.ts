@@ -54,6 +54,7 @@ describe('GET /api/documents/{id}', () => {
   it('gives the row with all of its text and the names of what it belongs to', async () => {
     expect((await cell.http.get('/api/documents/old')).body).toEqual({
       id: 'old',
+      charset: null,
       taskId: 'task-1',
       projectId: 'project-1',
       filename: 'old.txt',

@@ -21,11 +21,11 @@ const DOCX_TEXT = [
 ].join('\n\n');
 const XLSX_TEXT = `--- Sheet: Orders ---
 Item,Due,Trays,Cost
-Wild thyme,2026-03-14,3,3.3
-Rosemary,2026-03-15 09:30:00,12,24
+Wild thyme,14/03/2026,3,3.3
+Rosemary,15/03/2026 09:30,12,24
 
 --- Sheet: Été ---
-Opens,08:15:00,TRUE`;
+Opens,08:15,TRUE`;
 const BEDS = Array.from({ length: 10 }, (_, index) => `Bed ${index + 2}`);
 const PPTX_TEXT = ['Season plan Seedlings & bulbs by April', ...BEDS].join('\n\n');
 const PDF_TEXT = expect.stringMatching(
@@ -138,7 +138,7 @@ it('reads slides in the order in which they are shown', async () => {
 
 it.each(['date1904="1"', 'date1904="true"'])('reads dates and times under %s', async (flag) => {
   const text = await textAfterEdit('orders.xlsx', 'xl/workbook.xml', '<workbookPr', `$& ${flag}`);
-  expect(text).toMatch(/thyme,2030-03-15[^]*Opens,08:15:00/);
+  expect(text).toMatch(/thyme,15\/03\/2030[^]*Opens,08:15,/);
 });
 
 it('keeps a cell with a comma apart from its neighbours', async () => {

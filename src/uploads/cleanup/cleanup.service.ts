@@ -9,13 +9,17 @@ import { AppConfig } from '../../platform/config/app-config.js';
 import { Document } from '../../platform/database/entities/document.entity.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
 import { EngineWorkers } from '../../platform/engine-workers.js';
-import type { Interval } from '../../engine/policy/interval.js';
+import { every, type Interval } from '../../engine/policy/interval.js';
 import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
 import type { CleanupResultDto } from '../upload.dto.js';
 import type * as Orphans from './orphans.js';
 
 /** The first run waits a day as well, so that merely opening a folder deletes nothing. */
-const DAILY: Interval = { startsAtOnce: false, after: (time) => time + 24 * 3600_000 };
+const DAILY: Interval = { ...every(24 * 3600_000), startsAtOnce: false };
+
+/** Relay and a clear delete documents without knowing of this table. */
+const FORGET_READINGS = `
+  DELETE FROM relay_ops_document_readings WHERE document_id NOT IN (SELECT id FROM documents)`;
 
 @Injectable()
 export class CleanupService implements OnModuleInit {
@@ -56,6 +60,7 @@ export class CleanupService implements OnModuleInit {
   }
 
   private async runUnattended(): Promise<void> {
+    await this.gate.transaction((manager) => manager.query(FORGET_READINGS));
     // Files without any document may mean a lost database, and then they are all that is left.
     if (!(await this.documents.exists())) return;
     const { deleted, errors } = await this.removeOrphans();

@@ -27,8 +27,9 @@ const DOCUMENT = `
     d.extracted_text AS extractedText, d.processed_path AS processedPath,
     d.processing_error AS processingError, d.created_at AS createdAt, d.updated_at AS updatedAt,
     t.title AS taskTitle, p.name AS projectName, t.workflow_id AS workflowId,
-    w.name AS workflowName, t.workflow_run_number AS workflowRunNumber
+    w.name AS workflowName, t.workflow_run_number AS workflowRunNumber, r.charset
   FROM documents d
+  LEFT JOIN relay_ops_document_readings r ON r.document_id = d.id
   LEFT JOIN tasks t ON t.id = d.task_id
   LEFT JOIN projects p ON p.id = d.project_id
   LEFT JOIN workflows w ON w.id = t.workflow_id

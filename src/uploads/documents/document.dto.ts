@@ -1,4 +1,5 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { Transform } from 'class-transformer';
 import {
   DOCUMENT_DIRECTIONS,
   DOCUMENT_STATUSES,
@@ -6,8 +7,17 @@ import {
   type DocumentStatus,
 } from '../../platform/database/entities/document.entity.js';
 import { PageQuery } from '../../platform/http/paging.dto.js';
-import { ChoiceField, FilterField } from '../../platform/http/request-fields.js';
+import {
+  ChoiceField,
+  Field,
+  FilterField,
+  MustBe,
+  ReferenceField,
+} from '../../platform/http/request-fields.js';
 import { BlankMeansNone } from '../blank-means-none.js';
+import { knownCharset } from '../declared-charset.js';
+
+const MAX_NAME_LENGTH = 255;
 
 const NullableText = (description?: string) =>
   ApiProperty({ type: String, nullable: true, description });
@@ -34,6 +44,40 @@ export class DocumentQuery extends PageQuery {
   search?: string;
 }
 
+export class UpdateDocumentDto {
+  @Field(
+    { type: String, maxLength: MAX_NAME_LENGTH, example: 'prices, spring.pdf' },
+    { presence: 'optional', description: 'The name that is shown, searched and downloaded.' },
+    MustBe(
+      `a file name of 1 to ${MAX_NAME_LENGTH} characters, without slashes or control characters`,
+      (value) =>
+        typeof value === 'string' &&
+        value.length <= MAX_NAME_LENGTH &&
+        !/^[\s.]*$|[/\\\p{Cc}\p{Surrogate}]/u.test(value),
+    ),
+  )
+  originalName?: string;
+
+  @ReferenceField('The task it belongs to. Null or blank means none.')
+  taskId?: string | null;
+
+  @ReferenceField('The project it belongs to. Null or blank means none.')
+  projectId?: string | null;
+
+  @Field(
+    { type: String, example: 'shift_jis' },
+    { presence: 'nullable', description: 'Reads a text or HTML file again in this charset.' },
+    Transform(({ value }: { value: unknown }) =>
+      typeof value === 'string' ? (knownCharset(value) ?? (value || null)) : value,
+    ),
+    MustBe(
+      'the name of a charset, such as utf-8, windows-1251 or shift_jis',
+      (value) => typeof value === 'string' && knownCharset(value) !== null,
+    ),
+  )
+  charset?: string | null;
+}
+
 export class DocumentDto {
   @ApiProperty()
   id!: string;
@@ -52,6 +96,9 @@ export class DocumentDto {
 
   @ApiProperty({ description: 'As it was declared.', example: 'application/pdf' })
   mimeType!: string;
+
+  @NullableText('As it was declared, under its standard name.')
+  charset!: string | null;
 
   @ApiProperty({ type: 'integer', description: 'In bytes.' })
   size!: number;

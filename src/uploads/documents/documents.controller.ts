@@ -1,13 +1,37 @@
-import { Controller, Delete, Get, HttpCode, Param, Query, Res } from '@nestjs/common';
-import { ApiNoContentResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import {
+  Body,
+  Controller,
+  Delete,
+  Get,
+  HttpCode,
+  Param,
+  Patch,
+  Post,
+  Query,
+  Res,
+} from '@nestjs/common';
+import {
+  ApiAcceptedResponse,
+  ApiNoContentResponse,
+  ApiOkResponse,
+  ApiOperation,
+  ApiTags,
+} from '@nestjs/swagger';
 import type { Response } from 'express';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
+import { JsonBody } from '../../platform/http/json-body.js';
 import { PAGE_HEADERS, pageBody } from '../../platform/http/paging.dto.js';
 import { ApiDownload, sendDownload } from '../download.js';
 import { documentNotFound, fileNotFound } from '../upload.errors.js';
 import { UploadsService } from '../uploads.service.js';
-import { DocumentDto, DocumentQuery, ListedDocumentDto } from './document.dto.js';
+import { DocumentChangesService } from './document-changes.service.js';
+import {
+  DocumentDto,
+  DocumentQuery,
+  ListedDocumentDto,
+  UpdateDocumentDto,
+} from './document.dto.js';
 import { DocumentsService } from './documents.service.js';
 
 @ApiTags('Documents')
@@ -15,6 +39,7 @@ import { DocumentsService } from './documents.service.js';
 export class DocumentsController {
   constructor(
     private readonly documents: DocumentsService,
+    private readonly changes: DocumentChangesService,
     private readonly uploads: UploadsService,
   ) {}
 
@@ -34,6 +59,29 @@ export class DocumentsController {
   @ApiOkResponse({ type: DocumentDto })
   @ApiErrors({ 404: documentNotFound().message })
   get(@Param('id') id: string): Promise<DocumentDto> {
+    return this.documents.get(id);
+  }
+
+  @Patch(':id')
+  @JsonBody()
+  @ApiOperation({ summary: 'Rename a document, move it to a project or task, or set its charset' })
+  @ApiOkResponse({ type: DocumentDto })
+  @ApiErrors({
+    400: 'charset must be the name of a charset, such as utf-8, windows-1251 or shift_jis',
+    404: [documentNotFound().message, 'Task not found: <id>', 'Project not found: <id>'],
+  })
+  async update(@Param('id') id: string, @Body() changes: UpdateDocumentDto): Promise<DocumentDto> {
+    await this.changes.update(id, changes);
+    return this.documents.get(id);
+  }
+
+  @Post(':id/extract')
+  @HttpCode(202)
+  @ApiOperation({ summary: 'Extract a document’s text again' })
+  @ApiAcceptedResponse({ type: DocumentDto, description: 'It keeps its text until it is read.' })
+  @ApiErrors({ 404: [documentNotFound().message, fileNotFound().message] })
+  async extract(@Param('id') id: string): Promise<DocumentDto> {
+    await this.changes.extractAgain(id);
     return this.documents.get(id);
   }
 

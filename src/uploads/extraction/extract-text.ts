@@ -2,31 +2,48 @@ import { readFile } from 'node:fs/promises';
 import { messageOf } from '../../engine/errors.js';
 import type { ExtractionLimits } from './extraction-limits.js';
 import type { Format } from './formats.js';
+import { Ocr } from './ocr/ocr.js';
 
 export interface ExtractionJob {
   path: string;
   /** The first that can read the file counts. */
   formats: Format[];
+  charset: string | null;
+  ocrLanguages: string;
   limits: ExtractionLimits;
 }
 
-/** The columns of a document that extraction fills. */
 export interface Extraction {
   status: 'ready' | 'error';
   extractedText: string | null;
   processingError: string | null;
+  /** See `DocumentReading`. */
+  ocrLanguages?: string;
+}
+
+export interface ReaderContext extends Pick<ExtractionJob, 'charset' | 'limits'> {
+  ocr: Ocr;
+  /** Tells the user of text that was not read. */
+  notify: (notice: string) => void;
 }
 
 /** It may stop reading once it has more text than the limit. */
-export type Reader = (bytes: Buffer, limits: ExtractionLimits) => string | Promise<string>;
+export type Reader = (bytes: Buffer, context: ReaderContext) => string | Promise<string>;
 
 const READERS: Record<Format, () => Promise<{ read: Reader }>> = {
   text: () => import('./readers/text.js'),
-  PDF: () => import('./readers/pdf.js'),
-  DOCX: () => import('./readers/docx.js'),
-  XLSX: () => import('./readers/xlsx.js'),
-  PPTX: () => import('./readers/pptx.js'),
+  HTML: () => import('./readers/html.js'),
+  RTF: () => import('./readers/rtf.js'),
+  EML: () => import('./readers/eml.js'),
   image: () => import('./readers/image.js'),
+  PDF: () => import('./readers/pdf/pdf.js'),
+  DOCX: () => import('./readers/zipped/docx.js'),
+  PPTX: () => import('./readers/zipped/pptx.js'),
+  XLSX: () => import('./readers/zipped/spreadsheet.js'),
+  ODS: () => import('./readers/zipped/spreadsheet.js'),
+  ODT: () => import('./readers/zipped/open-document.js'),
+  ODP: () => import('./readers/zipped/open-document.js'),
+  EPUB: () => import('./readers/zipped/epub.js'),
 };
 
 export function failed(processingError: string): Extraction {
@@ -34,12 +51,11 @@ export function failed(processingError: string): Extraction {
 }
 
 /** A worker task. */
-export async function extractText({ path, formats, limits }: ExtractionJob): Promise<Extraction> {
+export async function extractText(job: ExtractionJob): Promise<Extraction> {
   let failure = '';
-  for (const format of formats) {
+  for (const format of job.formats) {
     try {
-      const { read } = await READERS[format]();
-      return withinLimit(await read(await readFile(path), limits), limits.characters);
+      return await readAs(format, job);
     } catch (error) {
       failure = `Could not read the file as ${format}: ${messageOf(error).slice(0, 300)}`;
     }
@@ -47,12 +63,24 @@ export async function extractText({ path, formats, limits }: ExtractionJob): Pro
   return failed(failure);
 }
 
-function withinLimit(text: string, characters: number): Extraction {
-  const wasCut = text.length > characters;
+async function readAs(format: Format, job: ExtractionJob): Promise<Extraction> {
+  const { path, charset, limits } = job;
+  const ocr = new Ocr(job.ocrLanguages, limits);
+  const notices: string[] = [];
+  const notify = (notice: string) => void notices.push(notice);
+
+  const { read } = await READERS[format]();
+  let text = await read(await readFile(path), { charset, limits, ocr, notify });
+  // A soft hyphen only says where a word may break. A text file stays as it was written.
+  if (format !== 'text') text = text.replaceAll('\u00ad', '');
+  if (text.length > limits.characters) {
+    notify(`Only the first ${limits.characters} characters were kept`);
+  }
   return {
     status: 'ready',
     // Half of a surrogate pair is no character, and SQLite's text functions stop at a NUL.
-    extractedText: text.slice(0, characters).replace(/[\p{Surrogate}\0]/gu, ''),
-    processingError: wasCut ? `Only the first ${characters} characters were kept` : null,
+    extractedText: text.slice(0, limits.characters).replace(/[\p{Surrogate}\0]/gu, ''),
+    processingError: notices.join(' ') || null,
+    ocrLanguages: ocr.languagesUsed,
   };
 }

@@ -4,9 +4,9 @@ import { Injectable } from '@nestjs/common';
 @Injectable()
 export class ExtractionLimits {
   readonly seconds: number = 120;
-  /** The whole resident memory of the process that extracts. */
+  /** The whole resident memory of the process that extracts, with the OCR program's. */
   readonly memoryMegabytes: number = 1024;
-  /** The XML inside an Office file. */
+  /** The markup inside a zipped document. */
   readonly unpackedMegabytes: number = 500;
   readonly characters: number = 2_000_000;
 }

@@ -6,37 +6,38 @@ import {
   type OnModuleDestroy,
 } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
-import { In, Repository } from 'typeorm';
+import { Repository } from 'typeorm';
 import { describeError, ignoring } from '../../engine/errors.js';
 import { CellEvents } from '../../platform/cell-events.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { Document } from '../../platform/database/entities/document.entity.js';
-import { storedNow } from '../../platform/database/time-column.js';
-import { WriteGate } from '../../platform/database/write-gate.js';
-import { locateFile, type StoredFile } from '../stored-file.js';
-import { type Extraction, failed } from './extract-text.js';
+import { DocumentReader, pending } from './document-reader.js';
 import { ExtractionLimits } from './extraction-limits.js';
 import { Extractor } from './extractor.js';
-import { formatsOf, likelyType } from './formats.js';
+import { OutdatedDocuments } from './outdated-documents.js';
 
 const RETRY_MS = 5_000;
 
-const pending = () => ({ status: In(['uploaded', 'processing']) });
-
-/** Extracts text in the background. The rows' statuses are the lasting record of what is left. */
+/**
+ * Extracts text in the background: first of pending documents, then of outdated ones. The rows are
+ * the lasting record of what is left.
+ */
 @Injectable()
 export class ExtractionService implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly logger = new Logger(ExtractionService.name);
   private readonly queue = new Set<string>();
+  /** Undefined until they have been looked for. */
+  private outdated?: string[] = [];
   /** Aborted when the Cell's content is replaced, so that no older result lands on it. */
-  private content = new AbortController();
+  private step?: { abort: AbortController; givesWay: boolean };
   private working?: Promise<void>;
   private stopped = false;
 
   constructor(
     private readonly config: AppConfig,
-    private readonly gate: WriteGate,
     private readonly events: CellEvents,
+    private readonly reader: DocumentReader,
+    private readonly outdatedDocuments: OutdatedDocuments,
     private readonly extractor: Extractor,
     private readonly limits: ExtractionLimits,
     @InjectRepository(Document) private readonly documents: Repository<Document>,
@@ -56,12 +57,17 @@ export class ExtractionService implements OnApplicationBootstrap, OnModuleDestro
   }
 
   enqueue(documentId: string): void {
-    if (this.stopped) return;
     this.queue.add(documentId);
-    this.working ??= this.work();
+    this.wake();
   }
 
-  /** Resolves once nothing is pending. That takes an open write gate. */
+  /** Looks for outdated documents, and reads them whenever none is pending. */
+  reviewOutdated(): void {
+    this.outdated = undefined;
+    this.wake();
+  }
+
+  /** Resolves once nothing is left to read. That takes an open write gate. */
   async idle(): Promise<void> {
     await this.working;
   }
@@ -75,60 +81,56 @@ export class ExtractionService implements OnApplicationBootstrap, OnModuleDestro
     this.abandonWork();
     const documents = await this.documents.find({ where: pending(), select: { id: true } });
     for (const { id } of documents) this.enqueue(id);
+    this.reviewOutdated();
   }
 
   private abandonWork(): void {
     this.queue.clear();
-    this.content.abort();
-    this.content = new AbortController();
+    this.outdated = [];
+    this.step?.abort.abort();
+  }
+
+  private wake(): void {
+    if (this.stopped) return;
+    if (this.step?.givesWay) this.step.abort.abort();
+    this.working ??= this.work();
   }
 
   private async work(): Promise<void> {
-    // A set's iterator also visits what is added meanwhile.
-    for (const id of this.queue) {
-      this.queue.delete(id);
-      const { signal } = this.content;
-      try {
-        await this.extract(id, signal);
-      } catch (error) {
-        if (signal.aborted) continue;
-        this.logger.warn(`Extraction of ${id} will be retried: ${describeError(error)}`);
-        this.queue.add(id);
-        await sleep(RETRY_MS, undefined, { signal }).catch(ignoring('ABORT_ERR'));
-      }
-    }
-    this.working = undefined;
+    do {
+      const [id] = this.queue;
+      this.step = { abort: new AbortController(), givesWay: id === undefined };
+      const { signal } = this.step.abort;
+      await (id === undefined ? this.readOutdated(signal) : this.readPending(id, signal));
+    } while (!this.stopped && (this.queue.size > 0 || this.outdated?.length !== 0));
+    this.step = this.working = undefined;
   }
 
-  private async extract(id: string, signal: AbortSignal): Promise<void> {
-    await this.record(id, { status: 'processing' }, signal);
-    const document = await this.documents.findOneBy({ id, ...pending() });
-    if (document) await this.record(id, await this.read(document, signal), signal);
-  }
-
-  private async read(document: Document, signal: AbortSignal): Promise<Extraction> {
-    let file: StoredFile | undefined;
+  private async readPending(id: string, signal: AbortSignal): Promise<void> {
+    this.queue.delete(id);
     try {
-      file = await locateFile(this.config.cell, document);
+      await this.reader.readPending(id, signal);
     } catch (error) {
-      return failed(`Could not reach the file: ${describeError(error)}`);
+      if (signal.aborted) return;
+      this.logger.warn(`Extraction of ${id} will be retried: ${describeError(error)}`);
+      this.queue.add(id);
+      await sleep(RETRY_MS, undefined, { signal }).catch(ignoring('ABORT_ERR'));
     }
-    if (!file) return failed('The file is missing');
-    const type = likelyType(document.mimeType, document.originalName);
-    const formats = formatsOf(type, document.originalName);
-    if (formats.length === 0) {
-      const processingError = `No processor for MIME type: ${type}`;
-      return { status: 'ready', extractedText: null, processingError };
-    }
-    return this.extractor.extract({ path: file.path, formats, limits: this.limits }, signal);
   }
 
-  /** Leaves alone a document that was deleted meanwhile, or that Relay has finished. */
-  private async record(id: string, change: Partial<Document>, signal: AbortSignal): Promise<void> {
-    await this.gate.whenOpen();
-    signal.throwIfAborted();
-    await this.gate.transaction((manager) =>
-      manager.update(Document, { id, ...pending() }, { ...change, updatedAt: storedNow() }),
-    );
+  /** Takes one step. One that had to give way is taken again. */
+  private async readOutdated(signal: AbortSignal): Promise<void> {
+    try {
+      const outdated = this.outdated ?? (await this.outdatedDocuments.find(signal));
+      signal.throwIfAborted();
+      this.outdated = outdated;
+      const id = outdated.at(-1);
+      if (id !== undefined) await this.reader.readAgain(id, signal);
+      outdated.pop();
+    } catch (error) {
+      if (signal.aborted) return;
+      this.logger.warn(`Older documents wait for the next start: ${describeError(error)}`);
+      this.outdated = [];
+    }
   }
 }

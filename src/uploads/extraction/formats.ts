@@ -1,14 +1,42 @@
 import { extname } from 'node:path';
 import { lookup } from 'mime-types';
+import type { Document } from '../../platform/database/entities/document.entity.js';
 
-export type Format = 'text' | 'PDF' | 'DOCX' | 'XLSX' | 'PPTX' | 'image';
+/** A document whose reader is not on record was read by the first release, or by Relay. */
+export const FIRST_READER_VERSION = 1;
+
+/** Raise a format's version when its reader finds more text, and its documents are read again. */
+const READER_VERSIONS = {
+  text: 1,
+  HTML: 2,
+  RTF: 2,
+  EML: 2,
+  image: 2,
+  PDF: 2,
+  DOCX: 2,
+  PPTX: 2,
+  XLSX: 2,
+  ODS: 2,
+  ODT: 2,
+  ODP: 2,
+  EPUB: 2,
+};
+
+export type Format = keyof typeof READER_VERSIONS;
 
 const FORMAT_OF_TYPE: [type: RegExp, format: Format][] = [
   [/^application\/pdf$/, 'PDF'],
   [/\.wordprocessingml\.(document|template)$|\.ms-word\.document\.macroenabled/, 'DOCX'],
   [/\.spreadsheetml\.(sheet|template)$|\.ms-excel\.sheet\.macroenabled/, 'XLSX'],
   [/\.presentationml\.(presentation|slideshow|template)$/, 'PPTX'],
-  [/^image\/(png|jpeg|gif|webp)$/, 'image'],
+  [/\.opendocument\.text(-template)?$/, 'ODT'],
+  [/\.opendocument\.spreadsheet(-template)?$/, 'ODS'],
+  [/\.opendocument\.presentation(-template)?$/, 'ODP'],
+  [/^application\/epub\+zip$/, 'EPUB'],
+  [/^(application|text)\/(x-)?rtf$/, 'RTF'],
+  [/^message\/rfc822$/, 'EML'],
+  [/^text\/html$|^application\/xhtml\+xml$/, 'HTML'],
+  [/^image\/(png|jpeg|gif|webp|tiff|(x-ms-)?bmp)$/, 'image'],
   [/^text\/|^application\/(x-|.+\+)?(json|ndjson|xml|yaml|toml|sql|sh|javascript|csv)$/, 'text'],
 ];
 
@@ -36,16 +64,32 @@ function ofName(name: string): Format | undefined {
 }
 
 /** A part without a type arrives as `text/plain`, which an extension such as `.zip` overrules. */
-export function likelyType(declared: string, name: string): string {
+function likelyType(declared: string, name: string): string {
   if (declared !== 'text/plain' || ofName(name)) return declared;
   const named = lookup(extname(name)) || '';
   return BINARY_TYPES.some((type) => type.test(named)) ? named : declared;
 }
 
 /** The formats to try, in order: the declared one, and the extension's in case that is wrong. */
-export function formatsOf(mimeType: string, name: string): Format[] {
+function formatsOf(mimeType: string, name: string): Format[] {
   const [declared, named] = [ofType(mimeType), ofName(name)];
   // Text is what a part without a type counts as, and almost any bytes can be read as text.
   if (declared === 'text') return [named ?? declared];
   return [...new Set([declared, named])].filter((format) => format !== undefined);
+}
+
+export interface Kind {
+  type: string;
+  /** Empty where no reader takes the document. */
+  formats: Format[];
+  readerVersion: number;
+}
+
+export function kindOf(document: Pick<Document, 'mimeType' | 'filename' | 'originalName'>): Kind {
+  // The name on disk keeps the extension that a rename may have dropped.
+  const name = extname(document.filename) ? document.filename : document.originalName;
+  const type = likelyType(document.mimeType, name);
+  const formats = formatsOf(type, name);
+  const versions = formats.map((format) => READER_VERSIONS[format]);
+  return { type, formats, readerVersion: Math.max(FIRST_READER_VERSION, ...versions) };
 }

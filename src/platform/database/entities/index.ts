@@ -3,6 +3,7 @@ import { ChatMessage } from './chat-message.entity.js';
 import { Conversation } from './conversation.entity.js';
 import { Customer } from './customer.entity.js';
 import { Document } from './document.entity.js';
+import { DocumentReading } from './document-reading.entity.js';
 import { Notification } from './notification.entity.js';
 import { Project } from './project.entity.js';
 import { Schedule } from './schedule.entity.js';
@@ -27,6 +28,7 @@ export const ENTITIES = [
   Conversation,
   ChatMessage,
   Document,
+  DocumentReading,
   Setting,
   Snapshot,
   UsageEntry,

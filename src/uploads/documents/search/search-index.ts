@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import type { CellLayout } from '../../../engine/cell-layout.js';
-import { KEYS_VERSION, keysOf, type Term } from './words.js';
+import { KEYS_VERSION, keysOf, readingsOf, type Term } from './words.js';
 
 // The index is derived from `documents` and lives in a file of its own: Relay's tables take no
 // triggers, Relay writes them from its own process, and snapshots need not carry it.
@@ -74,7 +74,9 @@ function prepareReindex(db: Database.Database): (id: string) => void {
     const source = read.get(id);
     if (!source) return;
     const { lastInsertRowid } = addEntry.run(id, source.revision);
-    addWords.run(lastInsertRowid, keysOf(source.name).join(' '), keysOf(source.text).join(' '));
+    const readings = readingsOf(source.text).map((text) => keysOf(text).join(' '));
+    // No key equals the separator, so no phrase runs from one reading into the next.
+    addWords.run(lastInsertRowid, keysOf(source.name).join(' '), readings.join(' ¶ '));
   };
 }
 

@@ -1,5 +1,5 @@
 import type { SnippetSegmentDto } from '../document.dto.js';
-import { type Term, type Word, wordsOf } from './words.js';
+import { readingsOf, type Term, type Word, wordsOf } from './words.js';
 
 const [CHARACTERS_BEFORE, CHARACTERS_AFTER] = [60, 140];
 
@@ -13,7 +13,14 @@ interface Span {
  * copy of every text, and time that grows with the square of the matches.
  */
 export function snippetOf(source: string, terms: Term[]): SnippetSegmentDto[] | undefined {
-  const text = source.normalize();
+  for (const reading of readingsOf(source.normalize())) {
+    const passage = passageOf(reading, terms);
+    if (passage) return passage;
+  }
+  return undefined;
+}
+
+function passageOf(text: string, terms: Term[]): SnippetSegmentDto[] | undefined {
   const matches = firstMatches(text, terms);
   const [first] = matches;
   if (!first) return undefined;

@@ -5,13 +5,15 @@ import type { Reader } from '../extract-text.js';
 const MAX_CONTROL_SHARE = 0.05;
 const SAMPLE_LENGTH = 8000;
 
-export const read: Reader = (bytes) => {
-  const text = decodeText(bytes);
+export const read: Reader = (bytes, { charset }) => readableText(bytes, charset);
+
+export function readableText(bytes: Uint8Array, charset: string | null): string {
+  const text = decodeText(bytes, charset);
   if (isBinary(text.slice(0, SAMPLE_LENGTH))) {
     throw new Error('it is binary, or UTF-16 without a byte order mark. Save it as UTF-8.');
   }
   return text;
-};
+}
 
 function isBinary(sample: string): boolean {
   // ESC starts the colour codes of a terminal's log.

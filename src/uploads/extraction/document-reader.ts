@@ -1,0 +1,140 @@
+import { Injectable } from '@nestjs/common';
+import { DataSource, type EntityManager, type FindOptionsWhere, In } from 'typeorm';
+import { describeError } from '../../engine/errors.js';
+import { AppConfig } from '../../platform/config/app-config.js';
+import { DocumentReading } from '../../platform/database/entities/document-reading.entity.js';
+import { Document } from '../../platform/database/entities/document.entity.js';
+import { storedNow } from '../../platform/database/time-column.js';
+import { WriteGate } from '../../platform/database/write-gate.js';
+import { charsetOfType } from '../declared-charset.js';
+import { locateFile, type StoredFile } from '../stored-file.js';
+import { type Extraction, failed } from './extract-text.js';
+import { ExtractionLimits } from './extraction-limits.js';
+import { Extractor } from './extractor.js';
+import { kindOf } from './formats.js';
+import { OcrSettings } from './ocr/ocr-settings.js';
+
+export const pending = () => ({ status: In(['uploaded', 'processing']) });
+
+/** A file that was not reached has not been read by this version. */
+type Outcome = Extraction & { unreachable?: true };
+
+/**
+ * Reads one document and stores the outcome. Text that it had is never given up for none. Each
+ * write names the state that it expects, and so leaves alone a document that was deleted, queued
+ * again, or finished by Relay meanwhile.
+ */
+@Injectable()
+export class DocumentReader {
+  constructor(
+    private readonly config: AppConfig,
+    private readonly gate: WriteGate,
+    private readonly database: DataSource,
+    private readonly extractor: Extractor,
+    private readonly limits: ExtractionLimits,
+    private readonly ocrSettings: OcrSettings,
+  ) {}
+
+  async readPending(id: string, signal: AbortSignal): Promise<void> {
+    await this.write(signal, (manager) =>
+      update(manager, { id, ...pending() }, { status: 'processing' }),
+    );
+    const expected = { id, status: 'processing' } as const;
+    const document = await this.database.manager.findOneBy(Document, expected);
+    if (!document) return;
+
+    const extraction = await this.read(document, signal);
+    const { status, processingError } = extraction;
+    const extractedText = losesText(document, extraction) ? undefined : extraction.extractedText;
+    await this.write(signal, async (manager) => {
+      const stored = await update(manager, expected, { status, extractedText, processingError });
+      if (stored && !extraction.unreachable) await noteReading(manager, document, extraction);
+    });
+  }
+
+  /** Keeps its status meanwhile. Only uploads: the text of Relay's own files is Relay's. */
+  async readAgain(id: string, signal: AbortSignal): Promise<void> {
+    const document = await this.database.manager.findOneBy(Document, {
+      id,
+      status: In(['ready', 'error']),
+      direction: 'input',
+      source: 'upload',
+    });
+    if (!document) return;
+
+    const extraction = await this.read(document, signal);
+    if (extraction.unreachable) return;
+    const { status, extractedText, processingError } = extraction;
+    const isSame = (['status', 'extractedText', 'processingError'] as const).every(
+      (column) => extraction[column] === document[column],
+    );
+    await this.write(signal, async (manager) => {
+      const expected = { id, status: document.status };
+      if (!(await manager.existsBy(Document, expected))) return;
+      await noteReading(manager, document, extraction);
+      if (isSame || losesText(document, extraction)) return;
+      await update(manager, expected, { status, extractedText, processingError });
+    });
+  }
+
+  private async read(document: Document, signal: AbortSignal): Promise<Outcome> {
+    let file: StoredFile | undefined;
+    try {
+      file = await locateFile(this.config.cell, document);
+    } catch (error) {
+      return { ...failed(`Could not reach the file: ${describeError(error)}`), unreachable: true };
+    }
+    if (!file) return { ...failed('The file is missing'), unreachable: true };
+    const { type, formats } = kindOf(document);
+    if (formats.length === 0) {
+      const processingError = `No processor for MIME type: ${type}`;
+      return { status: 'ready', extractedText: null, processingError };
+    }
+    const reading = await this.database.manager.findOneBy(DocumentReading, {
+      documentId: document.id,
+    });
+    const job = {
+      path: file.path,
+      formats,
+      // Relay stores a type with its parameters.
+      charset: reading?.charset ?? charsetOfType(document.mimeType),
+      ocrLanguages: await this.ocrSettings.languages(),
+      limits: this.limits,
+    };
+    return this.extractor.extract(job, signal);
+  }
+
+  private async write(
+    signal: AbortSignal,
+    work: (manager: EntityManager) => Promise<unknown>,
+  ): Promise<void> {
+    await this.gate.whenOpen();
+    signal.throwIfAborted();
+    await this.gate.transaction(work);
+  }
+}
+
+function losesText(document: Document, { status, extractedText, processingError }: Extraction) {
+  if (!document.extractedText) return false;
+  // A notice says that a part was not read, such as a scan where OCR is no longer installed.
+  const isPartial = status === 'error' || processingError !== null;
+  return !extractedText || (isPartial && extractedText.length < document.extractedText.length);
+}
+
+async function update(
+  manager: EntityManager,
+  expected: FindOptionsWhere<Document>,
+  change: Partial<Document>,
+): Promise<boolean> {
+  const result = await manager.update(Document, expected, { ...change, updatedAt: storedNow() });
+  return result.affected === 1;
+}
+
+async function noteReading(manager: EntityManager, document: Document, extraction: Extraction) {
+  const reading = {
+    documentId: document.id,
+    readerVersion: kindOf(document).readerVersion,
+    ocrLanguages: extraction.ocrLanguages ?? null,
+  };
+  await manager.upsert(DocumentReading, reading, ['documentId']);
+}

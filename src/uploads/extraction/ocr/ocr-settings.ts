@@ -1,0 +1,33 @@
+import { Injectable } from '@nestjs/common';
+import { SettingsStore } from '../../../platform/database/settings.store.js';
+import { ValidationFailure } from '../../../platform/http/validation.js';
+import type { DocumentSettingsDto } from './ocr-settings.dto.js';
+import { installedLanguages, missingFor } from './tesseract.js';
+
+const SETTINGS = { languages: { key: 'documents.ocrLanguages', fallback: 'eng' } };
+
+@Injectable()
+export class OcrSettings {
+  constructor(private readonly store: SettingsStore) {}
+
+  async languages(): Promise<string> {
+    return (await this.store.read(SETTINGS)).languages;
+  }
+
+  async describe(): Promise<DocumentSettingsDto> {
+    const [ocrLanguages, installed] = await Promise.all([this.languages(), installedLanguages()]);
+    const ocrNeeds = missingFor(ocrLanguages, installed) ?? null;
+    return { ocrLanguages, installedOcrLanguages: installed, ocrNeeds };
+  }
+
+  /** Without the program, any languages are taken: it may be installed later. */
+  async setLanguages(languages: string): Promise<void> {
+    const installed = await installedLanguages();
+    const missing = installed && missingFor(languages, installed);
+    if (missing) {
+      const message = `ocrLanguages needs ${missing}. Installed: ${installed.join(', ')}`;
+      throw new ValidationFailure({ ocrLanguages: [message] });
+    }
+    await this.store.write(SETTINGS, { languages });
+  }
+}

@@ -1,0 +1,36 @@
+import { TextDecoder } from '@exodus/bytes/encoding.js';
+import PostalMime, { type Address } from 'postal-mime';
+import type { Reader } from '../extract-text.js';
+import { visibleText } from './html.js';
+
+// The parser uses the global decoder, and Node 20's loses the euro and quotes of Windows-1252.
+Object.assign(globalThis, { TextDecoder });
+
+const MAIL_HEADERS = ['from', 'to', 'subject', 'date', 'content-type'];
+
+export const read: Reader = async (bytes) => {
+  const mail = await PostalMime.parse(bytes);
+  if (!mail.headers.some(({ key }) => MAIL_HEADERS.includes(key))) {
+    throw new Error('it has none of the headers of a mail.');
+  }
+  const headers = {
+    Subject: mail.subject,
+    From: mail.from && shown([mail.from]),
+    To: shown(mail.to),
+    Cc: shown(mail.cc),
+    Date: mail.headers.find(({ key }) => key === 'date')?.value,
+    Attachments: mail.attachments.flatMap(({ filename }) => filename ?? []).join(', '),
+  };
+  const lines = Object.entries(headers).flatMap(([name, text]) => (text ? `${name}: ${text}` : []));
+  // Many senders put only "view this in a browser" into the plain alternative.
+  const body = visibleText(mail.html ?? '');
+  const plain = (mail.text ?? '').replace(/\r\n?/g, '\n').trim();
+  return `${lines.join('\n')}\n\n${plain.length >= body.length ? plain : body}`.trim();
+};
+
+function shown(addresses: Address[] = []): string {
+  return addresses
+    .flatMap((address) => address.group ?? [address])
+    .map(({ name, address }) => (name ? `${name} <${address}>` : address))
+    .join(', ');
+}

@@ -1,0 +1,44 @@
+import sniffEncoding from 'html-encoding-sniffer';
+import { compile, type SelectorDefinition } from 'html-to-text';
+import type { Reader } from '../extract-text.js';
+import { readableText } from './text.js';
+
+const UNSEEN = [
+  ...['script', 'style', 'template', 'rp', 'annotation', 'img', '[hidden]'],
+  ...['[style*="display:none"i]', '[style*="display: none"i]'],
+];
+const LINES = `title address caption dd details dl dt fieldset figcaption figure legend li ol option
+  summary table td text textarea th tr ul button label mfrac>*`;
+const PARAGRAPHS = 'blockquote h1 h2 h3 h4 h5 h6 hr';
+
+const each = (selectors: string[], rule: Omit<SelectorDefinition, 'selector'>) =>
+  selectors.map((selector) => ({ selector, ...rule }));
+const blocks = (names: string, breaks: number) =>
+  each(names.split(/\s+/), {
+    format: 'block',
+    options: { leadingLineBreaks: breaks, trailingLineBreaks: breaks },
+  });
+
+const convert = compile({
+  wordwrap: false,
+  // The whole page, with its title and whatever strays outside its body.
+  baseElements: { selectors: [] },
+  limits: { maxInputLength: Infinity },
+  selectors: [
+    ...blocks(LINES, 1),
+    ...blocks(PARAGRAPHS, 2),
+    ...each(UNSEEN, { format: 'skip' }),
+    { selector: 'a', format: 'inline' },
+  ],
+});
+
+/** What a browser shows of `html`, without addresses, bullets or rules. */
+export function visibleText(html: string): string {
+  return convert(html).trim();
+}
+
+/** The charset that a page declares itself counts where its upload declared none. */
+export const read: Reader = (bytes, { charset }) => {
+  const declared = charset ?? (sniffEncoding(bytes, { defaultEncoding: '' }) || null);
+  return visibleText(readableText(bytes, declared));
+};

@@ -1,0 +1,136 @@
+import { TextDecoder } from '@exodus/bytes/encoding.js';
+import { Tokenize } from 'rtf-stream-parser';
+import type { Reader } from '../extract-text.js';
+
+// The library's own text output refuses the font table that macOS writes, so only its tokens are used.
+
+interface Token {
+  type: number;
+  word?: string;
+  param?: number;
+  data?: Buffer;
+}
+
+const [GROUP_START, GROUP_END] = [0, 1];
+
+/** What a group inherits from the one around it. */
+interface Group {
+  hidden: boolean;
+  font?: number;
+  /** How many characters stand in, for old readers, after each Unicode character. */
+  standIns: number;
+  /** Where its text goes: 0 is the body, and each aside has a later place. */
+  place: number;
+}
+
+const words = (list: string) => new Set(list.split(/\s+/));
+const HIDDEN = words(`* fonttbl colortbl stylesheet info pict objdata fldinst listtext pntext
+  nonshppict sp xe tc deleted`);
+/** Groups that follow the body, also where they are marked as optional. */
+const ASIDES = words(`footnote annotation shptxt header headerl headerr headerf footer footerl
+  footerr footerf`);
+
+// prettier-ignore
+const CHARACTERS = new Map(Object.entries({
+  par: '\n', line: '\n', row: '\n', nestrow: '\n', page: '\n', sect: '\n', '\n': '\n', '\r': '\n',
+  tab: '\t', cell: '\t', nestcell: '\t', '~': '\u00a0', emspace: ' ', enspace: ' ', qmspace: ' ',
+  _: '-', endash: '–', emdash: '—', bullet: '•', lquote: '‘', rquote: '’', ldblquote: '“',
+  rdblquote: '”', '{': '{', '}': '}', '\\': '\\',
+}));
+
+// prettier-ignore
+const CODE_PAGE_OF_FONT_CHARSET: Record<number, number> = {
+  77: 10000, 128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258, 177: 1255,
+  178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250,
+};
+// prettier-ignore
+const CHARSET_OF_CODE_PAGE: Record<number, string> = {
+  0: 'windows-1252', 866: 'ibm866', 932: 'shift_jis', 936: 'gbk', 949: 'euc-kr', 950: 'big5',
+  10000: 'macintosh', 65001: 'utf-8',
+};
+
+export const read: Reader = async (bytes) => {
+  const start = bytes.subarray(0, 16).indexOf('{\\rtf');
+  if (start < 0) throw new Error('it does not start with {\\rtf.');
+  const document = new RtfText();
+  for await (const token of new Tokenize().end(bytes.subarray(start))) {
+    document.take(token as Token);
+    if (document.isComplete) return document.toString();
+  }
+  throw new Error('it is cut off.');
+};
+
+class RtfText {
+  private readonly texts = [''];
+  isComplete = false;
+  private group: Group = { hidden: false, standIns: 1, place: 0 };
+  private readonly outerGroups: Group[] = [];
+  private readonly codePageOfFont = new Map<number | undefined, number | undefined>();
+  private codePage = 1252;
+  private defaultFont?: number;
+  /** Collected, because one character may take several escapes. */
+  private undecoded: Buffer[] = [];
+  private toSkip = 0;
+
+  take({ type, word, param, data }: Token): void {
+    if (data && word !== 'bin') {
+      if (!this.group.hidden) this.undecoded.push(data.subarray(this.toSkip));
+      this.toSkip = Math.max(0, this.toSkip - data.length);
+      return;
+    }
+    this.decode();
+    this.toSkip = 0;
+    if (type === GROUP_START) this.enterGroup();
+    else if (type === GROUP_END) this.leaveGroup();
+    else this.obey(word ?? '', param);
+  }
+
+  toString(): string {
+    const texts = this.texts.map((text) => text.replaceAll('\t\n', '\n').trim());
+    return texts.filter(Boolean).join('\n\n');
+  }
+
+  private enterGroup(): void {
+    this.outerGroups.push(this.group);
+    this.group = { ...this.group };
+  }
+
+  private leaveGroup(): void {
+    this.group = this.outerGroups.pop() ?? this.group;
+    this.isComplete = this.outerGroups.length === 0;
+  }
+
+  private obey(word: string, param?: number): void {
+    const { group } = this;
+    if (HIDDEN.has(word) && param !== 0) group.hidden = true;
+    else if (ASIDES.has(word)) this.setAside();
+    else if (word === 'ansicpg') this.codePage = param ?? this.codePage;
+    else if (word === 'mac') this.codePage = 10000;
+    else if (word === 'deff') this.defaultFont = param;
+    else if (word === 'f' || word === 'plain') group.font = param;
+    else if (word === 'fcharset') {
+      this.codePageOfFont.set(group.font, CODE_PAGE_OF_FONT_CHARSET[param ?? 0]);
+    } else if (word === 'uc') group.standIns = param ?? 1;
+    else if (word === 'u') {
+      this.write(String.fromCharCode(param ?? 0));
+      this.toSkip = group.standIns;
+    } else this.write(CHARACTERS.get(word) ?? '');
+  }
+
+  private setAside(): void {
+    Object.assign(this.group, { hidden: false, place: this.texts.push('') - 1 });
+  }
+
+  private decode(): void {
+    if (this.undecoded.length === 0) return;
+    const page = this.codePageOfFont.get(this.group.font ?? this.defaultFont) ?? this.codePage;
+    const decoder = new TextDecoder(CHARSET_OF_CODE_PAGE[page] ?? `windows-${page}`);
+    this.write(decoder.decode(Buffer.concat(this.undecoded)));
+    this.undecoded = [];
+  }
+
+  private write(text: string): void {
+    const { hidden, place } = this.group;
+    if (!hidden) this.texts[place] = (this.texts[place] ?? '') + text;
+  }
+}
