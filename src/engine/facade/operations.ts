@@ -17,6 +17,8 @@ export const OPERATION_KINDS = [
   'vault-check',
   'vault-prune',
   'vault-fetch',
+  'timeline-snapshot',
+  'timeline-verify',
 ] as const;
 export type OperationKind = (typeof OPERATION_KINDS)[number];
 
