@@ -24,6 +24,9 @@ export const INCLUDED_DIRS: readonly string[] = [
   'exports',
 ];
 
+/** The files at a Cell's root that are saved and restored with its directories. */
+export const INCLUDED_FILES: readonly string[] = ['plugins.lock'];
+
 export const DATABASE_FILE = 'relay.db';
 export const AUTH_DATABASE_FILE = 'relay-auth.db';
 export const STATE_DIR = '.relay-ops';

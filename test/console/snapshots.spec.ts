@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
 import { Operations } from '../../src/engine/facade/operations.js';
+import { databaseFileOf } from '../snapshots/parts.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, MARKUP, openConsole } from './browser.js';
@@ -168,7 +168,7 @@ describeInChromium('snapshots in the console', () => {
 
   it('marks a damaged snapshot, and does not offer to restore it', async () => {
     const { cell, snapshot } = await cellWithSnapshot();
-    const database = join(snapshot.filePath, 'database.sqlite');
+    const database = databaseFileOf(snapshot);
     writeFileSync(database, readFileSync(database).fill(7, 5000, 5010));
     const ui = await openConsole(cell, `snapshots/${snapshot.id}`);
 

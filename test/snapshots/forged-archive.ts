@@ -1,53 +1,42 @@
-import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
-import {
-  plainFileHeader,
-  TAR_END,
-  tarHeader,
-  tarPadding,
-} from '../../src/engine/archive/tar-format.js';
+import { PartWriter } from '../../src/engine/archive/part-writer.js';
+import { plainFileHeader, TAR_END, tarPadding } from '../../src/engine/archive/tar-format.js';
+import { filesOfDatabase, filesOfPart } from '../../src/engine/format/artifacts.js';
+import { describePart } from '../../src/engine/format/describe-part.js';
 import { formatManifest } from '../../src/engine/format/manifest.js';
-import { manifestOf } from './helpers.js';
+import { storeFile } from '../../src/engine/format/stored-file.js';
+import { sha256Hex } from '../../src/engine/io/blocks.js';
+import { tempDirectory } from '../support/cleanup.js';
 
-const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex');
-
-/** An export whose every hash is right, but whose only part holds the given empty entries. */
-export function forgeArchive(snapshot, items): Buffer {
-  const entries = items.map((item) => ({
-    size: 0,
-    mode: 0o777,
-    mtimeUs: 0,
-    sha256: item.type === 'file' ? sha256('') : undefined,
-    ...item,
-  }));
-  const part = 'files/000001-outputs.tar.gz';
-  const files = {
-    'database.sqlite': readFileSync(join(snapshot.filePath, 'database.sqlite')),
-    'index.json.gz': gzipSync(`[\n${JSON.stringify({ file: part, mtimeMs: 0, entries })}\n]\n`),
-    [part]: gzipSync(Buffer.concat([...entries.map(tarHeader), TAR_END])),
-  };
-  const artifact = (file) => ({ file, sizeBytes: files[file].length, sha256: sha256(files[file]) });
-  const manifest = manifestOf(snapshot);
+/**
+ * An export whose every hash is right, but whose parts hold only the given empty entries. Each may
+ * have `indexed`: what the index says of it in place of the truth.
+ */
+export function forgeArchive({ filePath }, items): Buffer {
+  const folder = tempDirectory();
+  mkdirSync(join(folder, 'data'));
+  const manifest = JSON.parse(readFileSync(join(filePath, 'manifest.json'), 'utf8'));
   delete manifest.checksum;
-  manifest.artifacts.index = artifact('index.json.gz');
-  manifest.artifacts.parts = [
-    {
-      ...artifact(part),
-      directory: 'outputs',
-      holds: 'file',
-      entryCount: entries.length,
-      contentBytes: 0,
-    },
-  ];
-
-  const members = Object.entries({
-    'manifest.json': Buffer.from(formatManifest(manifest)),
-    ...files,
+  const parts = items.map(({ indexed, ...item }) => {
+    const sha256 = item.type === 'file' ? sha256Hex('') : undefined;
+    const entry = { size: 0, mode: 0o777, mtimeUs: 0, sha256, ...item };
+    const writer = new PartWriter();
+    writer.add(entry);
+    const archive = storeFile(folder, writer.end(), 'tar.gz');
+    const kind = { directory: 'outputs', holds: item.type };
+    return describePart(folder, kind, archive, [{ ...entry, ...indexed }]);
   });
+  manifest.artifacts.parts = parts;
+
+  const read = (from, files) => files.map(({ file }) => [file, readFileSync(join(from, file))]);
+  const members = new Map<string, Buffer>([
+    ['manifest.json', Buffer.from(formatManifest(manifest))],
+    ...read(filePath, filesOfDatabase(manifest.artifacts.database)),
+    ...read(folder, parts.flatMap(filesOfPart)),
+  ]);
   return Buffer.concat([
-    ...members.flatMap(([name, bytes]) => [
+    ...[...members].flatMap(([name, bytes]) => [
       plainFileHeader(name, bytes.length, new Date()),
       bytes,
       tarPadding(bytes.length),

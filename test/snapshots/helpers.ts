@@ -8,10 +8,10 @@ import { captureLock } from '../../src/engine/cell-locks.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { Snapshots } from '../../src/engine/facade/snapshots.js';
 import { formatManifest } from '../../src/engine/format/manifest.js';
-import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
-import { PROJECT_ROOT } from '../support/process.js';
 import { opsSql } from './catalogue.js';
+
+export { databaseFileOf, partOf, restoreByHand } from './parts.js';
 
 export async function takeSnapshot({ http }, label?: string) {
   const answer = await http.post('/api/snapshots', { label });
@@ -54,14 +54,6 @@ export function rewriteManifest(snapshot, changes: object): void {
   const manifest = { ...manifestOf(snapshot), ...changes };
   delete manifest.checksum;
   writeFileSync(join(snapshot.filePath, 'manifest.json'), formatManifest(manifest));
-}
-
-/** The path of the part that holds the files of one directory. */
-export function partOf(snapshot, directory: string): string {
-  const part = manifestOf(snapshot).artifacts.parts.find(
-    (part) => part.directory === directory && part.holds === 'file',
-  );
-  return join(snapshot.filePath, part.file);
 }
 
 export function flipByte(path: string, position = statSync(path).size >> 1): void {
@@ -126,16 +118,4 @@ export async function heldAtCapture(cell, request: () => Promise<unknown>) {
     release();
     return answer;
   };
-}
-
-/** Runs the manual's commands for restoring with `tar` and `cp`, and returns the new Cell's root. */
-export function restoreByHand({ filePath }): string {
-  const manual = readFileSync(join(PROJECT_ROOT, 'docs/snapshots.md'), 'utf8');
-  const [, commands] = /## Restoring with tar and cp.*?```sh\n(.*?)```/s.exec(manual);
-  const root = join(tempDirectory(), 'cell');
-  execFileSync('sh', ['-e', '-c', commands], {
-    env: { PATH: process.env.PATH, SNAPSHOT: filePath, CELL: root },
-    stdio: 'pipe',
-  });
-  return root;
 }

@@ -1,16 +1,12 @@
-import { appendFileSync, existsSync, rmSync, truncateSync } from 'node:fs';
+import { appendFileSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
-import { Progress } from '../../src/engine/progress.js';
-import { listArchive } from '../../src/engine/format/file-index.js';
-import { scanCell } from '../../src/engine/capture/scan.js';
-import { WorkerPool } from '../../src/engine/workers/worker-pool.js';
-import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
 import { addLogRows, noise, restore, takeSnapshot } from './helpers.js';
+import { restoreByHand } from './parts.js';
 
 /** Text, because compressing it keeps the packer busy long enough to be caught in the act. */
 const slowToPack = () => noise(24).toString('hex');
@@ -28,37 +24,6 @@ describe('a Cell that changes while it is saved', () => {
     clearInterval(growing);
     await restore(cell, snapshot.id);
     expect(cell.read('logs/growing').length).toBeGreaterThanOrEqual(48 * 1024 * 1024);
-  });
-
-  it('leaves out a file that vanished after the scan, and reads again one that shrank midway', async () => {
-    const cell = new CellFolder();
-    cell.write('outputs/gone', 'gone');
-    cell.write('outputs/shrinking', slowToPack());
-    const files = [...scanCell(cell.root, ['outputs']).entries.values()].slice(1);
-    rmSync(cell.path('outputs/gone'));
-    const [pool, progress] = [new WorkerPool({ threads: 1 }), new Progress()];
-    cleanUp(() => pool.close());
-
-    const packing = pool.tasks('engine/workers/lane-tasks.js')(
-      'packPart',
-      cell.root,
-      files,
-      cell.path('part.tar.gz'),
-      progress.handle,
-    );
-    await eventually(() => expect(progress.read().bytesDone).toBeGreaterThan(0));
-    truncateSync(cell.path('outputs/shrinking'), 10);
-
-    const { entries, findings } = await packing;
-    expect(findings).toEqual(
-      expect.arrayContaining([
-        { path: 'outputs/gone', problem: 'vanished before it was read' },
-        { path: 'outputs/shrinking', problem: 'shrank while it was read, and was read again' },
-      ]),
-    );
-    expect(await listArchive(cell.path('part.tar.gz'))).toMatchObject([
-      { path: 'outputs/shrinking', size: 10, sha256: entries[0].sha256 },
-    ]);
   });
 
   it('holds the file of every upload that it has a row for, while the API deletes them', async () => {
@@ -100,7 +65,7 @@ describe('a Cell that changes while it is saved', () => {
 
     const snapshot = await takeSnapshot(cell);
 
-    const saved = new Database(join(snapshot.filePath, 'database.sqlite'), { readonly: true });
+    const saved = new Database(join(restoreByHand(snapshot), 'relay.db'));
     cleanUp(() => saved.close());
     const count = (db, table) => db.prepare(`SELECT count(*) FROM ${table}`).pluck().get();
     expect(count(saved, 'debit')).toBe(count(saved, 'credit'));

@@ -22,7 +22,6 @@ import {
   flipByte,
   heldAtCapture,
   listSnapshots,
-  manifestOf,
   noise,
   partOf,
   projectNames,
@@ -33,6 +32,7 @@ import {
   scratchLeftIn,
   takeSnapshot,
 } from './helpers.js';
+import { databaseFileOf, hasDatabaseLog, indexOf } from './parts.js';
 
 async function cellWithSnapshot() {
   const cell = await startCell();
@@ -140,14 +140,9 @@ describe('restore', () => {
       'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
     ],
     ['a missing part', sharedPart, rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
-    [
-      'a damaged database',
-      file('database.sqlite'),
-      flipByte,
-      'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
-    ],
-    ['a missing database', file('database.sqlite'), rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
-    ['a damaged index', file('index.json.gz'), flipByte, 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'],
+    ['a damaged database', databaseFileOf, flipByte, 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'],
+    ['a missing database', databaseFileOf, rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
+    ['a damaged index', indexOf, flipByte, 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'],
     ['a damaged manifest', file('manifest.json'), flipByte, 'SNAPSHOT_MANIFEST_INVALID'],
     ['a missing manifest', file('manifest.json'), rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
   ])('refuses %s, and the next snapshot is sound', async (_name, pathOf, damage, code) => {
@@ -204,7 +199,7 @@ describe('restore', () => {
   });
 
   it.each([
-    [{ version: 4 }, 'format version 4, but this release reads up to version 3'],
+    [{ version: 5 }, 'format version 5, but this release reads up to version 4'],
     [
       { schemaContractVersion: 2 },
       'schema contract version 2, but this release reads up to version 1',
@@ -318,7 +313,7 @@ describe('restore', () => {
     const third = await takeSnapshot(cell);
 
     expect(second.addedBytes).toBeLessThan(second.dbSizeBytes / 10);
-    expect(manifestOf(third).artifacts.databaseChanges).toBeNull();
+    expect(hasDatabaseLog(third)).toBe(false);
     await restore(cell, second.id);
     expect(rowsOf(cell.root)).toEqual(['ok', 9050]);
     const byHand = restoreByHand(second);
@@ -331,28 +326,28 @@ describe('restore', () => {
   it('does not build on a saved database that has been written to', async () => {
     const cell = await startCell();
     addLogRows(cell, 9000);
-    flipByte(join((await takeSnapshot(cell)).filePath, 'database.sqlite'));
+    flipByte(databaseFileOf(await takeSnapshot(cell)));
 
     const next = await takeSnapshot(cell);
 
-    expect(manifestOf(next).artifacts.databaseChanges).toBeNull();
+    expect(next.addedBytes).toBeGreaterThan(next.dbSizeBytes);
     expect((await cell.http.post(`/api/snapshots/${next.id}/verify`)).body.ok).toBe(true);
   });
 
-  it('restores a database whose base had rotted unseen, and drops that base once it is seen', async () => {
+  it('refuses a database whose base has rotted, and drops that base once it is seen', async () => {
     const cell = await startCell();
     const payloads = () => cell.sql('SELECT payload FROM agent_logs ORDER BY id');
     addLogRows(cell, 9000);
     const saved = payloads();
-    rot(join((await takeSnapshot(cell)).filePath, 'database.sqlite'));
+    rot(databaseFileOf(await takeSnapshot(cell)));
     const onRottenBase = await takeSnapshot(cell);
-    expect(manifestOf(onRottenBase).artifacts.databaseChanges).not.toBeNull();
 
     expect((await cell.http.post(`/api/snapshots/${onRottenBase.id}/verify`)).body.ok).toBe(false);
-    expect(manifestOf(await takeSnapshot(cell)).artifacts.databaseChanges).toBeNull();
+    const next = await takeSnapshot(cell);
 
     cell.sql('DELETE FROM agent_logs');
-    await restore(cell, onRottenBase.id);
+    expect((await cell.http.post(`/api/snapshots/${onRottenBase.id}/restore`)).status).toBe(500);
+    await restore(cell, next.id);
     expect(payloads()).toEqual(saved);
   });
 
@@ -383,6 +378,7 @@ async function createWithEngine(root: string): Promise<string> {
     label: 'older',
     type: 'manual',
     cellId: 'local',
+    bases: [],
   };
   await pool
     .tasks('engine/snapshot-tasks.js')('createSnapshot', request)

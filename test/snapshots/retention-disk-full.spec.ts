@@ -6,6 +6,7 @@ import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
 import { makeAllAutomatic } from './catalogue.js';
 import { flipByte } from './helpers.js';
+import { databaseFileOf } from './parts.js';
 
 async function threeAutoSnapshots(rig) {
   const taken = [await rig.takeSnapshot(), await rig.takeSnapshot(), await rig.takeSnapshot()];
@@ -33,7 +34,7 @@ describeWithProgram('cc')('retention on a full disk', () => {
   it('prunes nothing in favour of a snapshot whose damage it has no room to record', () =>
     Rig.with(tmpdir(), async (rig) => {
       const taken = await threeAutoSnapshots(rig);
-      flipByte(`${taken[2].filePath}/database.sqlite`);
+      flipByte(databaseFileOf(taken[2]));
       rig.shim.arm({ effect: 'ENOSPC', nth: 1, among: 'create cell/snapshots/*' });
 
       await rig.http.put('/api/snapshots/settings', { maxCount: 1 });

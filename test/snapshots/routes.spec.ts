@@ -39,7 +39,7 @@ describe('snapshot routes', () => {
     expect((await cell.http.get(`/api/snapshots/${id}`)).body).toMatchObject({
       ...unchanging,
       manifest: {
-        version: 3,
+        version: 4,
         id,
         label: 'Manual snapshot',
         includedDirs: ['uploads', 'outputs'],

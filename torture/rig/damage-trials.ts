@@ -117,7 +117,7 @@ function resealed(folder: string, random: Random): ReturnType<typeof mutate> {
     return content;
   };
   const manifest = parseManifest(JSON.parse(read(MANIFEST_FILE).toString())) as CurrentManifest;
-  const artifact = random.pick([manifest.artifacts.index, ...manifest.artifacts.parts]);
+  const artifact = random.pick(manifest.artifacts.parts.flatMap((part) => [part, part.index]));
   const { damaged, how } = mutate(read(artifact.file), random);
   artifact.sizeBytes = damaged.length;
   artifact.sha256 = createHash('sha256').update(damaged).digest('hex');

@@ -4,7 +4,7 @@ import { CodedError } from '../errors.js';
 export const ENTRY_TYPES = ['file', 'symlink', 'directory'] as const;
 export type EntryType = (typeof ENTRY_TYPES)[number];
 
-/** One item of a Cell's directories. */
+/** One file, link or directory of a Cell. */
 export interface Entry {
   /** From the Cell's root, with forward slashes. */
   path: string;
@@ -21,6 +21,11 @@ export interface Entry {
   sameAs?: string;
   /** A file's change time and inode. While they stay the same, so does its content. */
   signature?: string;
+  /** In format 4: where the entry's gzip member lies in its part. */
+  offset?: number;
+  length?: number;
+  /** In format 4, for a large file instead: the stored files that make it when joined. */
+  pieces?: string[];
 }
 
 export const MAX_PATH_BYTES = 4096;
@@ -32,10 +37,11 @@ export function savedMode(type: EntryType, mode: number): number {
 }
 
 export function topDirectoryOf(path: string): string {
-  return path.split('/', 1)[0] ?? '';
+  const end = path.indexOf('/');
+  return end < 0 ? path : path.slice(0, end);
 }
 
-/** Empty for a top-level directory. */
+/** Empty at the top level. */
 export function parentOf(path: string): string {
   return path.slice(0, Math.max(path.lastIndexOf('/'), 0));
 }
@@ -48,17 +54,36 @@ export function entryRefused(path: string, reason: string): CodedError {
   );
 }
 
-/** Throws unless the entry lies inside one of `directories`, or is that directory itself. */
+/** Tells whether a path is one of `paths`, or lies under one. */
+export function within(paths: Iterable<string>): (path: string) => boolean {
+  const roots = new Set(paths);
+  return (path) => {
+    for (let above = path; above; above = parentOf(above)) if (roots.has(above)) return true;
+    return false;
+  };
+}
+
+/** Our own work in progress. Relay does not know it for that, so its archives may hold some. */
+export function isScratchPath(path: string): boolean {
+  return path.startsWith(SCRATCH_PREFIX, path.indexOf('/') + 1);
+}
+
+export function contentBytesOf(entries: Entry[]): number {
+  return entries.reduce((sum, { size }) => sum + size, 0);
+}
+
+const UNSAFE_NAME = /(^|\/)\.{0,2}(\/|$)|\0/;
+
+/** Throws unless the entry is one of `directories` or lies inside one, or is one of `files`. */
 export function assertContained(
   { path, type }: Pick<Entry, 'path' | 'type'>,
   directories: readonly string[],
+  files: readonly string[] = [],
 ): void {
-  const [top = '', ...rest] = path.split('/');
-  const unsafe = (name: string) =>
-    name === '' || name === '.' || name === '..' || name.includes('\0');
-  if (!directories.includes(top) || rest.some(unsafe) || rest[0]?.startsWith(SCRATCH_PREFIX)) {
+  if (type !== 'directory' && files.includes(path)) return;
+  const top = topDirectoryOf(path);
+  if (!directories.includes(top) || UNSAFE_NAME.test(path) || isScratchPath(path))
     throw entryRefused(path, 'lies outside the Cell’s directories');
-  }
-  if (rest.length === 0 && type !== 'directory') throw entryRefused(path, 'must be a directory');
+  if (path === top && type !== 'directory') throw entryRefused(path, 'must be a directory');
   if (Buffer.byteLength(path) > MAX_PATH_BYTES) throw entryRefused(path, 'has too long a name');
 }

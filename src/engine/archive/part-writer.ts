@@ -1,5 +1,6 @@
-import type { HashedFile } from '../io/hashed-file.js';
-import { gzipMember, looksCompressible } from './gzip.js';
+import type { Entry } from './entry.js';
+import { gzipMember, looksCompressible, storedMember } from './gzip.js';
+import { tarHeader, tarPadding } from './tar-format.js';
 
 /**
  * The last member of every part: the tar end marker alone. It is fixed, not made by zlib, so that
@@ -10,41 +11,51 @@ export const END_MEMBER = Buffer.from(
   'hex',
 );
 
-/** Filled and emptied within one synchronous call, so all of a thread's parts can share it. */
-const member = Buffer.allocUnsafeSlow(1024 * 1024);
+export const PART_BYTES = 8 * 1024 * 1024;
+/** A file of this size or more is kept as pieces, outside any archive. */
+export const LARGE_FILE_BYTES = 2 * 1024 * 1024;
+const MAX_HEADER_BYTES = 16 * 1024;
+export const MAX_MEMBER_BYTES = LARGE_FILE_BYTES + 2 * MAX_HEADER_BYTES;
 
-/** Writes a tar stream as gzip members: compressed where that pays, stored where it does not. */
+// A part is written within one synchronous call, so all of a thread's parts can share these.
+const member = Buffer.allocUnsafeSlow(MAX_MEMBER_BYTES);
+const archive = Buffer.allocUnsafeSlow(PART_BYTES + 2 * MAX_MEMBER_BYTES);
+
+/**
+ * Builds a tar.gz in which each entry is one gzip member. So an entry can be read alone, and the
+ * archive can be copied without some of them, with nothing compressed again.
+ */
 export class PartWriter {
   private length = 0;
-  private compress = true;
 
-  constructor(private readonly file: HashedFile) {}
+  /** Where to put a file's content before `add`. */
+  readonly content = member.subarray(MAX_HEADER_BYTES, MAX_HEADER_BYTES + LARGE_FILE_BYTES);
 
-  /** Headers and padding go into whatever member is open. */
-  writeFraming(data: Buffer): void {
-    for (let offset = 0; offset < data.length;) {
-      const copied = data.copy(member, this.length, offset);
-      offset += copied;
-      this.length += copied;
-      if (this.length === member.length) this.flush();
-    }
+  get isFull(): boolean {
+    return this.length > PART_BYTES + MAX_MEMBER_BYTES / 2;
   }
 
-  writeContent(data: Buffer): void {
-    const compress = looksCompressible(data);
-    if (compress !== this.compress) this.flush();
-    this.compress = compress;
-    this.writeFraming(data);
+  /** Appends the entry, and notes in it where it lies. */
+  add(entry: Entry): void {
+    const header = tarHeader(entry);
+    const start = MAX_HEADER_BYTES - header.length;
+    const end = MAX_HEADER_BYTES + entry.size;
+    header.copy(member, start);
+    const tar = member.subarray(start, end + tarPadding(entry.size).copy(member, end));
+    const compress = looksCompressible(this.content.subarray(0, entry.size));
+    entry.offset = this.length;
+    for (const slice of compress ? [gzipMember(tar)] : storedMember(tar)) this.append(slice);
+    entry.length = this.length - entry.offset;
   }
 
-  end(): void {
-    this.flush();
-    this.file.write(END_MEMBER);
+  /** The whole archive, which stays valid until this thread begins another. */
+  end(): Buffer {
+    this.append(END_MEMBER);
+    return archive.subarray(0, this.length);
   }
 
-  private flush(): void {
-    if (this.length > 0)
-      this.file.write(gzipMember(member.subarray(0, this.length), this.compress));
-    this.length = 0;
+  private append(data: Buffer): void {
+    archive.set(data, this.length);
+    this.length += data.length;
   }
 }

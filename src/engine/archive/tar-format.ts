@@ -5,6 +5,7 @@ import type { Entry } from './entry.js';
 export const TAR_BLOCK = 512;
 export const TAR_END: Buffer = Buffer.alloc(2 * TAR_BLOCK);
 
+const MAX_PLAIN_PATH = 255;
 const TAR_TYPES = { file: 'File', symlink: 'SymbolicLink', directory: 'Directory' } as const;
 const OWNER = { uid: process.getuid?.() ?? 0, gid: process.getgid?.() ?? 0 };
 
@@ -17,8 +18,11 @@ export function tarHeader({ path, type, size, mode, mtimeUs, target }: Entry): B
     mtime: new Date(Math.floor(mtimeUs / 1e6) * 1000),
   };
   const block = Buffer.alloc(TAR_BLOCK);
-  const needsPax = new Header({ ...fields, ...OWNER, mode, type: TAR_TYPES[type] }).encode(block);
-  return needsPax ? Buffer.concat([new Pax(fields).encode(), block]) : block;
+  // The library would search a path that cannot fit for a place to split it, in cubic time.
+  const tooLong = fields.path.length > MAX_PLAIN_PATH;
+  const plain = { ...fields, path: tooLong ? 'long-name' : fields.path };
+  const needsPax = new Header({ ...plain, ...OWNER, mode, type: TAR_TYPES[type] }).encode(block);
+  return needsPax || tooLong ? Buffer.concat([new Pax(fields).encode(), block]) : block;
 }
 
 /** The header of a private file that is made for the archive, rather than read from a Cell. */

@@ -2,35 +2,47 @@ import {
   chmodSync,
   closeSync,
   fchmodSync,
+  ftruncateSync,
   futimesSync,
   lutimesSync,
   openSync,
   symlinkSync,
 } from 'node:fs';
-import { writeAll } from '../io/blocks.js';
+import { writeSparse } from '../io/sparse.js';
 import type { Entry } from './entry.js';
 
 // For worker threads only. Nothing here overwrites, or writes through a link at `destination`.
+
+type Attributes = Pick<Entry, 'mode' | 'mtimeUs'>;
 
 /** A string, because Node takes a negative number for "now". The half makes truncation exact. */
 function timeOf({ mtimeUs }: Pick<Entry, 'mtimeUs'>): string {
   return String((mtimeUs + Math.sign(mtimeUs) / 2) / 1e6);
 }
 
-/** Creates a file with the entry's mode and time, not yet flushed. */
+/** Creates a file with the entry's mode and time, and with holes for its zeros. Not yet flushed. */
 export async function writeFileEntry(
   destination: string,
-  entry: Pick<Entry, 'mode' | 'mtimeUs'>,
+  entry: Attributes,
   content: AsyncIterable<Buffer>,
 ): Promise<void> {
   const fd = openSync(destination, 'wx', 0o600);
   try {
-    for await (const piece of content) writeAll(fd, piece);
-    fchmodSync(fd, entry.mode);
-    futimesSync(fd, timeOf(entry), timeOf(entry));
+    let size = 0;
+    for await (const piece of content) {
+      writeSparse(fd, piece, size);
+      size += piece.length;
+    }
+    ftruncateSync(fd, size);
+    setFileAttributes(fd, entry);
   } finally {
     closeSync(fd);
   }
+}
+
+export function setFileAttributes(fd: number, entry: Attributes): void {
+  fchmodSync(fd, entry.mode);
+  futimesSync(fd, timeOf(entry), timeOf(entry));
 }
 
 export function writeSymlinkEntry(destination: string, entry: Entry): void {
@@ -39,7 +51,7 @@ export function writeSymlinkEntry(destination: string, entry: Entry): void {
 }
 
 /** Comes last: writing into a directory changes its time, and may need a mode that it lacks. */
-export function setDirectoryAttributes(path: string, entry: Pick<Entry, 'mode' | 'mtimeUs'>): void {
+export function setDirectoryAttributes(path: string, entry: Attributes): void {
   chmodSync(path, entry.mode);
   lutimesSync(path, timeOf(entry), timeOf(entry));
 }

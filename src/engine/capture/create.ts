@@ -1,77 +1,65 @@
 import { join } from 'node:path';
-import { type CellLayout, INCLUDED_DIRS } from '../cell-layout.js';
-import {
-  makeDirectory,
-  publish,
-  removeTree,
-  scratchPath,
-  sweepScratch,
-  syncPath,
-  writeDurably,
-} from '../io/durable.js';
-import { RELAY_VERSION, SCHEMA_CONTRACT_VERSION } from '../package-info.js';
-import { Progress, type ProgressHandle } from '../progress.js';
-import { openBases } from './bases.js';
-import { type Capture, captureCell } from './capture.js';
+import { within } from '../archive/entry.js';
+import type { CellLayout } from '../cell-layout.js';
+import { captureLock } from '../cell-locks.js';
+import { allFinished } from '../concurrency.js';
 import { PARTIAL, snapshotFolderName } from '../format/folders.js';
+import { publish, removeTree, scratchPath, sweepScratch } from '../io/durable.js';
+import { Progress, type ProgressHandle } from '../progress.js';
+import { withLiveImage } from '../sqlite/open-image.js';
+import { openBases } from './bases.js';
+import { Draft } from './draft.js';
 import {
-  type CurrentManifest,
-  formatManifest,
-  MANIFEST_FILE,
-  MANIFEST_VERSION,
-  type Provenance,
-  totalBytes,
-} from '../format/manifest.js';
+  type CreatedSnapshot,
+  finishSnapshot,
+  type SnapshotContent,
+  type SnapshotIdentity,
+} from './finish.js';
+import { NO_RULES, type SaveRules } from './rules.js';
+import { saveAuthDatabase } from './save-auth.js';
+import { saveDatabase } from './save-database.js';
+import { saveFiles } from './save-files.js';
+import { Room } from './space-check.js';
 
-const MAX_WARNINGS = 100;
+export type { CreatedSnapshot };
 
-export interface SnapshotRequest extends Pick<CurrentManifest, 'id' | 'label' | 'type' | 'cellId'> {
+export interface SnapshotRequest extends SnapshotIdentity {
   cell: CellLayout;
-  time: Date;
-  provenance?: Provenance;
   /** The folders of earlier snapshots to share files with, best first. The caller keeps them there. */
   bases: string[];
+  rules?: SaveRules;
+  /** Share nothing that holds deleted or replaced data. */
+  repack?: boolean;
+  /** Another place than the Cell's snapshots. Deleting an upload does not wait for such a snapshot. */
+  into?: string;
   /**
-   * Makes it the safety snapshot of a restore. That may become the only copy of the Cell, so it
-   * shares no part unread, except those that the restore has just verified.
+   * Makes it the safety snapshot of a restore. That may become the only copy of what the restore
+   * replaces, so all of that is hashed, and none of it is shared unread unless it is in `verifiedFiles`.
    */
-  safety?: { restoring: string; verifiedFiles: string[] };
+  safety?: {
+    restoring: string;
+    verifiedFiles: string[];
+    /** What the restore may replace, if not everything. */
+    paths?: string[];
+    database?: boolean;
+  };
 }
 
-export interface CreatedSnapshot {
-  manifest: CurrentManifest;
-  /** Paths that hold data which could not be read. */
-  unsaved: string[];
-}
-
-/** The caller holds the snapshot lock. The folder gets its name only when all of it is durable. */
+/** The caller ensures that it is the only one for its place. The folder gets its name when all of it is durable. */
 export async function createSnapshot(
   request: SnapshotRequest,
   progress: ProgressHandle,
 ): Promise<CreatedSnapshot> {
-  const { cell, safety } = request;
-  await sweepScratch(cell.snapshots, PARTIAL);
-  const folder = scratchPath(cell.snapshots, PARTIAL);
-  const destination = join(cell.snapshots, snapshotFolderName(request.time, request.id));
+  const { cell, time, id, safety, into = cell.snapshots } = request;
+  await sweepScratch(into, PARTIAL);
+  const folder = scratchPath(into, PARTIAL);
   try {
-    await makeDirectory(join(folder, 'files'), 0o700);
-    const onlyTrusted = safety && new Set(safety.verifiedFiles);
-    const bases = await openBases(request.bases);
-    const capture = await captureCell({
-      cell,
-      folder,
-      bases,
-      onlyTrusted,
-      progress: new Progress(progress),
-    });
-    const manifest = describeSnapshot(request, capture);
-    await syncPath(join(folder, 'files'));
-    await writeDurably(join(folder, MANIFEST_FILE), formatManifest(manifest));
-    await publish(folder, destination);
-    return {
-      manifest,
-      unsaved: capture.findings.filter(({ unsaved }) => unsaved).map(({ path }) => path),
-    };
+    const draft = await Draft.begin(folder, time, new Progress(progress));
+    const release = request.into ? undefined : await captureLock(cell).acquire();
+    const content = await capture(draft, request).finally(release);
+    const created = await finishSnapshot(draft, request, content, safety?.restoring);
+    await publish(folder, join(into, snapshotFolderName(time, id)));
+    return created;
   } catch (error) {
     // If even this fails, the next snapshot sweeps it up.
     await removeTree(folder).catch(() => undefined);
@@ -79,44 +67,32 @@ export async function createSnapshot(
   }
 }
 
-function describeSnapshot(request: SnapshotRequest, capture: Capture): CurrentManifest {
-  const { saved, auth, index, parts, findings } = capture;
-  const { database, databaseChanges } = saved;
-  const dirStats: CurrentManifest['dirStats'] = {};
-  for (const { directory, holds, entryCount, contentBytes } of parts) {
-    const stats = (dirStats[directory] ??= { fileCount: 0, sizeBytes: 0 });
-    if (holds === 'file') stats.fileCount += entryCount;
-    stats.sizeBytes += contentBytes;
-  }
-  // What the snapshot lacks comes first, so that the limit cuts off lesser warnings.
-  const warnings = [...findings]
-    .sort((a, b) => Number(b.unsaved ?? false) - Number(a.unsaved ?? false))
-    .slice(0, MAX_WARNINGS)
-    .map(({ path, problem }) => `${path} ${problem}`);
-  if (findings.length > MAX_WARNINGS) warnings.push(`and ${findings.length - MAX_WARNINGS} more`);
-
-  return {
-    version: MANIFEST_VERSION,
-    id: request.id,
-    timestamp: request.time.toISOString(),
-    label: request.label,
-    type: request.type,
-    cellId: request.cellId,
-    provenance: request.provenance,
-    relayVersion: RELAY_VERSION,
-    schemaContractVersion: SCHEMA_CONTRACT_VERSION,
-    includedDirs: INCLUDED_DIRS.filter((directory) => directory in dirStats),
-    excludedDirs: ['backups', 'snapshots'],
-    coveredDirs: [...INCLUDED_DIRS],
-    dirStats,
-    dbSizeBytes: saved.dbSizeBytes,
-    dbSha256: saved.dbSha256,
-    filesSizeBytes: totalBytes(Object.values(dirStats)),
-    totalSizeBytes: totalBytes([database, databaseChanges, auth, index, ...parts]),
-    addedBytes: saved.addedBytes + capture.addedPartBytes + totalBytes([auth, index]),
-    warnings,
-    unsavedCount: findings.filter(({ unsaved }) => unsaved).length,
-    safetyFor: request.safety?.restoring ?? null,
-    artifacts: { database, databaseChanges, auth, index, parts },
+/**
+ * The database is fixed before the files are scanned, and deletions wait for the capture lock, so
+ * each row in the snapshot has its file.
+ */
+async function capture(draft: Draft, request: SnapshotRequest): Promise<SnapshotContent> {
+  const { cell, rules = NO_RULES, repack, safety } = request;
+  draft.progress.begin('scanning');
+  const [bases, room] = await Promise.all([openBases(request.bases), Room.at(draft.folder)]);
+  const distrust = safety && {
+    applies: safety.paths ? within(safety.paths) : () => true,
+    verifiedFiles: new Set(safety.verifiedFiles),
   };
+  const onlyTrusted = safety?.database === false ? undefined : distrust?.verifiedFiles;
+
+  let onFixed: () => void;
+  const fixed = new Promise<void>((resolve) => (onFixed = resolve));
+  // The image is given up as soon as it is saved: while a reader stays, the live log cannot start over.
+  const savingDatabase = withLiveImage(cell.database, (image) => {
+    onFixed();
+    const base = bases.find(({ database }) => database);
+    return saveDatabase(draft, { image, base, room, repack, onlyTrusted });
+  });
+  await Promise.race([fixed, savingDatabase]);
+  const [saved, files] = await allFinished([
+    savingDatabase,
+    saveFiles(draft, { root: cell.root, rules, bases, room, repack, distrust }),
+  ]);
+  return { saved, files, auth: await saveAuthDatabase(cell.authDatabase, draft.folder) };
 }

@@ -1,130 +1,67 @@
-import { createHash } from 'node:crypto';
-import { closeSync, fstatSync, openSync, rmSync } from 'node:fs';
 import type { Entry } from '../archive/entry.js';
 import { PartWriter } from '../archive/part-writer.js';
-import { tarHeader, tarPadding } from '../archive/tar-format.js';
-import { BLOCK_BYTES, type Digest, readAt } from '../io/blocks.js';
-import { HashedFile } from '../io/hashed-file.js';
+import type { Part } from '../format/artifacts.js';
+import { describePart } from '../format/describe-part.js';
+import { storeFile } from '../format/stored-file.js';
+import { readAt, sha256Hex } from '../io/blocks.js';
 import { Progress, type ProgressHandle } from '../progress.js';
-import { describeEntry, type Finding, READ_LIVE_FILE, readFailure } from './live-file.js';
+import { OpenFile, type Source, type Warning } from './live-file.js';
+import { isLarge, type PlannedPart } from './part-plan.js';
 
-export interface PackedPart extends Digest {
-  /** As they were when read, which may differ from the scan. */
-  entries: Entry[];
-  findings: Finding[];
+export interface PackedPart {
+  /** None if no entry could be read. */
+  part?: Part;
+  /** The entries that are further names of a file. */
+  hardLinks: Entry[];
+  /** Those that no longer fit, because files have grown since the scan. */
+  leftOver: Entry[];
+  warnings: Warning[];
 }
 
-const ATTEMPTS = 3;
-const block = Buffer.allocUnsafeSlow(BLOCK_BYTES);
+/** Writes the planned entries into a new part in `folder`, not yet flushed. */
+export function packPart(
+  source: Source,
+  planned: PlannedPart,
+  folder: string,
+  handle: ProgressHandle,
+): PackedPart {
+  const progress = new Progress(handle);
+  const writer = new PartWriter();
+  const entries: Entry[] = [];
+  const result: PackedPart = { hardLinks: [], leftOver: [], warnings: [] };
 
-/** Writes `entries` of the Cell at `root` into a new, durable part. */
-export async function packPart(
-  root: string,
-  entries: Entry[],
-  path: string,
-  progress: ProgressHandle,
-): Promise<PackedPart> {
-  const earlier: Finding[] = [];
-  for (let attempt = 1; ; attempt++) {
-    const packer = new Packer(root, new Progress(progress));
-    const digest = await HashedFile.create(path, (file) =>
-      packer.pack(entries, new PartWriter(file)),
-    );
-    // A header states the size before the content is read, so a file that shrank has been padded.
-    if (packer.padded.length === 0 || attempt === ATTEMPTS) {
-      const padded = packer.padded.map((name) => ({
-        path: name,
-        problem: 'kept shrinking while it was read; its end is filled with zeros',
-      }));
-      return {
-        ...digest,
-        entries: packer.entries,
-        findings: [...earlier, ...packer.findings, ...padded],
-      };
-    }
-    earlier.push(
-      ...packer.padded.map((name) => ({
-        path: name,
-        problem: 'shrank while it was read, and was read again',
-      })),
-    );
-    rmSync(path);
-  }
-}
-
-class Packer {
-  readonly entries: Entry[] = [];
-  readonly findings: Finding[] = [];
-  readonly padded: string[] = [];
-
-  constructor(
-    private readonly root: string,
-    private readonly progress: Progress,
-  ) {}
-
-  pack(entries: Entry[], part: PartWriter): void {
-    for (const entry of entries) {
-      if (entry.type === 'file') {
-        this.packFile(entry, part);
-      } else {
-        part.writeFraming(tarHeader(entry));
-        this.entries.push(entry);
-      }
-    }
-    part.end();
-  }
-
-  private packFile(scanned: Entry, part: PartWriter): void {
-    const { path, sameAs } = scanned;
-    let fd;
+  const read = (scanned: Entry): Entry | undefined => {
+    const file = OpenFile.open(source, scanned);
+    if (!(file instanceof OpenFile)) return void result.warnings.push(file);
+    const { entry, fd } = file;
     try {
-      fd = openSync(`${this.root}/${path}`, READ_LIVE_FILE);
-    } catch (error) {
-      this.findings.push(readFailure(path, error));
-      return;
-    }
-    try {
-      const before = fstatSync(fd, { bigint: true });
-      if (!before.isFile()) {
-        this.findings.push({
-          path,
-          problem: 'stopped being a file before it was read',
-          unsaved: true,
-        });
-        return;
-      }
-      const entry = { ...describeEntry(path, 'file', before), sameAs };
-      part.writeFraming(tarHeader(entry));
-      entry.sha256 = this.copyContent(fd, entry, part);
-      part.writeFraming(tarPadding(entry.size));
-      this.entries.push(entry);
-
-      const after = fstatSync(fd, { bigint: true });
-      if (
-        after.mtimeNs !== before.mtimeNs ||
-        after.size !== before.size ||
-        entry.size !== scanned.size
-      ) {
-        this.findings.push({ path, problem: 'changed while the snapshot was taken' });
-      }
+      if (isLarge(entry)) return void result.leftOver.push(entry);
+      // The header is made afterwards, so a file that shrinks meanwhile needs no filling up.
+      const content = readAt(fd, writer.content.subarray(0, entry.size), 0);
+      entry.size = content.length;
+      entry.sha256 = sha256Hex(content);
+      result.warnings.push(...file.changeWarnings());
+      return entry;
     } finally {
-      closeSync(fd);
+      file.close();
     }
-  }
+  };
 
-  private copyContent(fd: number, { path, size }: Entry, part: PartWriter): string {
-    const hash = createHash('sha256');
-    for (let position = 0; position < size; position += block.length) {
-      const piece = block.subarray(0, size - position);
-      const filled = readAt(fd, piece, position).length;
-      if (filled < piece.length) {
-        piece.fill(0, filled);
-        if (this.padded.at(-1) !== path) this.padded.push(path);
-      }
-      hash.update(piece);
-      part.writeContent(piece);
-      this.progress.advance(piece.length);
+  for (const scanned of planned.entries) {
+    if (writer.isFull) {
+      result.leftOver.push(scanned);
+      continue;
     }
-    return hash.digest('hex');
+    const entry = scanned.type === 'file' ? read(scanned) : scanned;
+    if (!entry) continue;
+    writer.add(entry);
+    entries.push(entry);
+    if (entry.sameAs !== undefined) result.hardLinks.push(entry);
+    progress.advance(entry.size);
   }
+  if (entries.length > 0) {
+    const archive = storeFile(folder, writer.end(), 'tar.gz', planned.directory);
+    result.part = describePart(folder, planned, archive, entries);
+  }
+  return result;
 }

@@ -1,27 +1,26 @@
-import { type Entry, type EntryType, topDirectoryOf } from '../archive/entry.js';
-import type { Part } from '../format/manifest.js';
+import { type Entry, topDirectoryOf } from '../archive/entry.js';
+import { LARGE_FILE_BYTES, PART_BYTES } from '../archive/part-writer.js';
+import type { Part, PartKind } from '../format/artifacts.js';
 
-const PART_BYTES = 8 * 1024 * 1024;
 const PART_ENTRIES = 1000;
+/** How much content one step may be given to hash. */
+export const LARGE_PART_BYTES = 8 * PART_BYTES;
 
 /** How many small parts of one kind are linked before they are packed together. */
-const SMALL_PARTS_KEPT = 4;
-
-/** What a part may hold. Directories change with every new file, so they stay apart from content. */
-export interface PartKind {
-  directory: string;
-  holds: EntryType;
-}
+const SMALL_PARTS_KEPT = 12;
 
 export interface PlannedPart extends PartKind {
   entries: Entry[];
   contentBytes: number;
 }
 
+/** Directories change with every new file, so they stay apart from content. */
 const keyOf = ({ directory, holds }: PartKind) => `${directory}/${holds}`;
 
+export const isLarge = ({ size }: Entry): boolean => size >= LARGE_FILE_BYTES;
+
 /** Groups entries into parts, in the order given. A file larger than a part gets one to itself. */
-export function planParts(entries: Iterable<Entry>): PlannedPart[] {
+export function planParts(entries: Entry[], partBytes = PART_BYTES): PlannedPart[] {
   const parts: PlannedPart[] = [];
   const open = new Map<string, PlannedPart>();
   for (const entry of entries) {
@@ -30,11 +29,11 @@ export function planParts(entries: Iterable<Entry>): PlannedPart[] {
     if (
       !part ||
       part.entries.length >= PART_ENTRIES ||
-      part.contentBytes + entry.size > PART_BYTES
+      part.contentBytes + entry.size > partBytes
     ) {
       part = { ...kind, entries: [], contentBytes: 0 };
       parts.push(part);
-      if (entry.size < PART_BYTES) open.set(keyOf(kind), part);
+      if (entry.size < partBytes) open.set(keyOf(kind), part);
     }
     part.entries.push(entry);
     part.contentBytes += entry.size;
@@ -43,16 +42,11 @@ export function planParts(entries: Iterable<Entry>): PlannedPart[] {
 }
 
 /** The small parts that have piled up and should be packed anew, so that their number stays level. */
-export function partsToFold(parts: Part[]): Set<string> {
-  const small = parts.filter(
-    (part) => part.contentBytes < PART_BYTES / 4 && part.entryCount < PART_ENTRIES / 4,
-  );
-  const crowded = (part: Part) =>
-    small.filter((other) => keyOf(other) === keyOf(part)).length > SMALL_PARTS_KEPT;
-  return new Set(small.filter(crowded).map(({ file }) => file));
-}
-
-/** Directories sort last, so that extracting in name order leaves their modes and times right. */
-export function partName(sequence: number, { directory, holds }: PartKind): string {
-  return `files/${holds === 'directory' ? 'dirs-' : ''}${String(sequence).padStart(6, '0')}-${directory}.tar.gz`;
+export function partsToFold(parts: Part[]): Set<Part> {
+  const small = new Map<string, Part[]>();
+  for (const part of parts) {
+    if (part.contentBytes >= PART_BYTES / 8 || part.entryCount >= PART_ENTRIES / 4) continue;
+    if (!small.get(keyOf(part))?.push(part)) small.set(keyOf(part), [part]);
+  }
+  return new Set([...small.values()].filter(({ length }) => length > SMALL_PARTS_KEPT).flat());
 }

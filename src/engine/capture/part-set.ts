@@ -1,44 +1,42 @@
-import { statSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Entry } from '../archive/entry.js';
-import type { Digest } from '../io/blocks.js';
-import type { IndexWriter } from '../format/file-index.js';
-import type { Part } from '../format/manifest.js';
-import { type PartKind, partName } from './part-plan.js';
+import { distinct, filesOfPart, type Part } from '../format/artifacts.js';
+import { deadBytes, describePart, keepList } from '../format/describe-part.js';
+import { isScripted } from '../format/restore-script.js';
+import { storeFile } from '../format/stored-file.js';
+import type { Draft } from './draft.js';
+import type { Warning } from './live-file.js';
 
-/** The parts of a snapshot in the making. Their entries go straight on to the index. */
+/** The parts of a snapshot in the making. Of their entries, only those for the script are held. */
 export class PartSet {
-  private readonly parts: Part[] = [];
-  private sequence = 0;
-  addedBytes = 0;
+  readonly parts: Part[] = [];
+  readonly scripted: Entry[] = [];
+  readonly warnings: Warning[] = [];
 
-  constructor(
-    private readonly folder: string,
-    private readonly index: IndexWriter,
-  ) {}
+  constructor(private readonly draft: Draft) {}
 
-  /** Names a part, has `make` put it there, and records it. */
-  async add(
-    kind: PartKind,
-    make: (path: string) => Promise<Digest & { entries: Entry[]; shared: boolean }>,
-  ): Promise<void> {
-    const file = partName(++this.sequence, kind);
-    const path = join(this.folder, file);
-    const { sizeBytes, sha256, entries, shared } = await make(path);
-    this.index.add({ file, mtimeMs: statSync(path).mtimeMs, entries });
-    this.parts.push({
-      file,
-      sizeBytes,
-      sha256,
-      directory: kind.directory,
-      holds: kind.holds,
-      entryCount: entries.length,
-      contentBytes: entries.reduce((sum, { size }) => sum + size, 0),
-    });
-    if (!shared) this.addedBytes += sizeBytes;
+  add(part: Part, entries: Entry[]): void {
+    this.draft.flush(filesOfPart(part));
+    this.parts.push(part);
+    this.scripted.push(...entries.filter(isScripted));
   }
 
-  list(): Part[] {
-    return this.parts.toSorted((a, b) => (a.file < b.file ? -1 : 1));
+  /** Takes over a part of the snapshot in `from`, of which `entries` still count, as its index has them. */
+  async share(from: string, part: Part, entries: Entry[]): Promise<void> {
+    await this.draft.share(from, filesOfPart(part));
+    this.add(part, entries);
+  }
+
+  /** Like `share`, where entries have died or their notes have changed. */
+  async shareAmended(from: string, part: Part, entries: Entry[]): Promise<void> {
+    const { folder, time } = this.draft;
+    const used = new Set(entries.flatMap(({ pieces = [] }) => pieces));
+    const pieces = part.pieces && distinct(part.pieces.filter(({ file }) => used.has(file)));
+    await this.draft.share(from, [part, ...(pieces ?? [])]);
+    const amended = { ...describePart(folder, part, part, entries), pieces };
+    if (deadBytes(part, entries) > 0) {
+      amended.keep = storeFile(folder, keepList(entries), 'keep');
+      amended.deadSince = part.deadSince ?? time.toISOString();
+    }
+    this.add(amended, entries);
   }
 }

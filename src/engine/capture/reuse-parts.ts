@@ -1,103 +1,141 @@
-import { statSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Entry } from '../archive/entry.js';
 import { forEachLimited } from '../concurrency.js';
-import { hashFile } from '../io/blocks.js';
-import { unless } from '../errors.js';
-import { fileIdentity, linkOrCopy } from '../io/share-file.js';
-import type { Base } from './bases.js';
-import { type IndexedPart, readIndex } from '../format/file-index.js';
-import { inLane, LANE_CAPACITY } from '../workers/lanes.js';
+import { filesOfPart, type Part } from '../format/artifacts.js';
+import { deadBytes } from '../format/describe-part.js';
+import { pieceFinder } from '../format/join-pieces.js';
+import { readPartIndex } from '../format/part-index.js';
+import { asFault } from '../format/stored-snapshot.js';
+import { steps, STEPS_IN_FLIGHT } from '../workers/steps.js';
+import { areIntact, type Base, hasBeenDeadTooLong, isDueForReading } from './bases.js';
+import type { Draft } from './draft.js';
+import type { EarlierPieces } from './large-files.js';
 import { isUntouched } from './live-file.js';
-import type { Part } from '../format/manifest.js';
-import { partsToFold } from './part-plan.js';
+import type * as LiveFiles from './live-file.js';
+import { isLarge, LARGE_PART_BYTES, partsToFold } from './part-plan.js';
 import type { PartSet } from './part-set.js';
 
-export interface ReuseContext {
-  root: string;
-  /** The scanned entries that no part holds yet. Reused ones are taken out. */
-  pending: Map<string, Entry>;
-  parts: PartSet;
-  /** If given, every part is hashed before it is shared, except those with these identities. */
-  onlyTrusted?: ReadonlySet<string>;
+const step = steps<typeof LiveFiles>('engine/capture/live-file.js');
+
+/** A part is packed anew once more than this share of it is dead. */
+const MAX_DEAD_SHARE = 1 / 3;
+
+export interface ReuseOptions {
+  /** Share no part that holds a dead entry. */
+  repack?: boolean;
+  /** For these paths no time is believed: the live file is hashed, and its stored copy too. */
+  distrust?: { applies: (path: string) => boolean; verifiedFiles: ReadonlySet<string> };
 }
 
-/** Links each part of `base` that is sound and whose entries are all unchanged. */
-export async function reuseParts(base: Base, context: ReuseContext): Promise<void> {
-  const { index, parts } = base.manifest.artifacts;
-  if (
-    unless(['ENOENT', 'EIO'], () => hashFile(join(base.folder, index.file)))?.sha256 !==
-    index.sha256
-  )
-    return;
+/** Shares the parts of earlier snapshots whose entries are mostly unchanged. */
+export class Reuse {
+  /** Large files whose pieces may serve again, by path and, for one that was moved, by size and time. */
+  private readonly earlier = new Map<string, EarlierPieces>();
 
-  const folded = partsToFold(parts);
-  const candidates = new Map(
-    parts.filter(({ file }) => !folded.has(file)).map((part) => [part.file, part]),
-  );
-  await forEachLimited(readIndex(base), LANE_CAPACITY, async (indexed) => {
-    const part = candidates.get(indexed.file);
-    const entries = part && (await unchangedEntries(indexed.entries, context));
-    if (!entries || !(await isSound(base, part, indexed, context))) return;
+  /** @param pending The scanned entries that no part holds yet. Reused ones are taken out. */
+  constructor(
+    private readonly root: string,
+    private readonly pending: Map<string, Entry>,
+    private readonly draft: Draft,
+    private readonly set: PartSet,
+    private readonly options: ReuseOptions,
+  ) {}
 
-    await context.parts.add(part, async (path) => ({
-      ...part,
-      entries,
-      shared: await linkOrCopy(join(base.folder, part.file), path),
-    }));
-    for (const { path } of entries) context.pending.delete(path);
-  });
-}
-
-/**
- * The saved entries with today's signatures, or undefined if one has changed. A file that differs
- * only in its signature, as after a restore or a move, is read: hashing is far cheaper than packing.
- */
-async function unchangedEntries(
-  saved: Entry[],
-  { root, pending }: ReuseContext,
-): Promise<Entry[] | undefined> {
-  const current: Entry[] = [];
-  const doubtful: Entry[] = [];
-  for (const entry of saved) {
-    const live = pending.get(entry.path);
-    if (!live || !sameAttributes(entry, live)) return undefined;
-    if (entry.type === 'file' && !isUntouched(entry, live)) doubtful.push(entry);
-    current.push({ ...live, sha256: entry.sha256 });
+  async from(base: Base): Promise<void> {
+    const folded = partsToFold(base.parts);
+    const taken = new Set(this.set.parts.map(({ file }) => file));
+    const candidates = base.parts.filter(
+      (part) => !folded.has(part) && (part.pieces ?? !taken.has(part.file)),
+    );
+    await forEachLimited(candidates, STEPS_IN_FLIGHT, async (part) => {
+      if (this.pending.size > 0) await this.consider(base, part);
+    });
   }
-  if (current.length === 0) return undefined;
-  if (doubtful.length === 0) return current;
-  const hashes = await inLane(
-    'hashLiveFiles',
-    root,
-    doubtful.map(({ path }) => path),
-  );
-  return doubtful.every(({ sha256 }, position) => sha256 === hashes[position])
-    ? current
-    : undefined;
+
+  earlierPiecesOf(entry: Entry): EarlierPieces | undefined {
+    return this.earlier.get(entry.path) ?? this.earlier.get(sizeAndTime(entry));
+  }
+
+  private async consider(base: Base, part: Part): Promise<void> {
+    const saved = readableIndex(base, part);
+    let kept = saved.filter((entry) => sameAttributes(entry, this.pending.get(entry.path)));
+    const isWorthSharing = () => kept.length > 0 && !this.isWasteful(part, kept);
+    if (isWorthSharing()) kept = await this.withSameContent(base, kept);
+    if (!(part.pieces ?? isWorthSharing()) || !(await this.isIntact(base, part, saved))) return;
+    if (part.pieces) this.notePieces(base, part, saved);
+    if (!isWorthSharing()) return;
+
+    let amended = kept.length < saved.length;
+    for (const entry of kept) {
+      const { signature, sameAs } = this.pending.get(entry.path) ?? {};
+      this.pending.delete(entry.path);
+      if (entry.signature === signature && entry.sameAs === sameAs) continue;
+      Object.assign(entry, { signature, sameAs });
+      amended = true;
+    }
+    await this.set[amended ? 'shareAmended' : 'share'](base.folder, part, kept);
+  }
+
+  private isWasteful(part: Part, kept: Entry[]): boolean {
+    const allowed =
+      this.options.repack || hasBeenDeadTooLong(part.deadSince, this.draft.time)
+        ? 0
+        : part.sizeBytes * MAX_DEAD_SHARE;
+    return deadBytes(part, kept) > allowed;
+  }
+
+  /** A file that differs only in its signature, as after a restore, is hashed: that is far cheaper than packing. */
+  private async withSameContent(base: Base, entries: Entry[]): Promise<Entry[]> {
+    const doubtful = entries.filter((saved) => {
+      if (saved.sha256 === undefined) return false;
+      const live = this.pending.get(saved.path);
+      return (
+        !(live && isUntouched(saved, live)) ||
+        isDueForReading(saved.sha256, base, this.draft.time) ||
+        this.options.distrust?.applies(saved.path)
+      );
+    });
+    if (doubtful.length === 0) return entries;
+    // One that is too long for a step counts as changed. It keeps its pieces if it is not.
+    const paths = doubtful.filter(({ size }) => size <= LARGE_PART_BYTES).map(({ path }) => path);
+    const hashes = await step('hashLiveFiles', this.root, paths, this.draft.progress.handle);
+    const found = new Map(paths.map((path, position) => [path, hashes[position]]));
+    const changed = new Set(doubtful.filter(({ path, sha256 }) => found.get(path) !== sha256));
+    return entries.filter((entry) => !changed.has(entry));
+  }
+
+  private isIntact(base: Base, part: Part, saved: Entry[]): Promise<boolean> {
+    const { distrust } = this.options;
+    const isAtStake = distrust && saved.some(({ path }) => distrust.applies(path));
+    const onlyTrusted = isAtStake ? distrust.verifiedFiles : undefined;
+    return areIntact(base, filesOfPart(part), this.draft.time, onlyTrusted);
+  }
+
+  private notePieces({ folder }: Base, part: Part, saved: Entry[]): void {
+    const piecesOf = pieceFinder([part]);
+    for (const entry of saved.filter(isLarge)) {
+      for (const key of [entry.path, sizeAndTime(entry)])
+        if (!this.earlier.has(key)) this.earlier.set(key, { folder, pieces: piecesOf(entry) });
+    }
+  }
 }
 
-function sameAttributes(a: Entry, b: Entry): boolean {
+const sizeAndTime = ({ size, mtimeUs }: Entry) => `/${size}/${mtimeUs}`;
+
+function readableIndex({ folder }: Base, part: Part): Entry[] {
+  try {
+    return readPartIndex(folder, part);
+  } catch (error) {
+    asFault(error);
+    return [];
+  }
+}
+
+function sameAttributes(a: Entry, b: Entry | undefined): boolean {
   return (
-    a.type === b.type &&
+    a.type === b?.type &&
     a.size === b.size &&
     a.mode === b.mode &&
     a.mtimeUs === b.mtimeUs &&
     a.target === b.target
   );
-}
-
-async function isSound(
-  base: Base,
-  part: Part,
-  { mtimeMs }: IndexedPart,
-  { onlyTrusted }: ReuseContext,
-): Promise<boolean> {
-  const path = join(base.folder, part.file);
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (stats?.size !== part.sizeBytes) return false;
-  const trusted = onlyTrusted
-    ? onlyTrusted.has(fileIdentity(stats))
-    : !base.suspect && stats.mtimeMs === mtimeMs;
-  return trusted || (await inLane('hashArtifact', path))?.sha256 === part.sha256;
 }

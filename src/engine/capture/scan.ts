@@ -1,95 +1,187 @@
 import { type BigIntStats, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
-import { type Entry, parentOf } from '../archive/entry.js';
-import { SCRATCH_PREFIX } from '../cell-layout.js';
-import { CodedError } from '../errors.js';
-import { describeEntry, type Finding, readFailure } from './live-file.js';
+import { type Entry, isScratchPath, parentOf } from '../archive/entry.js';
+import { INCLUDED_DIRS, INCLUDED_FILES } from '../cell-layout.js';
+import { CodedError, unless } from '../errors.js';
+import { inodeOf } from '../io/kept-files.js';
+import { type ExcludedCount, Exclusions, type OnExcluded } from './exclusions.js';
+import {
+  describeEntry,
+  GONE_CODES,
+  readFailure,
+  signatureOf,
+  UNREADABLE_CODES,
+  type Warning,
+} from './live-file.js';
+import { type SaveRules, topLevelNames } from './rules.js';
+
+const MAX_LOOKS = 8;
 
 export interface Scan {
   /** By path; parents come before their children. */
   entries: Map<string, Entry>;
-  findings: Finding[];
+  warnings: Warning[];
+  excluded: ExcludedCount[];
 }
 
-/** Lists what lies in the Cell's `directories`. Those may be links themselves; no link inside is followed. */
-export function scanCell(root: string, directories: readonly string[]): Scan {
-  const scanner = new Scanner(root);
-  for (const directory of directories) scanner.visitTopDirectory(directory);
-  return { entries: scanner.entries, findings: scanner.findings };
+/**
+ * Lists what `rules` save of a Cell. A top-level directory may be a link; no other link is followed.
+ * A folder that is moved meanwhile could be missed in both places, so directories that have changed
+ * are listed again until none has.
+ */
+export function scanCell(root: string, rules: SaveRules, onExcluded?: OnExcluded): Scan {
+  const exclusions = new Exclusions(root, rules, onExcluded);
+  const scanner = new Scanner(root, exclusions);
+  for (const name of topLevelNames(rules)) scanner.visitTop(name);
+  for (let look = 0; look < MAX_LOOKS && scanner.lookAgain(); look++);
+  return { ...scanner.result(), excluded: exclusions.counts };
+}
+
+/** A directory as it was when it was listed, and the names in it that have been dealt with. */
+interface Listing {
+  inode: bigint;
+  signature?: string;
+  names: Set<string>;
 }
 
 class Scanner {
-  readonly entries = new Map<string, Entry>();
-  readonly findings: Finding[] = [];
-  private readonly firstNames = new Map<string, string>();
+  private readonly entries = new Map<string, Entry>();
+  private readonly warnings = new Map<string, Warning>();
+  private readonly listings = new Map<string, Listing>();
+  /** The inodes of files that have several names. */
+  private readonly inodes = new Map<string, string>();
+  private changed = false;
+  /** The directories that the latest look no longer found. */
+  private lost: string[] = [];
 
-  constructor(private readonly root: string) {}
+  constructor(
+    private readonly root: string,
+    private readonly exclusions: Exclusions,
+  ) {}
 
-  visitTopDirectory(name: string): void {
+  visitTop(name: string): void {
     const path = `${this.root}/${name}`;
-    if (!lstatSync(path, { throwIfNoEntry: false })) return;
+    const own = lstatSync(path, { bigint: true, throwIfNoEntry: false });
+    if (!own) return;
     const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
-    // Saving it as empty would pass an unmounted volume off as a good backup.
-    if (!stats) {
-      throw new CodedError(
-        'failed',
-        'DIRECTORY_UNAVAILABLE',
-        `${name} is a link to a place that does not exist. Is its volume mounted?`,
-      );
+    if (stats?.isDirectory()) {
+      this.add(name, stats);
+    } else if (!stats && !INCLUDED_FILES.includes(name)) {
+      if (this.exclusions.patternFor(name, 'directory')) return;
+      // Saving it as empty would pass an unmounted volume off as a good backup.
+      const message = `${name} is a link to a place that does not exist. Is its volume mounted?`;
+      throw new CodedError('failed', 'DIRECTORY_UNAVAILABLE', message);
+    } else if (INCLUDED_DIRS.includes(name)) {
+      this.warn({ path: name, problem: 'is not a directory and was skipped', unsaved: true });
+    } else {
+      this.add(name, own);
     }
-    if (stats.isDirectory()) this.addDirectory(name, stats);
-    else
-      this.findings.push({
-        path: name,
-        problem: 'is not a directory and was skipped',
-        unsaved: true,
+  }
+
+  /** Brings the directories that have changed up to date. False if there were none. */
+  lookAgain(): boolean {
+    [this.changed, this.lost] = [false, []];
+    for (const [path, listing] of [...this.listings]) {
+      if (this.listings.get(path) !== listing) continue;
+      const stat = parentOf(path) === '' ? statSync : lstatSync;
+      const refreshed = unless([...GONE_CODES, ...UNREADABLE_CODES], () => {
+        const stats = stat(`${this.root}/${path}`, { bigint: true });
+        if (stats.ino !== listing.inode || !stats.isDirectory()) return false;
+        if (!listing.signature || listing.signature !== signatureOf(stats))
+          this.listAgain(path, stats, listing);
+        return true;
       });
-  }
-
-  private addDirectory(path: string, stats: BigIntStats): void {
-    const names = readdirSync(`${this.root}/${path}`).sort();
-    this.entries.set(path, describeEntry(path, 'directory', stats));
-    const isTop = parentOf(path) === '';
-    for (const name of names) {
-      if (!(isTop && name.startsWith(SCRATCH_PREFIX))) this.visit([path, name].join('/'));
+      if (!refreshed) this.replace(path);
     }
+    return this.changed;
   }
 
-  private visit(path: string): void {
+  result(): Omit<Scan, 'excluded'> {
+    const firstNames = new Map<string, string>();
+    for (const [path, inode] of this.inodes) {
+      const entry = this.entries.get(path);
+      if (entry) entry.sameAs = firstNames.get(inode);
+      if (!firstNames.has(inode)) firstNames.set(inode, path);
+    }
+    const moving = this.lost.map((path) => ({
+      path,
+      problem: 'kept moving while the snapshot was taken, so its files may be missing',
+      unsaved: true,
+    }));
+    return { entries: this.entries, warnings: [...this.warnings.values(), ...moving] };
+  }
+
+  private listAgain(path: string, stats: BigIntStats, listing: Listing): void {
+    const items = readdirSync(`${this.root}/${path}`, { withFileTypes: true });
+    const isDirectory = new Map(items.map((item) => [item.name, item.isDirectory()]));
+    for (const name of listing.names) {
+      const known = this.entries.get(`${path}/${name}`);
+      const hasBecomeDirectory = isDirectory.get(name) && known && known.type !== 'directory';
+      if (!isDirectory.has(name) || hasBecomeDirectory) this.forget(`${path}/${name}`);
+    }
+    const added = [...isDirectory.keys()].filter((name) => !listing.names.has(name));
+    this.changed ||= added.length > 0;
+    this.list(path, stats, added, listing.names);
+  }
+
+  private replace(path: string): void {
+    this.forget(path);
+    const siblings = this.listings.get(parentOf(path))?.names;
+    if (!siblings) this.visitTop(path);
+    else if (this.visit(path)) siblings.add(nameOf(path));
+  }
+
+  private forget(path: string): void {
+    this.changed = true;
+    const listing = this.listings.get(path);
+    if (listing) this.lost.push(path);
+    for (const name of listing?.names ?? []) this.forget(`${path}/${name}`);
+    this.listings.get(parentOf(path))?.names.delete(nameOf(path));
+    for (const map of [this.entries, this.warnings, this.listings, this.inodes]) map.delete(path);
+  }
+
+  private list(path: string, stats: BigIntStats, found: string[], names = new Set<string>()): void {
+    this.entries.set(path, describeEntry(path, 'directory', stats));
+    this.listings.set(path, { inode: stats.ino, signature: signatureOf(stats), names });
+    for (const name of found.sort()) if (this.visit([path, name].join('/'))) names.add(name);
+  }
+
+  /** False if it has vanished. That changes its directory, so the next look finds where it went. */
+  private visit(path: string): boolean {
+    if (isScratchPath(path)) return true;
     try {
       this.add(path, lstatSync(`${this.root}/${path}`, { bigint: true }));
     } catch (error) {
-      const finding = readFailure(path, error);
+      const warning = readFailure(path, error);
       // Node decodes such a name with replacement characters, under which it is not found.
-      const undecodable = {
-        path,
-        problem: 'has a name that is not UTF-8 and was skipped',
-        unsaved: true,
-      };
-      this.findings.push(path.includes('\uFFFD') ? undecodable : finding);
+      if (path.includes('\uFFFD'))
+        this.warn({ path, problem: 'has a name that is not UTF-8 and was skipped', unsaved: true });
+      else if (warning.vanished) return !(this.changed = true);
+      else if (!isVolumeFolder(path)) this.warn(warning);
     }
+    return true;
   }
 
   private add(path: string, stats: BigIntStats): void {
+    if (this.exclusions.leavesOut(path, stats)) return;
     if (stats.isDirectory()) {
-      this.addDirectory(path, stats);
+      this.list(path, stats, readdirSync(`${this.root}/${path}`));
     } else if (stats.isSymbolicLink()) {
-      this.entries.set(path, {
-        ...describeEntry(path, 'symlink', stats),
-        target: readlinkSync(`${this.root}/${path}`),
-      });
+      const target = readlinkSync(`${this.root}/${path}`);
+      this.entries.set(path, { ...describeEntry(path, 'symlink', stats), target });
     } else if (stats.isFile()) {
-      const entry = describeEntry(path, 'file', stats);
-      if (stats.nlink > 1n) entry.sameAs = this.earlierName(path, stats);
-      this.entries.set(path, entry);
+      this.entries.set(path, describeEntry(path, 'file', stats));
+      if (stats.nlink > 1n) this.inodes.set(path, inodeOf(stats));
     } else {
-      this.findings.push({ path, problem: 'is a pipe, a socket or a device and was skipped' });
+      this.warn({ path, problem: 'is a pipe, a socket or a device and was skipped' });
     }
   }
 
-  private earlierName(path: string, { dev, ino }: BigIntStats): string | undefined {
-    const file = [dev, ino].join(':');
-    const first = this.firstNames.get(file);
-    if (!first) this.firstNames.set(file, path);
-    return first;
+  private warn(warning: Warning): void {
+    if (!this.exclusions.patternFor(warning.path, 'file')) this.warnings.set(warning.path, warning);
   }
 }
+
+const nameOf = (path: string) => path.slice(path.lastIndexOf('/') + 1);
+
+/** A file system's own folder at the top of a volume, which only root can read. */
+const isVolumeFolder = (path: string) => /^[^/]+\/lost\+found$/.test(path);

@@ -6,7 +6,7 @@ import { type CellLayout, fileStamp } from '../cell-layout.js';
 import { CodedError, codeOf, ignoring } from '../errors.js';
 import { withDatabaseCopy } from '../format/extract-database.js';
 import { idInFolderName } from '../format/folders.js';
-import { archiveBytes, isOwnFormat, type Manifest } from './manifest-facts.js';
+import { archiveBytes, isOwnFormat, type Manifest } from '../format/manifest.js';
 import { readState } from '../format/snapshot-state.js';
 import { asDamage, asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
 import type { Purpose } from '../policy/copies.js';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { type CellLayout, cellLayout } from '../cell-layout.js';
 import { listSnapshotFolders } from '../format/folders.js';
-import { isOwnFormat, type Provenance } from './manifest-facts.js';
+import { isOwnFormat, type Provenance } from '../format/manifest.js';
 import { readState } from '../format/snapshot-state.js';
 import { openSnapshot } from '../format/stored-snapshot.js';
 import { readJsonIfValid } from '../io/json-file.js';

@@ -1,5 +1,5 @@
 import { open, rm } from 'node:fs/promises';
-import { Readable } from 'node:stream';
+import type { Readable } from 'node:stream';
 import { CodedError, toCodedError } from '../errors.js';
 import { exportArchive } from '../format/export-archive.js';
 import type { FileQuery } from '../inspect/browse.js';
@@ -65,11 +65,9 @@ export class SnapshotReader {
     try {
       const [problem] = (await this.core.snapshots.get(id)).problems;
       if (problem) throw damaged(problem);
-      const { content, ...archive } = await exportArchive(folder);
-      return {
-        ...archive,
-        content: Readable.from(content, { objectMode: false }).once('close', release),
-      };
+      const archive = await exportArchive(this.core, folder);
+      archive.content.once('close', release);
+      return archive;
     } catch (error) {
       release();
       throw error;
@@ -80,8 +78,9 @@ export class SnapshotReader {
   private reading<T>(id: string, work: (folder: string) => Promise<T>): Promise<T> {
     return this.core.snapshots.using(id, (folder) =>
       work(folder).catch(async (error: unknown) => {
-        const [problem] =
-          toCodedError(error).kind === 'failed' ? (await this.core.snapshots.get(id)).problems : [];
+        const { kind, code } = toCodedError(error);
+        const mayBeDamage = kind === 'failed' || code === 'SNAPSHOT_ARTIFACT_MISSING';
+        const [problem] = mayBeDamage ? (await this.core.snapshots.get(id)).problems : [];
         throw problem ? damaged(problem) : error;
       }),
     );

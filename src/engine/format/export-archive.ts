@@ -1,61 +1,73 @@
-import { createReadStream } from 'node:fs';
-import { readFile, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
+import { Readable } from 'node:stream';
+import { END_MEMBER } from '../archive/part-writer.js';
 import { plainFileHeader, TAR_END, tarPadding } from '../archive/tar-format.js';
-import { BLOCK_BYTES } from '../io/blocks.js';
-import { formatManifest, MANIFEST_FILE, MANIFEST_VERSION } from './manifest.js';
-import { readState } from './snapshot-state.js';
-import { openSnapshot, storedFiles } from './stored-snapshot.js';
+import type { CellLayout } from '../cell-layout.js';
+import { removeTree, scratchPath } from '../io/durable.js';
+import type { WorkerPool } from '../workers/worker-pool.js';
+import type * as Planning from './export-plan.js';
+import { selectRanges } from './live-ranges.js';
+import { artifactDamaged, streamStored } from './stored-file.js';
 
 export interface ExportArchive {
   name: string;
   sizeBytes: number;
-  content: AsyncIterable<Buffer>;
+  /** Each file is checked as it passes. On damage it fails, before its end. Read or destroy it. */
+  content: Readable;
 }
 
-/** The snapshot's folder as one plain tar; its parts are compressed already. */
-export async function exportArchive(folder: string): Promise<ExportArchive> {
-  const snapshot = await openSnapshot(folder);
-  const { manifest } = snapshot;
-  const { label = manifest.label } = await readState(folder);
-  const manifestBytes =
-    manifest.version === MANIFEST_VERSION && label !== manifest.label
-      ? Buffer.from(formatManifest({ ...manifest, label }))
-      : await readFile(join(folder, MANIFEST_FILE));
-
-  const member = (
-    file: string,
-    size: number,
-    read: () => Iterable<Buffer> | AsyncIterable<Buffer>,
-  ) => ({
-    header: plainFileHeader(`${basename(folder)}/${file}`, size, new Date(manifest.timestamp)),
-    size,
-    read,
-  });
-  const members = [member(MANIFEST_FILE, manifestBytes.length, () => [manifestBytes])];
-  for (const { file } of storedFiles(snapshot)) {
-    const path = join(folder, file);
-    members.push(
-      member(file, (await stat(path)).size, () =>
-        createReadStream(path, { highWaterMark: BLOCK_BYTES }),
-      ),
+/** The snapshot, without dead data, as one plain tar; its parts are compressed already. */
+export async function exportArchive(
+  { cell, workers }: { cell: CellLayout; workers: WorkerPool },
+  folder: string,
+): Promise<ExportArchive> {
+  const scratch = scratchPath(cell.state, 'export');
+  try {
+    const run = workers.tasks<typeof Planning>('engine/format/export-plan.js');
+    const { content, ...archive } = archiveOf(
+      basename(folder),
+      await run('planExport', folder, scratch),
     );
+    // What cannot be removed now goes at the next start.
+    const discard = () => void removeTree(scratch).catch(() => undefined);
+    return {
+      ...archive,
+      content: Readable.from(content, { objectMode: false }).once('close', discard),
+    };
+  } catch (error) {
+    await removeTree(scratch);
+    throw error;
   }
+}
+
+function archiveOf(name: string, { members, timestamp }: Planning.ExportPlan) {
+  const headerOf = (member: Planning.ExportMember) =>
+    plainFileHeader(`${name}/${member.name}`, member.sizeBytes, new Date(timestamp));
 
   async function* content(): AsyncGenerator<Buffer> {
-    for (const { header, size, read } of members) {
-      yield header;
-      yield* read();
-      yield tarPadding(size);
+    for (const member of members) {
+      yield headerOf(member);
+      let left = member.sizeBytes;
+      for await (const block of read(member)) {
+        // A file that has grown would otherwise fill the stated length before its hash is known.
+        if ((left -= block.length) < 0) throw artifactDamaged(member.name);
+        yield block;
+      }
+      if (left > 0) throw artifactDamaged(member.name);
+      yield tarPadding(member.sizeBytes);
     }
     yield TAR_END;
   }
-  return {
-    name: `${basename(folder)}.tar`,
-    sizeBytes: members.reduce(
-      (sum, { header, size }) => sum + header.length + size + tarPadding(size).length,
-      TAR_END.length,
-    ),
-    content: content(),
-  };
+  const sizeBytes = members.reduce(
+    (sum, member) =>
+      sum + headerOf(member).length + member.sizeBytes + tarPadding(member.sizeBytes).length,
+    TAR_END.length,
+  );
+  return { name: `${name}.tar`, sizeBytes, content: content() };
+}
+
+async function* read({ folder, source, ranges }: Planning.ExportMember): AsyncGenerator<Buffer> {
+  const stored = streamStored(folder, source);
+  yield* ranges ? selectRanges(stored, ranges) : stored;
+  if (ranges) yield END_MEMBER;
 }

@@ -1,50 +1,84 @@
-import { copyFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { ftruncateSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { archiveInvalid } from '../archive/byte-reader.js';
+import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
+import { withFile, writeAll } from '../io/blocks.js';
 import { scratchPath } from '../io/durable.js';
-import { HashedFile } from '../io/hashed-file.js';
 import { integrityProblems, removeDatabase } from '../sqlite/database-file.js';
-import { readDatabaseImage } from './database-image.js';
-import { MANIFEST_VERSION } from './manifest.js';
-import { artifactDamaged, type StoredSnapshot } from './stored-snapshot.js';
+import { FRAME_HEADER_BYTES, WAL_HEADER_BYTES } from '../sqlite/wal-file.js';
+import { joinPieces } from './join-pieces.js';
+import type { CurrentManifest } from './manifest.js';
+import { extractOlderDatabase } from './older/database.js';
+import { pieceBuffer, piecesBytes, readPiece } from './pieces.js';
+import { streamStored } from './stored-file.js';
+import type { StoredSnapshot } from './stored-snapshot.js';
 
-/** Writes the snapshot's database to a new file. SQLite never opens it in place: it is shared. */
-export async function extractDatabase(snapshot: StoredSnapshot, path: string): Promise<void> {
-  const { manifest, database } = snapshot;
-  const fill = (file: HashedFile) => {
-    for (const block of readDatabaseImage(snapshot)) file.write(block);
-  };
-  const { sha256 } = await HashedFile.create(path, fill, { durable: false });
-  const expected = manifest.version === MANIFEST_VERSION ? manifest.dbSha256 : database.sha256;
-  if (expected && sha256 !== expected) throw artifactDamaged(database.file);
+/** Writes the snapshot's database to a new file, checked but not flushed. */
+export async function extractDatabase(
+  { folder, manifest }: StoredSnapshot,
+  path: string,
+): Promise<void> {
+  if (manifest.version !== 4) return extractOlderDatabase(folder, manifest, path);
+  const { base, log } = manifest.artifacts.database;
+  // A manifest from elsewhere could otherwise have any number of zeros written.
+  if (manifest.dbSizeBytes > piecesBytes([...base, ...(log?.pieces ?? [])]))
+    throw archiveInvalid('the pieces of its database do not add up');
+  await joinPieces(folder, base, path);
+  withFile(path, 'r+', (fd) => applyLog(folder, manifest, fd));
 }
 
-/** Lends `use` a throwaway copy of the snapshot's database, made in `directory`. */
+/** Each piece holds whole frames, and the first has the log's header before them. */
+function applyLog(folder: string, { artifacts, dbSizeBytes }: CurrentManifest, fd: number): void {
+  const { pageSize, log } = artifacts.database;
+  const frameBytes = FRAME_HEADER_BYTES + pageSize;
+  for (const [number, piece] of (log?.pieces ?? []).entries()) {
+    const frames = readPiece(folder, piece, pieceBuffer).subarray(number ? 0 : WAL_HEADER_BYTES);
+    if (frames.length % frameBytes !== 0) throw archiveInvalid('its database log is not valid');
+    for (let at = 0; at < frames.length; at += frameBytes) {
+      const position = (frames.readUInt32BE(at) - 1) * pageSize;
+      if (position >= 0 && position < dbSizeBytes)
+        writeAll(fd, frames.subarray(at + FRAME_HEADER_BYTES, at + frameBytes), position);
+    }
+  }
+  ftruncateSync(fd, dbSizeBytes);
+}
+
+/** Like `extractDatabase`, for the logins. It does nothing if the snapshot has none. */
+export async function extractAuthDatabase(
+  { folder, auth }: StoredSnapshot,
+  path: string,
+): Promise<void> {
+  if (auth) await writeFile(path, streamStored(folder, auth), { flag: 'wx', mode: 0o600 });
+}
+
+/** Gives `use` a throwaway copy of the snapshot's database, made in `directory`. */
 export function withDatabaseCopy<T>(
   snapshot: StoredSnapshot,
   directory: string,
-  use: (path: string) => T,
+  use: (path: string) => T | Promise<T>,
 ): Promise<T> {
-  return withScratchDatabase(directory, (path) => extractDatabase(snapshot, path), use);
+  return withScratchDatabase(directory, async (path) => {
+    await extractDatabase(snapshot, path);
+    return use(path);
+  });
 }
 
-export async function assertDatabasesSound(
+export async function assertDatabasesIntact(
   snapshot: StoredSnapshot,
   directory: string,
 ): Promise<void> {
-  const { folder, database, auth } = snapshot;
   await withDatabaseCopy(snapshot, directory, (path) =>
-    assertSound(path, database.file, 'integrity'),
+    assertIntact(path, DATABASE_FILE, 'integrity'),
   );
-  if (!auth) return;
-  await withScratchDatabase(
-    directory,
-    (path) => copyFile(join(folder, auth.file), path),
-    (path) => assertSound(path, auth.file, 'integrity'),
-  );
+  if (!snapshot.auth) return;
+  await withScratchDatabase(directory, async (path) => {
+    await extractAuthDatabase(snapshot, path);
+    assertIntact(path, AUTH_DATABASE_FILE, 'integrity');
+  });
 }
 
-export function assertSound(path: string, name: string, depth: 'quick' | 'integrity'): void {
+export function assertIntact(path: string, name: string, depth: 'quick' | 'integrity'): void {
   const problems = integrityProblems(path, depth);
   if (problems.length > 0) {
     throw new CodedError(
@@ -57,13 +91,11 @@ export function assertSound(path: string, name: string, depth: 'quick' | 'integr
 
 async function withScratchDatabase<T>(
   directory: string,
-  write: (path: string) => Promise<void>,
-  use: (path: string) => T,
+  use: (path: string) => Promise<T>,
 ): Promise<T> {
   const path = scratchPath(directory, 'database');
   try {
-    await write(path);
-    return use(path);
+    return await use(path);
   } finally {
     removeDatabase(path);
   }

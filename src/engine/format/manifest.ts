@@ -1,34 +1,26 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { ENTRY_TYPES } from '../archive/entry.js';
+import { canBeIncluded, rulesSchema } from '../capture/rules.js';
 import { INCLUDED_DIRS } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
 import { SCHEMA_CONTRACT_VERSION } from '../package-info.js';
 import { PURPOSES } from '../policy/copies.js';
+import {
+  artifactSchema,
+  count,
+  distinct,
+  filesOfPart,
+  format3Artifacts,
+  format4Artifacts,
+  sha256Schema,
+} from './artifacts.js';
+
+export { type Artifact, sha256Schema } from './artifacts.js';
 
 export const MANIFEST_FILE = 'manifest.json';
-export const MANIFEST_VERSION = 3;
+export const MANIFEST_VERSION = 4;
+export const MAX_MANIFEST_BYTES = 256 * 1024 * 1024;
 export const SNAPSHOT_TYPES = ['manual', 'auto'] as const;
-
-/** Every name that an artifact may have. None can lead out of the snapshot's folder. */
-export const ARTIFACT_NAME =
-  /^(database\.(sqlite|base|wal)|auth\.(sqlite|db)|index\.json\.gz|snapshot\.db|files\.tar\.gz|files\/[\w-]{1,64}\.tar\.gz)$/;
-
-const count = z.int().nonnegative();
-export const sha256Schema = z.string().regex(/^[0-9a-f]{64}$/);
-const artifactSchema = z.object({
-  file: z.string().regex(ARTIFACT_NAME),
-  sizeBytes: count,
-  sha256: sha256Schema,
-});
-
-const partSchema = artifactSchema.extend({
-  directory: z.string(),
-  /** A part holds entries of one type. */
-  holds: z.enum(ENTRY_TYPES),
-  entryCount: count,
-  contentBytes: count,
-});
 
 /** What the manifests of all versions have. */
 const summarySchema = z.object({
@@ -61,28 +53,36 @@ const provenanceSchema = z.object({
   settings: z.record(z.string(), z.string()),
 });
 
-const currentSchema = identified.extend({
+const ownSchema = identified.extend({
   provenance: provenanceSchema.optional(),
-  version: z.literal(MANIFEST_VERSION),
   id: z.uuid(),
-  /** The directories that the snapshot speaks for, whether or not they existed. */
-  coveredDirs: z.array(z.enum(INCLUDED_DIRS)),
-  artifacts: z.object({
-    database: artifactSchema,
-    /** The pages that differ from `database`, when that is shared with an earlier snapshot. */
-    databaseChanges: artifactSchema.nullable(),
-    auth: artifactSchema.nullable(),
-    index: artifactSchema,
-    parts: z.array(partSchema),
-  }),
-  /** Of the database with its changes applied. */
-  dbSha256: sha256Schema,
   addedBytes: count,
   warnings: z.array(z.string()),
   /** How many paths held data that could not be read. Older manifests do not say. */
   unsavedCount: count.optional(),
   /** On a safety snapshot: the id of the snapshot that was about to be restored. */
   safetyFor: z.string().nullable(),
+});
+
+const format3Schema = ownSchema.extend({
+  version: z.literal(3),
+  coveredDirs: z.array(z.enum(INCLUDED_DIRS)),
+  artifacts: format3Artifacts,
+  /** Of the database with its changes applied. */
+  dbSha256: sha256Schema,
+});
+
+const topLevelNames = z.array(z.string().refine(canBeIncluded));
+
+const currentSchema = ownSchema.extend({
+  version: z.literal(MANIFEST_VERSION),
+  /** The top-level directories and other names that it speaks for, whether or not they existed. */
+  coveredDirs: topLevelNames,
+  coveredFiles: topLevelNames,
+  rules: rulesSchema,
+  /** What each pattern of `rules.exclude` left out. */
+  excluded: z.array(z.object({ pattern: z.string(), fileCount: count, sizeBytes: count })),
+  artifacts: format4Artifacts,
 });
 
 const manifestSchema = z.discriminatedUnion('version', [
@@ -95,22 +95,27 @@ const manifestSchema = z.discriminatedUnion('version', [
       auth: artifactSchema.nullable(),
     }),
   }),
+  format3Schema,
   currentSchema,
 ]);
 
-export type Artifact = z.infer<typeof artifactSchema>;
 export type Provenance = z.infer<typeof provenanceSchema>;
-export type Part = z.infer<typeof partSchema>;
+export type Format3Manifest = z.infer<typeof format3Schema>;
 export type CurrentManifest = z.infer<typeof currentSchema>;
+export type OwnManifest = Format3Manifest | CurrentManifest;
 /** Versions 1 and 2 are Relay's own. */
 export type Manifest = z.infer<typeof manifestSchema>;
+
+export function isOwnFormat(manifest: Manifest): manifest is OwnManifest {
+  return manifest.version >= 3;
+}
 
 function checksumOf(fields: object): string {
   return createHash('sha256').update(JSON.stringify(fields)).digest('hex');
 }
 
 /** The file's text. Its `checksum` covers the other fields, since no other hash does. */
-export function formatManifest(manifest: CurrentManifest): string {
+export function formatManifest(manifest: OwnManifest): string {
   return `${JSON.stringify({ ...manifest, checksum: checksumOf(manifest) }, null, 2)}\n`;
 }
 
@@ -133,7 +138,7 @@ export function parseManifest(json: unknown): Manifest {
     throw manifestInvalid(
       `has a wrong or missing field "${error.issues[0]?.path.join('.') ?? ''}"`,
     );
-  if (data.version === MANIFEST_VERSION && checksum !== checksumOf(fields)) {
+  if (isOwnFormat(data) && checksum !== checksumOf(fields)) {
     throw manifestInvalid('does not match its checksum');
   }
   return data;
@@ -151,4 +156,18 @@ function refuseNewer(what: string, found: unknown, supported: number): void {
 
 export function totalBytes(items: ({ sizeBytes?: number } | null)[]): number {
   return items.reduce((sum, item) => sum + (item?.sizeBytes ?? 0), 0);
+}
+
+/** What the snapshot's files take up as they are stored, without its databases. */
+export function archiveBytes(manifest: Manifest): number {
+  switch (manifest.version) {
+    case 1:
+      return Math.max(manifest.totalSizeBytes - manifest.dbSizeBytes, 0);
+    case 2:
+      return manifest.artifacts.files.sizeBytes;
+    case 3:
+      return totalBytes(manifest.artifacts.parts);
+    case 4:
+      return totalBytes(distinct(manifest.artifacts.parts.flatMap(filesOfPart)));
+  }
 }

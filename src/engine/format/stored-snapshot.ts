@@ -1,47 +1,35 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
+import { type EntryType, isScratchPath, topDirectoryOf } from '../archive/entry.js';
+import { excludingPattern, NO_RULES, type SaveRules } from '../capture/rules.js';
 import { RELAY_DIRS } from '../cell-layout.js';
 import { CodedError, codeOf, describeError, ignoring } from '../errors.js';
 import { parseJson } from '../io/json-file.js';
+import { distinct, filesOf } from './artifacts.js';
 import {
-  type Artifact,
+  isOwnFormat,
   type Manifest,
   MANIFEST_FILE,
   manifestInvalid,
+  MAX_MANIFEST_BYTES,
   parseManifest,
 } from './manifest.js';
+import { olderLayout } from './older/layout.js';
+import { artifactMissing, type StoredFile } from './stored-file.js';
 
-const MAX_MANIFEST_BYTES = 32 * 1024 * 1024;
-
-/** A file of a snapshot. Version 1 recorded no sizes or hashes. */
-export type StoredFile = Pick<Artifact, 'file'> & Partial<Artifact>;
+export { artifactDamaged, artifactMissing, type StoredFile } from './stored-file.js';
 
 /** A snapshot's folder, seen the same way whatever its format version. */
 export interface StoredSnapshot {
   folder: string;
   manifest: Manifest;
-  /** The directories that a restore replaces. */
-  coveredDirs: readonly string[];
-  database: StoredFile;
-  databaseChanges: StoredFile | null;
   auth: StoredFile | null;
-  index: StoredFile | null;
-  parts: StoredFile[];
-}
-
-export function artifactMissing(file: string): CodedError {
-  return new CodedError('invalid', 'SNAPSHOT_ARTIFACT_MISSING', `${file} is missing.`, {
-    fields: { file },
-  });
-}
-
-export function artifactDamaged(file: string): CodedError {
-  return new CodedError(
-    'invalid',
-    'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
-    `${file} does not match its checksum.`,
-    { fields: { file } },
-  );
+  /** The top-level directories that it speaks for, and the other top-level names. */
+  coveredDirs: readonly string[];
+  coveredFiles: readonly string[];
+  rules: SaveRules;
+  /** Whether it says what should be at `path`. A restore leaves everything else alone. */
+  covers: (path: string, type?: EntryType) => boolean;
 }
 
 /** The manifest as it stands in the file, unchecked; undefined if that is not JSON. */
@@ -62,22 +50,21 @@ export async function readManifestJson(folder: string): Promise<unknown> {
 /** Reads and checks the manifest; the artifacts are not looked at. */
 export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
   const manifest = parseManifest(await readManifestJson(folder));
-  const relay = { folder, manifest, coveredDirs: RELAY_DIRS, databaseChanges: null, index: null };
-  switch (manifest.version) {
-    case 1:
-      return {
-        ...relay,
-        database: { file: 'snapshot.db' },
-        auth: null,
-        parts: [{ file: 'files.tar.gz' }],
-      };
-    case 2: {
-      const { database, auth, files } = manifest.artifacts;
-      return { ...relay, database, auth, parts: [files] };
-    }
-    default:
-      return { folder, manifest, coveredDirs: manifest.coveredDirs, ...manifest.artifacts };
-  }
+  const coveredDirs = isOwnFormat(manifest) ? manifest.coveredDirs : RELAY_DIRS;
+  const { coveredFiles, rules } =
+    manifest.version === 4 ? manifest : { coveredFiles: [], rules: NO_RULES };
+  const names = new Set([...coveredDirs, ...coveredFiles]);
+  const patternFor = excludingPattern(rules);
+  return {
+    folder,
+    manifest,
+    auth: manifest.version === 1 ? null : manifest.artifacts.auth,
+    coveredDirs,
+    coveredFiles,
+    rules,
+    covers: (path, type = 'file') =>
+      names.has(topDirectoryOf(path)) && !isScratchPath(path) && !patternFor(path, type),
+  };
 }
 
 /** For `catch`: a fault in what is stored becomes a value, while a fault of this machine is thrown. */
@@ -103,12 +90,27 @@ export function asFault(error: unknown): CodedError {
   return new CodedError('failed', SNAPSHOT_UNREADABLE, message, { cause: error });
 }
 
-export function storedFiles({
-  database,
-  databaseChanges,
-  auth,
-  index,
-  parts,
-}: StoredSnapshot): StoredFile[] {
-  return [database, databaseChanges, auth, index, ...parts].filter((file) => file !== null);
+/** Every file that the folder needs beside its manifest. */
+export function storedFiles(snapshot: StoredSnapshot): StoredFile[] {
+  const { manifest } = snapshot;
+  if (manifest.version === 4) return filesOf(manifest.artifacts);
+  const { index, parts } = olderLayout(manifest);
+  return [...databaseFiles(snapshot), ...(index ? [index] : []), ...parts];
+}
+
+/** The files that listing the entries reads. Relay's snapshots have no index, so it is their archive. */
+export function indexFiles({ manifest }: StoredSnapshot): StoredFile[] {
+  if (manifest.version === 4) return manifest.artifacts.parts.map(({ index }) => index);
+  const { index, parts } = olderLayout(manifest);
+  return index ? [index] : parts;
+}
+
+/** The files that extracting the databases reads. */
+export function databaseFiles({ manifest, auth }: StoredSnapshot): StoredFile[] {
+  if (manifest.version !== 4) {
+    const { database, databaseChanges } = olderLayout(manifest);
+    return [database, databaseChanges, auth].filter((file) => file !== null);
+  }
+  const { base, log } = manifest.artifacts.database;
+  return distinct([...base, ...(log?.pieces ?? []), auth].filter((file) => file !== null));
 }

@@ -1,50 +1,59 @@
+import { ftruncateSync } from 'node:fs';
 import type { Entry } from '../archive/entry.js';
-import { gunzipFile } from '../archive/gzip.js';
-import { readTar } from '../archive/tar-reader.js';
-import { writeFileEntry } from '../archive/write-entry.js';
-import { CodedError } from '../errors.js';
-import { sha256Of } from '../io/hashing.js';
+import { unpackMember } from '../archive/gzip.js';
+import { MAX_MEMBER_BYTES } from '../archive/part-writer.js';
+import { tarPadding } from '../archive/tar-format.js';
+import { setFileAttributes } from '../archive/write-entry.js';
+import { CodedError, hasCode } from '../errors.js';
+import { readAt, sha256Hex, withFile } from '../io/blocks.js';
+import { writeSparse } from '../io/sparse.js';
 import { Progress, type ProgressHandle } from '../progress.js';
+import { markDamaged, withStoredFile } from './stored-file.js';
 
 export interface WantedFile {
   entry: Entry;
   destination: string;
 }
 
-/**
- * Writes the `wanted` files of a part whose hash has been verified, not yet flushed. It reads to
- * the end, so that gzip's checksums cover this second reading too.
- */
-export async function unpackPart(
+const memberBuffer = Buffer.allocUnsafeSlow(MAX_MEMBER_BYTES);
+
+/** Reads only the `wanted` files, and checks each before it is written. They are not yet flushed. */
+export function unpackPart(
+  folder: string,
   part: string,
   wanted: WantedFile[],
-  progressHandle: ProgressHandle,
-): Promise<void> {
-  const progress = new Progress(progressHandle);
-  const pending = new Map(wanted.map((file) => [file.entry.path, file]));
-  for await (const { entry: found, content } of readTar(gunzipFile(part))) {
-    const file = pending.get(found.path);
-    if (file?.entry.size !== found.size) continue;
-    await writeFileEntry(file.destination, file.entry, content);
-    progress.advance(found.size);
-    pending.delete(found.path);
-  }
-  const [missing] = pending.keys();
-  if (missing !== undefined) throw copyDamaged(missing);
+  handle: ProgressHandle,
+): void {
+  const progress = new Progress(handle);
+  withStoredFile(folder, part, (archive) => {
+    for (const { entry, destination } of wanted) {
+      const content = readContent(archive, entry);
+      if (!content || sha256Hex(content) !== entry.sha256) {
+        markDamaged(folder, part);
+        throw copyDamaged(entry.path);
+      }
+      withFile(destination, 'wx', (fd) => {
+        if (!writeSparse(fd, content, 0)) ftruncateSync(fd, content.length);
+        setFileAttributes(fd, entry);
+      });
+      progress.advance(content.length);
+    }
+  });
 }
 
-/** Writes one file and checks it against its own hash, so damage later in the part does not matter. */
-export async function unpackFile(part: string, { entry, destination }: WantedFile): Promise<void> {
-  for await (const { entry: found, content } of readTar(gunzipFile(part))) {
-    if (found.path !== entry.path || found.size !== entry.size) continue;
-    const sha256 = await sha256Of(content, (pieces) => writeFileEntry(destination, entry, pieces));
-    if (sha256 === entry.sha256) return;
-    break;
+function readContent(archive: number, { offset = 0, length = 0, size }: Entry): Buffer | undefined {
+  try {
+    const member = readAt(archive, memberBuffer.subarray(0, length), offset);
+    const tar = unpackMember(member, MAX_MEMBER_BYTES);
+    const end = tar.length - tarPadding(size).length;
+    return end > size ? tar.subarray(end - size, end) : undefined;
+  } catch (error) {
+    if (hasCode(error, 'ARCHIVE_INVALID')) return undefined;
+    throw error;
   }
-  throw copyDamaged(entry.path);
 }
 
-function copyDamaged(path: string): CodedError {
+export function copyDamaged(path: string): CodedError {
   return new CodedError(
     'invalid',
     'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',

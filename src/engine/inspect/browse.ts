@@ -1,12 +1,13 @@
 import { rmSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import type { Entry } from '../archive/entry.js';
 import type { CellLayout } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
 import { scratchPath } from '../io/durable.js';
 import { readIndex } from '../format/file-index.js';
 import { openSnapshot } from '../format/stored-snapshot.js';
-import { unpackFile } from '../format/unpack-part.js';
+import { writeEntries } from '../format/write-entries.js';
+import { Progress } from '../progress.js';
 import { uploadNames } from './upload-names.js';
 
 export interface FileQuery {
@@ -57,13 +58,10 @@ export async function extractFile(
   for await (const { file, entries } of readIndex(snapshot)) {
     const entry = entries.find((candidate) => candidate.path === path && candidate.type === 'file');
     if (!entry) continue;
-    const stored = snapshot.index ? path : (entry.sameAs ?? path);
     const copy = scratchPath(cell.state, 'download');
     try {
-      await unpackFile(join(folder, file), {
-        entry: { ...entry, path: stored, mode: 0o600 },
-        destination: copy,
-      });
+      const wanted = { part: file, entry: { ...entry, mode: 0o600 }, destination: copy };
+      await writeEntries(snapshot, [wanted], new Progress());
       const names = path.startsWith('uploads/') ? await uploadNames(cell, snapshot) : undefined;
       return { copy, size: entry.size, name: basename(names?.get(path) ?? path) };
     } catch (error) {

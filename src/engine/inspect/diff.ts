@@ -1,4 +1,4 @@
-import { type Entry, topDirectoryOf } from '../archive/entry.js';
+import { type Entry } from '../archive/entry.js';
 import type { CellLayout } from '../cell-layout.js';
 import { withDatabase } from '../sqlite/database-file.js';
 import { BACKUP_SETTINGS, quoteName, tableNames } from '../sqlite/schema.js';
@@ -22,9 +22,7 @@ export async function diffSnapshot(
 ): Promise<SnapshotDiff> {
   const snapshot = await openSnapshot(folder);
   const against = againstFolder === undefined ? undefined : await openSnapshot(againstFolder);
-  const others = against
-    ? await entriesOf(against)
-    : scanCell(cell.root, snapshot.coveredDirs).entries;
+  const others = against ? await entriesOf(against) : scanCell(cell.root, snapshot.rules).entries;
 
   const sameContent = (saved: Entry, other: Entry) => {
     if (saved.type !== other.type || saved.size !== other.size) return false;
@@ -43,9 +41,7 @@ export async function diffSnapshot(
     }
   }
   const removed = [...others.values()]
-    .filter(
-      (entry) => isNotDirectory(entry) && snapshot.coveredDirs.includes(topDirectoryOf(entry.path)),
-    )
+    .filter((entry) => isNotDirectory(entry) && snapshot.covers(entry.path))
     .map(({ path }) => path);
 
   return {

@@ -1,25 +1,31 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { archiveInvalid } from '../archive/byte-reader.js';
-import type { Entry } from '../archive/entry.js';
 import { TreeCheck } from '../archive/tree-check.js';
 import type { CellLayout } from '../cell-layout.js';
-import { forEachLimited } from '../concurrency.js';
+import { allFinished } from '../concurrency.js';
 import type { CodedError } from '../errors.js';
-import { fileIdentity } from '../io/share-file.js';
-import { Progress, type ProgressHandle } from '../progress.js';
-import { assertDatabasesSound } from '../format/extract-database.js';
-import { listArchive, readIndex } from '../format/file-index.js';
-import { inLane, LANE_CAPACITY } from '../workers/lanes.js';
+import { assertContentMatchesIndex } from '../format/check-content.js';
+import { assertDatabasesIntact } from '../format/extract-database.js';
+import { readIndex } from '../format/file-index.js';
 import { totalBytes } from '../format/manifest.js';
+import { findScriptDamage, writeRestoreScript } from '../format/restore-script.js';
+import type * as StoredFiles from '../format/stored-file.js';
 import {
   artifactDamaged,
   artifactMissing,
   asDamage,
+  databaseFiles,
   openSnapshot,
+  type StoredFile,
   storedFiles,
   type StoredSnapshot,
 } from '../format/stored-snapshot.js';
+import { sha256Hex } from '../io/blocks.js';
+import { fileIdentity } from '../io/share-file.js';
+import { Progress, type ProgressHandle } from '../progress.js';
+import { steps } from '../workers/steps.js';
+
+const step = steps<typeof StoredFiles>('engine/format/stored-file.js');
 
 /** Plain data, so that it can leave the worker. */
 export interface Problem {
@@ -31,18 +37,21 @@ export interface Problem {
 
 export interface Verdict {
   problems: Problem[];
-  /** The identities of the files that were read and found sound. */
+  /** The identities of the files that were read and found good, and of a database that passed its check. */
   verifiedFiles: string[];
 }
 
 export interface VerifyOptions {
-  /** Identities of files that were verified lately, and need not be read again. */
+  /** The `verifiedFiles` of recent verifications. They need not be read again. */
   skip?: string[];
-  /** Also compare every part's content with the index. For snapshots that were made elsewhere. */
+  /**
+   * For a snapshot from elsewhere: also compare all content with the index, and replace its restore
+   * script, which someone may come to run.
+   */
   deep?: boolean;
 }
 
-const toProblem = ({ code, message }: CodedError, identity?: string): Problem => ({
+export const toProblem = ({ code, message }: CodedError, identity?: string): Problem => ({
   code,
   message,
   identity,
@@ -53,77 +62,88 @@ export async function verifySnapshot(
   cell: CellLayout,
   folder: string,
   options: VerifyOptions,
-  progress: ProgressHandle,
+  handle: ProgressHandle,
 ): Promise<Verdict> {
+  const progress = new Progress(handle);
+  const skip = new Set(options.skip);
   let verdict: Verdict = { problems: [], verifiedFiles: [] };
   try {
     const snapshot = await openSnapshot(folder);
-    verdict = await verifyHashes(snapshot, new Progress(progress), new Set(options.skip));
+    verdict = await verifyHashes(folder, storedFiles(snapshot), progress, skip);
     if (verdict.problems.length > 0) return verdict;
-    await assertDatabasesSound(snapshot, cell.state);
-    await verifyEntries(snapshot, options.deep ? new Progress(progress) : undefined);
+    const database = databaseIdentity(snapshot);
+    if (!(database && skip.has(database))) {
+      await assertDatabasesIntact(snapshot, cell.state);
+      if (database) verdict.verifiedFiles.push(database);
+    }
+    await verifyEntries(snapshot);
+    if (options.deep) {
+      await assertContentMatchesIndex(snapshot, progress);
+      await writeRestoreScript(snapshot);
+    }
+    const damage = await findScriptDamage(snapshot);
+    if (damage) throw damage;
   } catch (error) {
     verdict.problems.push(toProblem(asDamage(error)));
   }
   return verdict;
 }
 
+/** The same for all snapshots whose databases are the same bytes. Version 1 does not tell. */
+function databaseIdentity(snapshot: StoredSnapshot): string | undefined {
+  const hashes = databaseFiles(snapshot).map(({ sha256 }) => sha256);
+  return hashes.includes(undefined) ? undefined : `database:${sha256Hex(hashes.join())}`;
+}
+
+export function identityOf(folder: string, { file }: StoredFile): string | undefined {
+  const stats = statSync(join(folder, file), { throwIfNoEntry: false });
+  return stats && fileIdentity(stats);
+}
+
+/** All of its steps are under way when it returns, so the caller may keep its thread busy meanwhile. */
 export async function verifyHashes(
-  snapshot: StoredSnapshot,
+  folder: string,
+  files: StoredFile[],
   progress: Progress,
   skip = new Set<string>(),
 ): Promise<Verdict> {
   const verdict: Verdict = { problems: [], verifiedFiles: [] };
-  const files = storedFiles(snapshot);
-  progress.begin('verifying', totalBytes(files));
-  await forEachLimited(files, LANE_CAPACITY, async ({ file, sha256, sizeBytes }) => {
-    const path = join(snapshot.folder, file);
-    const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats) {
-      verdict.problems.push(toProblem(artifactMissing(file)));
-      return;
-    }
-    const identity = fileIdentity(stats);
-    if (!sha256 || skip.has(identity)) return;
-    const sound =
-      stats.size === sizeBytes &&
-      (await inLane('hashArtifact', path, progress.handle))?.sha256 === sha256;
-    if (sound) verdict.verifiedFiles.push(identity);
-    else verdict.problems.push(toProblem(artifactDamaged(file), identity));
+  const unread = files.flatMap((file) => {
+    const identity = identityOf(folder, file);
+    if (!identity) verdict.problems.push(toProblem(artifactMissing(file.file)));
+    return identity && file.sha256 && !skip.has(identity) ? { ...file, identity } : [];
   });
+  progress.begin('verifying', totalBytes(unread));
+  const damaged = await allFinished(
+    batches(unread).map((batch) => step('findDamaged', folder, batch, progress.handle)),
+  );
+  const names = new Set(damaged.flat());
+  for (const file of unread) {
+    if (!names.has(file.file)) verdict.verifiedFiles.push(file.identity);
+    // Marking it as damaged has changed its identity.
+    else verdict.problems.push(toProblem(artifactDamaged(file.file), identityOf(folder, file)));
+  }
   return verdict;
 }
 
-/**
- * Checks that the entries form a tree that is safe to restore.
- * @param deep If given, each part is also read and compared with the index.
- */
-export async function verifyEntries(snapshot: StoredSnapshot, deep?: Progress): Promise<void> {
-  const tree = new TreeCheck(snapshot.coveredDirs);
-  deep?.begin('verifying', snapshot.manifest.filesSizeBytes);
-  for await (const { file, entries } of readIndex(snapshot)) {
-    for (const entry of entries) tree.add(entry);
-    if (deep && snapshot.index) await assertPartHolds(join(snapshot.folder, file), entries, deep);
+const BATCH_BYTES = 16 * 1024 * 1024;
+
+function batches(files: StoredFile[]): StoredFile[][] {
+  const all: StoredFile[][] = [];
+  let bytes = Infinity;
+  for (const file of files) {
+    if (bytes >= BATCH_BYTES) {
+      all.push([]);
+      bytes = 0;
+    }
+    all.at(-1)?.push(file);
+    bytes += file.sizeBytes ?? 0;
   }
+  return all;
 }
 
-async function assertPartHolds(part: string, indexed: Entry[], progress: Progress): Promise<void> {
-  const mismatch = () => archiveInvalid('a part does not hold what the index lists');
-  let allowance = indexed.reduce((sum, { size }) => sum + size, 0);
-  const found = await listArchive(part, (count) => {
-    progress.advance(count);
-    if ((allowance -= count) < 0) throw mismatch();
-  });
-  const summarize = (entries: Entry[]) =>
-    JSON.stringify(
-      entries.map(({ path, type, size, mode, sha256, target }) => [
-        path,
-        type,
-        size,
-        mode,
-        sha256,
-        target,
-      ]),
-    );
-  if (summarize(found) !== summarize(indexed)) throw mismatch();
+/** Checks that the entries form a tree that is safe to restore. */
+export async function verifyEntries(snapshot: StoredSnapshot): Promise<void> {
+  const tree = new TreeCheck(snapshot.coveredDirs, snapshot.coveredFiles);
+  for await (const { entries } of readIndex(snapshot)) for (const entry of entries) tree.add(entry);
 }

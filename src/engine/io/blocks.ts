@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { closeSync, openSync, readSync, writeSync } from 'node:fs';
 
 // Synchronous, so for worker threads only.
@@ -22,8 +22,20 @@ export function readAt(fd: number, buffer: Buffer, position: number): Buffer {
 }
 
 /** One write may be short, as when the disk is nearly full. */
-export function writeAll(fd: number, data: Uint8Array): void {
-  for (let written = 0; written < data.length;) written += writeSync(fd, data, written);
+export function writeAll(fd: number, data: Uint8Array, position?: number): void {
+  for (let written = 0; written < data.length;) {
+    const at = position === undefined ? null : position + written;
+    written += writeSync(fd, data, written, data.length - written, at);
+  }
+}
+
+export function sha256Hex(data: Uint8Array | string): string {
+  return hash('sha256', data);
+}
+
+/** What a Buffer has become on its way from another thread, as a Buffer again. */
+export function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
 }
 
 export function withFile<T>(path: string, flags: string | number, use: (fd: number) => T): T {
@@ -38,17 +50,17 @@ export function withFile<T>(path: string, flags: string | number, use: (fd: numb
 const hashBuffer = Buffer.allocUnsafeSlow(BLOCK_BYTES / 4);
 
 export function hashOpenFile(fd: number, onBytes?: (count: number) => void): Digest {
-  const hash = createHash('sha256');
+  const digest = createHash('sha256');
   let sizeBytes = 0;
   for (
     let block;
     (block = readAt(fd, hashBuffer, sizeBytes)).length > 0;
     sizeBytes += block.length
   ) {
-    hash.update(block);
+    digest.update(block);
     onBytes?.(block.length);
   }
-  return { sizeBytes, sha256: hash.digest('hex') };
+  return { sizeBytes, sha256: digest.digest('hex') };
 }
 
 export function hashFile(path: string, onBytes?: (count: number) => void) {

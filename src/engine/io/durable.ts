@@ -11,6 +11,9 @@ export async function syncPath(path: string): Promise<void> {
   const handle = await open(path, 'r');
   try {
     await handle.sync();
+  } catch (error) {
+    // Some file systems, such as SMB, have no way to flush a directory.
+    if (!hasCode(error, 'EINVAL', 'ENOTSUP') || !(await handle.stat()).isDirectory()) throw error;
   } finally {
     await handle.close();
   }

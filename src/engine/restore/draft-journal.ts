@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { type Entry, parentOf, topDirectoryOf } from '../archive/entry.js';
 import { AUTH_DATABASE_FILE } from '../cell-layout.js';
 import { pathExists } from '../io/path-exists.js';
+import { isOwnFormat } from '../format/manifest.js';
 import type { StoredSnapshot } from '../format/stored-snapshot.js';
 import { DATABASE_SUFFIXES } from '../sqlite/database-file.js';
 import type { Journal } from './journal.js';
@@ -51,8 +52,8 @@ export function draftJournal(
 }
 
 /** Relay's oldest snapshots never held the logins, so one of Relay's without them leaves them alone. */
-function authDatabaseMoves(root: string, { auth, index }: StoredSnapshot): Move[] {
-  if (!auth && !index) return [];
+function authDatabaseMoves(root: string, { auth, manifest }: StoredSnapshot): Move[] {
+  if (!auth && !isOwnFormat(manifest)) return [];
   const aside = DATABASE_SUFFIXES.map((suffix) => AUTH_DATABASE_FILE + suffix)
     .filter((name) => pathExists(join(root, name)))
     .map((name): Move => [name, `${DATABASE_WORK}/old-${name}`]);

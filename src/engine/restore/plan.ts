@@ -44,6 +44,7 @@ export async function planRestore(
   const keptLinks: Placed[] = [];
   for await (const { file: part, entries } of wanted) {
     for (const entry of entries) {
+      if (!coveredDirs.includes(topDirectoryOf(entry.path))) continue;
       addDirectoriesOf(entry, directories);
       if (entry.type === 'directory') continue;
       if (unwanted.get(entry.path) !== fingerprint(entry)) changes.push({ part, entry });

@@ -1,12 +1,23 @@
-import { copyFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { CellLayout } from '../cell-layout.js';
+import { AUTH_DATABASE_FILE, type CellLayout, DATABASE_FILE } from '../cell-layout.js';
+import { assertIntact, extractAuthDatabase, extractDatabase } from '../format/extract-database.js';
+import { readState } from '../format/snapshot-state.js';
+import {
+  asDamage,
+  databaseFiles,
+  openSnapshot,
+  storedFiles,
+  type StoredSnapshot,
+} from '../format/stored-snapshot.js';
+import {
+  identityOf,
+  toProblem,
+  type Verdict,
+  verifyEntries,
+  verifyHashes,
+} from '../inspect/verify.js';
 import { makeDirectory, syncPath } from '../io/durable.js';
 import { Progress, type ProgressHandle } from '../progress.js';
-import { assertSound, extractDatabase } from '../format/extract-database.js';
-import { readState } from '../format/snapshot-state.js';
-import { asDamage, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
-import { type Verdict, verifyEntries, verifyHashes } from '../inspect/verify.js';
 import { withDatabase } from '../sqlite/database-file.js';
 import { pendingMigrations } from '../sqlite/schema.js';
 import {
@@ -33,36 +44,45 @@ export async function prepareRestore(
   await removeWorkDirectories(cell);
   await makeDirectory(join(cell.root, DATABASE_WORK), 0o700);
 
-  // The database is hashed as it is staged, while the lanes hash the rest.
-  const hashing = verifyHashes(
-    { ...snapshot, database: { file: snapshot.database.file } },
-    progress,
-  );
+  // Staging checks the files of the databases, while steps hash the rest.
+  const staged = new Map(databaseFiles(snapshot).map((it) => [it.file, identityOf(folder, it)]));
   const staging = stageDatabases(cell, snapshot).then(() => verifyEntries(snapshot));
+  const others = storedFiles(snapshot).filter(({ file }) => !staged.has(file));
+  const hashing = verifyHashes(folder, others, progress);
   const [, { status }] = await Promise.allSettled([hashing, staging]);
   let verdict = await hashing;
   // A hash that fails names the damaged file, which other snapshots may share.
   if (status === 'rejected')
-    verdict = await verifyHashes(snapshot, progress, new Set(verdict.verifiedFiles));
+    verdict = await verifyHashes(
+      folder,
+      storedFiles(snapshot),
+      progress,
+      new Set(verdict.verifiedFiles),
+    );
   if (verdict.problems.length > 0) return verdict;
   const damage = await staging.catch(asDamage);
-  if (damage) return { ...verdict, problems: [{ code: damage.code, message: damage.message }] };
+  if (damage) return { ...verdict, problems: [toProblem(damage)] };
 
-  const staged = join(cell.root, STAGED_DATABASE);
-  const pending = withDatabase(staged, (db) => pendingMigrations(db, knownMigrations));
-  return { ...verdict, databaseToMigrate: pending.length > 0 ? staged : undefined };
+  const database = join(cell.root, STAGED_DATABASE);
+  const pending = withDatabase(database, (db) => pendingMigrations(db, knownMigrations));
+  return {
+    problems: [],
+    verifiedFiles: [...verdict.verifiedFiles, ...staged.values()].filter((it) => it !== undefined),
+    databaseToMigrate: pending.length > 0 ? database : undefined,
+  };
 }
 
 async function stageDatabases({ root }: CellLayout, snapshot: StoredSnapshot): Promise<void> {
-  const { folder, database, auth } = snapshot;
-  // The full check takes several times as long, so it is kept for what a verification has faulted.
-  const { verification } = await readState(folder);
-  const depth = verification?.problems.length ? 'integrity' : 'quick';
   await extractDatabase(snapshot, join(root, STAGED_DATABASE));
-  assertSound(join(root, STAGED_DATABASE), database.file, depth);
-  if (!auth) return;
+  const { verification } = await readState(snapshot.folder);
+  // The full check takes several times as long, so it is kept for what a verification has faulted.
+  const depth = verification?.problems.length ? 'integrity' : 'quick';
+  // Where a verification has passed it, the hashes show that these are the same bytes.
+  const hasPassed = verification?.problems.length === 0 && snapshot.manifest.version > 1;
+  if (!hasPassed) assertIntact(join(root, STAGED_DATABASE), DATABASE_FILE, depth);
+  if (!snapshot.auth) return;
   const stagedAuth = join(root, STAGED_AUTH_DATABASE);
-  await copyFile(join(folder, auth.file), stagedAuth);
-  assertSound(stagedAuth, auth.file, depth);
+  await extractAuthDatabase(snapshot, stagedAuth);
+  assertIntact(stagedAuth, AUTH_DATABASE_FILE, depth);
   await syncPath(stagedAuth);
 }

@@ -1,13 +1,11 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Entry, parentOf } from '../archive/entry.js';
-import { writeSymlinkEntry } from '../archive/write-entry.js';
-import { forEachLimited } from '../concurrency.js';
+import { contentBytesOf, parentOf } from '../archive/entry.js';
 import { syncPaths } from '../io/durable.js';
 import { linkOrCopy } from '../io/share-file.js';
 import type { Progress } from '../progress.js';
 import { hashLiveFile } from '../capture/live-file.js';
-import { inLane, LANE_CAPACITY } from '../workers/lanes.js';
+import { writeEntries } from '../format/write-entries.js';
 import type { StoredSnapshot } from '../format/stored-snapshot.js';
 import type { RestorePlan } from './plan.js';
 import { stagedPath } from './staging.js';
@@ -30,39 +28,22 @@ export async function stageFiles(
   // Not `recursive`, under which Node reports a fault of the disk as a missing file.
   for (const directory of directories) mkdirSync(staged(directory));
 
-  // Relay's archives hold a hard-linked file once; ours hold it under each of its names.
-  const files = plan.changes.filter(
-    ({ entry }) => entry.type === 'file' && (snapshot.index ?? !entry.sameAs),
-  );
-  const byPart = new Map<string, Entry[]>(files.map(({ part }) => [part, []]));
-  for (const { part, entry } of files) byPart.get(part)?.push(entry);
-
-  progress.begin(
-    'unpacking',
-    files.reduce((sum, { entry }) => sum + entry.size, 0),
-  );
-  await forEachLimited(byPart, LANE_CAPACITY, ([part, wanted]) =>
-    inLane(
-      'unpackPart',
-      join(snapshot.folder, part),
-      wanted.map((entry) => ({ entry, destination: staged(entry.path) })),
-      progress.handle,
-    ),
-  );
+  const files = entries.filter(({ type }) => type === 'file');
+  progress.begin('unpacking', contentBytesOf(files));
+  const wanted = plan.changes.map((change) => ({
+    ...change,
+    destination: staged(change.entry.path),
+  }));
+  await writeEntries(snapshot, wanted, progress);
 
   const written = new Set(entries.map(({ path }) => path));
-  for (const { path, sameAs, sha256 } of entries) {
-    if (!sameAs) continue;
-    const original = written.has(sameAs) ? staged(sameAs) : join(root, sameAs);
-    // The names can differ in content if the file changed while the snapshot was taken.
-    if (hashLiveFile(original) !== sha256) continue;
-    rmSync(staged(path), { force: true });
-    await linkOrCopy(original, staged(path));
+  for (const { path, sameAs, sha256 } of files) {
+    if (!sameAs || written.has(sameAs) || hashLiveFile(join(root, sameAs)) !== sha256) continue;
+    rmSync(staged(path));
+    await linkOrCopy(join(root, sameAs), staged(path));
   }
-  for (const entry of entries)
-    if (entry.type === 'symlink') writeSymlinkEntry(staged(entry.path), entry);
 
-  await syncPaths([...files.map(({ entry }) => entry.path), ...directories].map(staged));
+  await syncPaths([...files.map(({ path }) => path), ...directories].map(staged));
 }
 
 /** Each directory once, after those that it lies in. */

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import type { CellLayout } from '../../cell-layout.js';
 import { ignoring } from '../../errors.js';
 import { Progress, type ProgressHandle } from '../../progress.js';
-import { closeLanes } from '../../workers/lanes.js';
 import { openSnapshot } from '../../format/stored-snapshot.js';
 import { type BundleIdentity, bundleName, parseBundleName, sidecarName } from './bundle-name.js';
 import { found } from './check-bundle.js';
@@ -45,14 +44,13 @@ export function prepareDestination(cell: CellLayout, address: Address, allowEmpt
 export async function createBundle(order: BundleOrder, handle: ProgressHandle): Promise<Receipt> {
   const { cell, address, key, identity, relayCompatible } = order;
   const progress = new Progress(handle);
-  const plan = planPayload(await openSnapshot(order.snapshotFolder), relayCompatible);
+  const plan = await planPayload(await openSnapshot(order.snapshotFolder), relayCompatible);
   await assertRoomToCreate(cell, address, plan);
   const secretRoot = await readFile(join(cell.root, SECRET_ROOT_FILE)).catch(ignoring('ENOENT'));
   const payload = new PayloadWriter(plan, identity, progress).write(secretRoot);
   const candidate = { name: bundleName(identity), address };
   const log = new DestinationLog(cell);
 
-  await closeLanes();
   await log.begin(candidate);
   try {
     const receipt = await withDestination(address, async (destination) => {

@@ -1,4 +1,4 @@
-import { lanePool } from '../../workers/lanes.js';
+import { steps } from '../../workers/steps.js';
 import type * as DatabaseFile from '../../sqlite/database-file.js';
 import { MEMBERS } from './payload-format.js';
 import { type Failure, recoveryError } from './recovery-errors.js';
@@ -16,7 +16,7 @@ export class DatabaseChecks {
   start(member: string, path: string): void {
     const failure = FAILURES[member];
     if (!failure) return;
-    const run = lanePool().tasks<typeof DatabaseFile>('engine/sqlite/database-file.js');
+    const run = steps<typeof DatabaseFile>('engine/sqlite/database-file.js');
     const check = run('integrityProblems', path, 'integrity').then((problems) => {
       if (problems.length > 0) throw recoveryError(failure, problems.join('; '));
     });

@@ -5,7 +5,7 @@ import { gunzip } from '../../archive/gzip.js';
 import { readTar } from '../../archive/tar-reader.js';
 import { TreeCheck } from '../../archive/tree-check.js';
 import { writeFileEntry, writeSymlinkEntry } from '../../archive/write-entry.js';
-import { INCLUDED_DIRS } from '../../cell-layout.js';
+import { INCLUDED_DIRS, INCLUDED_FILES } from '../../cell-layout.js';
 import { unless } from '../../errors.js';
 import { BLOCK_BYTES } from '../../io/blocks.js';
 import { linkOrCopy } from '../../io/share-file.js';
@@ -35,7 +35,7 @@ export function extractFiles(folder: string, progress: Progress): Promise<Extrac
 }
 
 async function extract(tar: AsyncIterable<Buffer>, root: string): Promise<ExtractedTree> {
-  const check = new TreeCheck(INCLUDED_DIRS);
+  const check = new TreeCheck(INCLUDED_DIRS, INCLUDED_FILES);
   const { files, directories }: ExtractedTree = { root, files: new Set(), directories: new Map() };
   const links: Entry[] = [];
   const ensureDirectory = (path: string) => {

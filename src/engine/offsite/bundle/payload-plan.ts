@@ -1,12 +1,8 @@
 import prettyBytes from 'pretty-bytes';
 import { RELAY_DIRS } from '../../cell-layout.js';
-import {
-  type CurrentManifest,
-  MANIFEST_VERSION,
-  manifestInvalid,
-  type Part,
-  totalBytes,
-} from '../../format/manifest.js';
+import type { PartKind } from '../../format/artifacts.js';
+import { liveArchive, partKinds } from '../../format/live-archive.js';
+import { isOwnFormat, manifestInvalid, type OwnManifest } from '../../format/manifest.js';
 import type { StoredSnapshot } from '../../format/stored-snapshot.js';
 import { MAX_PLAINTEXT_BYTES } from './envelope.js';
 import { recoveryError } from './recovery-errors.js';
@@ -17,9 +13,9 @@ const FRAMING_FACTOR = 1.001;
 /** What of a snapshot goes into a bundle. */
 export interface PayloadPlan {
   snapshot: StoredSnapshot;
-  manifest: CurrentManifest;
-  parts: Part[];
-  dirStats: CurrentManifest['dirStats'];
+  manifest: OwnManifest;
+  files: Awaited<ReturnType<typeof liveArchive>>;
+  dirStats: OwnManifest['dirStats'];
   fileCount: number;
   /** Before the databases are compressed. */
   sizeBytes: number;
@@ -27,17 +23,18 @@ export interface PayloadPlan {
   leftOut: string[];
 }
 
-export function planPayload(snapshot: StoredSnapshot, relayCompatible: boolean): PayloadPlan {
+export async function planPayload(
+  snapshot: StoredSnapshot,
+  relayCompatible: boolean,
+): Promise<PayloadPlan> {
   const { manifest } = snapshot;
-  if (manifest.version !== MANIFEST_VERSION) throw manifestInvalid('is not of this program');
-  const all = manifest.artifacts.parts;
-  const omission = (part: Part) => (relayCompatible ? refusedByRelay(part) : undefined);
-  // Directories come last, so that any tar leaves their modes and times right.
-  const parts = all
-    .filter((part) => !omission(part))
-    .sort((a, b) => Number(a.holds === 'directory') - Number(b.holds === 'directory'));
+  if (!isOwnFormat(manifest)) throw manifestInvalid('is not of this program');
+  const all = partKinds(snapshot);
+  const omission = (part: PartKind) => (relayCompatible ? refusedByRelay(part) : undefined);
+  const parts = all.filter((part) => !omission(part));
+  const files = await liveArchive(snapshot, (part) => !omission(part));
 
-  const sizeBytes = manifest.dbSizeBytes + totalBytes([manifest.artifacts.auth, ...parts]);
+  const sizeBytes = manifest.dbSizeBytes + (snapshot.auth?.sizeBytes ?? 0) + files.sizeBytes;
   if (sizeBytes * FRAMING_FACTOR > MAX_PLAINTEXT_BYTES) {
     const size = prettyBytes(sizeBytes, { binary: true });
     throw recoveryError('BUNDLE_TOO_LARGE', `this Cell needs ${size}. Export a snapshot instead.`);
@@ -48,7 +45,7 @@ export function planPayload(snapshot: StoredSnapshot, relayCompatible: boolean):
   return {
     snapshot,
     manifest,
-    parts,
+    files,
     dirStats: Object.fromEntries(dirStats),
     fileCount: dirStats.reduce((sum, [, { fileCount }]) => sum + fileCount, 0),
     sizeBytes,
@@ -56,7 +53,7 @@ export function planPayload(snapshot: StoredSnapshot, relayCompatible: boolean):
   };
 }
 
-function refusedByRelay({ directory, holds }: Part): string | undefined {
+function refusedByRelay({ directory, holds }: PartKind): string | undefined {
   if (!RELAY_DIRS.includes(directory)) return directory;
   return holds === 'symlink' ? `links in ${directory}` : undefined;
 }

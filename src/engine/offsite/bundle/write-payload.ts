@@ -1,19 +1,18 @@
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { basename, join } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { basename, dirname } from 'node:path';
 import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { gzipMember } from '../../archive/gzip.js';
 import { END_MEMBER } from '../../archive/part-writer.js';
 import { plainFileHeader, tarHeader, tarPadding } from '../../archive/tar-format.js';
-import { hasCode, toCodedError } from '../../errors.js';
-import { hashed } from '../../io/hashing.js';
-import type { Progress } from '../../progress.js';
-import { readDatabaseImage } from '../../format/database-image.js';
-import { joinedArchiveBytes, readJoinedArchive } from '../../format/joined-archive.js';
+import { toCodedError } from '../../errors.js';
+import { extractDatabase } from '../../format/extract-database.js';
 import { type Artifact, totalBytes } from '../../format/manifest.js';
-import { artifactDamaged, artifactMissing } from '../../format/stored-snapshot.js';
+import { streamStored } from '../../format/stored-file.js';
+import { scratchPath } from '../../io/durable.js';
+import type { Progress } from '../../progress.js';
 import type { BundleIdentity } from './bundle-name.js';
 import { type Description, MEMBERS, PAYLOAD_FORMAT, SNAPSHOT_DIRECTORY } from './payload-format.js';
 import type { PayloadPlan } from './payload-plan.js';
@@ -61,33 +60,34 @@ export class PayloadWriter {
 
   private async *database() {
     const { snapshot, manifest } = this.plan;
-    const { file } = snapshot.database;
-    const image = fromSnapshot(file, readDatabaseImage(snapshot));
-    const written = yield* this.member(MEMBERS.database, manifest.dbSizeBytes, image);
-    if (written.sha256 !== manifest.dbSha256) throw artifactDamaged(file);
-    return written;
+    const copy = scratchPath(dirname(snapshot.folder), 'database');
+    try {
+      await extractDatabase(snapshot, copy).catch((error: unknown) => {
+        throw toCodedError(error);
+      });
+      const content = streamStored(dirname(copy), { file: basename(copy) });
+      return yield* this.member(MEMBERS.database, manifest.dbSizeBytes, content);
+    } finally {
+      await rm(copy, { force: true });
+    }
   }
 
   private async *auth() {
     const { auth } = this.plan.manifest.artifacts;
     if (!auth) return null;
-    const content = checked(auth, createReadStream(join(this.plan.snapshot.folder, auth.file)));
+    const content = streamStored(this.plan.snapshot.folder, auth);
     return yield* this.member(MEMBERS.auth, auth.sizeBytes, content);
   }
 
   private files() {
-    const { snapshot, parts } = this.plan;
+    const { sizeBytes, content } = this.plan.files;
     // Relay's tar library takes an archive without entries for a damaged one.
-    const opening = parts.length === 0 ? this.directory('uploads') : Buffer.alloc(0);
+    const opening = sizeBytes === END_MEMBER.length ? this.directory('uploads') : Buffer.alloc(0);
     async function* joined() {
       yield opening;
-      for (const part of parts) {
-        for await (const piece of checked(part, readJoinedArchive(snapshot.folder, [part])))
-          if (piece !== END_MEMBER) yield piece;
-      }
-      yield END_MEMBER;
+      yield* content;
     }
-    return this.member(MEMBERS.files, opening.length + joinedArchiveBytes(parts), joined());
+    return this.member(MEMBERS.files, opening.length + sizeBytes, joined());
   }
 
   /** Relay refuses any key that it does not know. */
@@ -135,21 +135,5 @@ export class PayloadWriter {
     yield* pieces.map(toMember, { concurrency: MEMBERS_IN_FLIGHT }) as AsyncIterable<Buffer>;
     yield gzipMember(tarPadding(sizeBytes), true);
     return { file: basename(path), sizeBytes, sha256: digest.digest('hex'), required: true };
-  }
-}
-
-/** Passes a file of the snapshot on, and throws at its end unless it is what the manifest says. */
-async function* checked({ file, sha256 }: Omit<Artifact, 'sizeBytes'>, content: Bytes) {
-  const digest = createHash('sha256');
-  yield* hashed(fromSnapshot(file, content), digest);
-  if (digest.digest('hex') !== sha256) throw artifactDamaged(file);
-}
-
-/** Codes a failure to read `file`, so that it does not pass for a fault of the destination. */
-async function* fromSnapshot(file: string, content: Bytes) {
-  try {
-    yield* content;
-  } catch (error) {
-    throw hasCode(error, 'ENOENT') ? artifactMissing(file) : toCodedError(error);
   }
 }

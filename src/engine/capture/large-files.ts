@@ -1,0 +1,109 @@
+import { createHash } from 'node:crypto';
+import type { Entry } from '../archive/entry.js';
+import { END_MEMBER } from '../archive/part-writer.js';
+import { distinct, type Piece } from '../format/artifacts.js';
+import { describePart } from '../format/describe-part.js';
+import { PIECE_BYTES } from '../format/pieces.js';
+import { storeFile } from '../format/stored-file.js';
+import { readAt } from '../io/blocks.js';
+import { isAllZeros } from '../io/sparse.js';
+import { steps } from '../workers/steps.js';
+import type * as Cutting from './cut-stretch.js';
+import type { Draft } from './draft.js';
+import { OpenFile, type Source } from './live-file.js';
+import { LARGE_PART_BYTES, planParts } from './part-plan.js';
+import type { PartSet } from './part-set.js';
+import { SharedBuffers } from './shared-buffers.js';
+
+const step = steps<typeof Cutting>('engine/capture/cut-stretch.js');
+
+/** The intact pieces that a file had in an earlier snapshot. */
+export interface EarlierPieces {
+  folder: string;
+  pieces: Piece[];
+}
+
+/**
+ * Saves files as pieces. A file is read once, in order, in stretches of a piece's size, and steps
+ * store them. So what has not changed in place, or has only grown, keeps its pieces.
+ */
+export class LargeFiles {
+  private readonly buffers = new SharedBuffers(PIECE_BYTES);
+  private zeros?: Promise<Piece[]>;
+
+  constructor(
+    private readonly source: Source,
+    private readonly draft: Draft,
+    private readonly set: PartSet,
+  ) {}
+
+  save(files: Entry[], earlierOf: (entry: Entry) => EarlierPieces | undefined): Promise<void> {
+    const { folder } = this.draft;
+    return this.buffers.settling(async () => {
+      for (const planned of planParts(files, LARGE_PART_BYTES)) {
+        const read = [];
+        for (const scanned of planned.entries)
+          read.push(await this.read(scanned, earlierOf(scanned)));
+        const entries: Entry[] = [];
+        const all: Piece[][] = [];
+        for (const { entry, stretches } of read.filter((file) => file !== undefined)) {
+          const pieces = (await Promise.all(stretches)).flat();
+          entries.push({ ...entry, pieces: pieces.map(({ file }) => file) });
+          all.push(pieces);
+        }
+        if (entries.length === 0) continue;
+        const part = describePart(
+          folder,
+          planned,
+          storeFile(folder, END_MEMBER, 'tar.gz'),
+          entries,
+        );
+        this.set.add({ ...part, pieces: distinct(all.flat()) }, entries);
+      }
+    });
+  }
+
+  private async read(scanned: Entry, earlier?: EarlierPieces) {
+    const file = OpenFile.open(this.source, scanned);
+    if (!(file instanceof OpenFile)) return void this.set.warnings.push(file);
+    const { entry, fd } = file;
+    const before = byStretch(earlier?.pieces ?? []);
+    const digest = createHash('sha256');
+    const stretches: Promise<Piece[]>[] = [];
+    try {
+      for (let position = 0; position < entry.size; position += PIECE_BYTES) {
+        const buffer = (await this.buffers.next()).subarray(0, entry.size - position);
+        const stretch = readAt(fd, buffer, position);
+        if (stretch.length < buffer.length) entry.size = position + stretch.length;
+        const store = () =>
+          this.buffers.holdUntil(this.store(stretch, earlier?.folder, before[stretches.length]));
+        const isHole = stretch.length === PIECE_BYTES && isAllZeros(stretch);
+        stretches.push(isHole ? (this.zeros ??= store()) : store());
+        digest.update(stretch);
+        this.draft.progress.advance(stretch.length);
+      }
+      this.set.warnings.push(...file.changeWarnings());
+    } finally {
+      file.close();
+    }
+    return { entry: { ...entry, sha256: digest.digest('hex') }, stretches };
+  }
+
+  private async store(stretch: Buffer, from?: string, earlier: Piece[] = []): Promise<Piece[]> {
+    const { kept, added } = await step('cutStretch', this.draft.folder, stretch, earlier);
+    if (from) await this.draft.share(from, kept);
+    if (added) this.draft.flush([added]);
+    return added ? [...kept, added] : kept;
+  }
+}
+
+/** No piece crosses the border between two stretches. */
+function byStretch(pieces: Piece[]): Piece[][] {
+  const stretches: Piece[][] = [];
+  let position = 0;
+  for (const piece of pieces) {
+    (stretches[Math.floor(position / PIECE_BYTES)] ??= []).push(piece);
+    position += piece.contentBytes;
+  }
+  return stretches;
+}

@@ -1,0 +1,67 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { contentBytesOf, type Entry, parentOf, within } from '../archive/entry.js';
+import { TreeCheck } from '../archive/tree-check.js';
+import { setDirectoryAttributes } from '../archive/write-entry.js';
+import { CodedError } from '../errors.js';
+import { syncPaths } from '../io/durable.js';
+import type { Progress } from '../progress.js';
+import { readIndex } from './file-index.js';
+import type { StoredSnapshot } from './stored-snapshot.js';
+import { type WantedEntry, writeEntries } from './write-entries.js';
+
+/** Writes all entries, or those at and under `paths`, into `root`, durably. It must hold none of them. */
+export async function extractTree(
+  snapshot: StoredSnapshot,
+  root: string,
+  progress: Progress,
+  paths?: string[],
+): Promise<{ fileCount: number; sizeBytes: number }> {
+  const { wanted, savedDirectories } = await select(snapshot, root, paths);
+  // Parents first. An archive need not list the directories that its files lie in.
+  const directories = new Set<string>();
+  const addDirectory = (path: string) => {
+    if (path === '' || directories.has(path)) return;
+    addDirectory(parentOf(path));
+    directories.add(path);
+  };
+  for (const { entry } of wanted)
+    addDirectory(entry.type === 'directory' ? entry.path : parentOf(entry.path));
+  const unknown = paths?.find(
+    (path) => !directories.has(path) && !wanted.some(({ entry }) => entry.path === path),
+  );
+  if (unknown !== undefined) {
+    throw new CodedError('not_found', 'FILE_NOT_FOUND', 'File not found', {
+      detail: `The snapshot does not hold ${JSON.stringify(unknown)}.`,
+    });
+  }
+
+  const files = wanted.map(({ entry }) => entry).filter(({ type }) => type === 'file');
+  const sizeBytes = contentBytesOf(files);
+  progress.begin('unpacking', sizeBytes);
+  for (const path of directories) mkdirSync(join(root, path));
+  await writeEntries(snapshot, wanted, progress);
+  await syncPaths(
+    ['', ...directories, ...files.map(({ path }) => path)].map((it) => join(root, it)),
+  );
+  for (const path of [...directories].reverse()) {
+    const entry = savedDirectories.get(path);
+    if (entry) setDirectoryAttributes(join(root, path), entry);
+  }
+  return { fileCount: files.length, sizeBytes };
+}
+
+async function select(snapshot: StoredSnapshot, root: string, paths?: string[]) {
+  const isWanted = paths ? within(paths) : () => true;
+  const tree = new TreeCheck(snapshot.coveredDirs, snapshot.coveredFiles);
+  const wanted: WantedEntry[] = [];
+  const savedDirectories = new Map<string, Entry>();
+  for await (const { file: part, entries } of readIndex(snapshot)) {
+    for (const entry of entries) {
+      tree.add(entry);
+      if (entry.type === 'directory') savedDirectories.set(entry.path, entry);
+      if (isWanted(entry.path)) wanted.push({ part, entry, destination: join(root, entry.path) });
+    }
+  }
+  return { wanted, savedDirectories };
+}
