@@ -11,8 +11,10 @@ import { isCorruption } from './engine/sqlite/database-file.js';
 import type { AppConfig } from './platform/config/app-config.js';
 import { bracketed, isLoopback } from './platform/config/hosts.js';
 import { badSetting } from './platform/config/load-config.js';
+import { HeldDatabase } from './platform/database/held-database.js';
 import { accessControl } from './platform/http/access-control.js';
 import { serveOpenApi } from './platform/http/openapi.js';
+import { cutStalledClients } from './platform/http/stalled-clients.js';
 import { createLogger, PinoLoggerService, requestLogger } from './platform/logging/logger.js';
 
 /** Long enough to import a large snapshot over a slow link. */
@@ -66,7 +68,11 @@ async function createApp(config: AppConfig): Promise<NestExpressApplication> {
     bodyParser: false,
   });
   app.disable('x-powered-by').disable('etag');
-  app.use(requestLogger(logger), accessControl(config.http));
+  app.use(
+    requestLogger(logger),
+    cutStalledClients(config.http.stallMs),
+    accessControl(config.http),
+  );
   Object.assign(app.getHttpServer(), {
     requestTimeout: REQUEST_TIMEOUT_MS,
     keepAliveTimeout: KEEP_ALIVE_MS,
@@ -97,6 +103,7 @@ async function listen(
 /** Running requests get their answer; a client that merely holds its connection is cut off. */
 async function shutDown(app: NestExpressApplication): Promise<void> {
   const server: Server = app.getHttpServer();
+  const database = app.get(HeldDatabase);
   let waited = 0;
   const reaper = setInterval(() => {
     if (server.listening) return;
@@ -108,5 +115,6 @@ async function shutDown(app: NestExpressApplication): Promise<void> {
     await app.close();
   } finally {
     clearInterval(reaper);
+    database.release();
   }
 }

@@ -9,6 +9,7 @@ import { isValidCellId } from '../engine/cell-layout.js';
 import { CodedError } from '../engine/errors.js';
 import { RELAY_VERSION, SCHEMA_CONTRACT_VERSION } from '../engine/package-info.js';
 import { AppConfig } from '../platform/config/app-config.js';
+import { HeldDatabase } from '../platform/database/held-database.js';
 import {
   HEALTH_CONTRACT_VERSION,
   type LiveDto,
@@ -23,6 +24,7 @@ export class HealthService {
     private readonly health: HealthCheckService,
     private readonly indicators: HealthIndicatorService,
     private readonly database: TypeOrmHealthIndicator,
+    private readonly held: HeldDatabase,
   ) {}
 
   liveness(): LiveDto {
@@ -31,7 +33,11 @@ export class HealthService {
 
   async readiness(): Promise<ReadyDto> {
     try {
-      await this.health.check([() => this.checkCellId(), () => this.database.pingCheck('sqlite')]);
+      await this.health.check([
+        () => this.checkCellId(),
+        () => this.checkFiles(),
+        () => this.database.pingCheck('sqlite'),
+      ]);
     } catch (error) {
       const result = (error as ServiceUnavailableException).getResponse() as HealthCheckResult;
       const reason: NotReadyReason = result.error?.cell ? 'CELL_ID_INVALID' : 'SQLITE_UNAVAILABLE';
@@ -44,6 +50,11 @@ export class HealthService {
       relayVersion: RELAY_VERSION,
       schema: { contractVersion: version, min: version, max: version },
     };
+  }
+
+  private checkFiles() {
+    const indicator = this.indicators.check('files');
+    return this.held.isReplaced() ? indicator.down() : indicator.up();
   }
 
   private checkCellId() {

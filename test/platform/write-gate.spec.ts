@@ -1,9 +1,13 @@
+import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { DataSource } from 'typeorm';
 import { WriteGate } from '../../src/platform/database/write-gate.js';
-import { cleanUp } from '../support/cleanup.js';
+import { Shim } from '../../torture/rig/shim.js';
+import { CellFolder } from '../support/cell-folder.js';
+import { cleanUp, tempDirectory } from '../support/cleanup.js';
+import { describeWithProgram } from '../support/optional.js';
 import { startCell } from '../support/test-cell.js';
 
 const insert = (key: string) => (manager) =>
@@ -64,5 +68,41 @@ describe('the write gate', () => {
 
     await waiting;
     expect(keys()).toEqual(['patient']);
+  });
+
+  it('leaves the event loop free while it writes, and flushes in full', async () => {
+    const { gate } = await openGate();
+    const events = [];
+
+    const pragmas = await gate.transaction(async (manager) => {
+      const slow =
+        manager.query(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2e6)
+        INSERT INTO settings SELECT 'sum', sum(i), 0 FROM n`);
+      await Promise.all([
+        slow.then(() => events.push('written')),
+        nextTurn().then(() => events.push('turned')),
+      ]);
+      return [await manager.query('PRAGMA synchronous'), await manager.query('PRAGMA fullfsync')];
+    });
+
+    expect(events).toEqual(['turned', 'written']);
+    expect(pragmas.flat()).toEqual([{ synchronous: 2 }, { fullfsync: 1 }]);
+  });
+});
+
+describeWithProgram('cc')('a commit whose flush fails', () => {
+  it('is refused and leaves no row, and the next one works', async () => {
+    const cell = new CellFolder(join(tempDirectory(), 'cell'));
+    const shim = new Shim(tempDirectory(), dirname(cell.root));
+    const { http } = await cell.serve(shim.variables);
+    await http.post('/api/projects', { name: 'before' });
+
+    shim.arm({ effect: 'EIO', among: 'sync cell/relay.db-wal', nth: 1 });
+    const { status, body } = await http.post('/api/projects', { name: 'refused' });
+    shim.disarm();
+    await http.post('/api/projects', { name: 'after' });
+
+    expect([status, body.code]).toEqual([500, 'IO_ERROR']);
+    expect(cell.sql('SELECT name FROM projects')).toEqual([{ name: 'before' }, { name: 'after' }]);
   });
 });

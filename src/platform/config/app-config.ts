@@ -20,6 +20,8 @@ export abstract class AppConfig {
     /** Made anew for each run, and left in the Cell for the command line to find. */
     commandToken: string;
     allowedHosts: readonly string[];
+    /** How long a client may send or take nothing, while it is its turn. */
+    stallMs: number;
   };
   abstract readonly log: { level: string; pretty: boolean };
   abstract readonly snapshots: {

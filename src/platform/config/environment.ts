@@ -17,17 +17,15 @@ const oneOf = <const Word extends string>(words: Word[]) =>
     .toLowerCase()
     .pipe(z.enum(words, `must be one of ${words.join(', ')}`));
 
-const PORT_RULE = 'must be a whole number from 0 to 65535';
+function wholeNumber(least: number, most: number) {
+  const rule = `must be a whole number from ${least} to ${most}`;
+  return z.coerce.number(rule).int(rule).min(least, rule).max(most, rule);
+}
 
 /** Every variable that configures the program. An empty value counts as unset. */
 export const environmentSchema = z.object({
   NODE_ENV: z.string().default('production'),
-  PORT: z.coerce
-    .number(PORT_RULE)
-    .int(PORT_RULE)
-    .min(0, PORT_RULE)
-    .max(65535, PORT_RULE)
-    .default(3000),
+  PORT: wholeNumber(0, 65535).default(3000),
   RELAY_DATA_DIR: text,
   RELAY_HOST: z.string().trim().default('127.0.0.1'),
   RELAY_API_TOKEN: z
@@ -36,6 +34,7 @@ export const environmentSchema = z.object({
     .regex(/^[\x21-\x7e]+$/, 'must be printable ASCII without spaces')
     .optional(),
   RELAY_ALLOWED_HOSTS: list,
+  RELAY_STALL_SECONDS: wholeNumber(1, 86_400).default(60),
   RELAY_STAGING: z.string().optional(),
   RELAY_LOG_LEVEL: oneOf(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   RELAY_LOG_FORMAT: oneOf(['json', 'pretty']).optional(),

@@ -40,6 +40,7 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
       token: env.RELAY_API_TOKEN,
       commandToken: randomUUID(),
       allowedHosts: env.RELAY_ALLOWED_HOSTS.map(parseHost),
+      stallMs: env.RELAY_STALL_SECONDS * 1000,
     },
     log: {
       level: env.RELAY_LOG_LEVEL,

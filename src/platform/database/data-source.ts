@@ -3,6 +3,7 @@ import { type DataSourceOptions, DefaultNamingStrategy } from 'typeorm';
 import { MIGRATIONS } from '../../../migrations/index.js';
 import { MIGRATIONS_TABLE } from '../../engine/sqlite/schema.js';
 import { ENTITIES } from './entities/index.js';
+import { WRITER_PRAGMAS } from './writing.js';
 
 class SnakeCaseColumns extends DefaultNamingStrategy {
   override columnName(property: string): string {
@@ -24,14 +25,10 @@ function connection(database: string, pragmas: string[]) {
 
 export const MIGRATION_NAMES = MIGRATIONS.map(({ name }) => name);
 
-/** The connection behind the write gate. FULL makes each commit durable; WAL's default does not. */
+/** The connection that runs migrations. */
 export function writerOptions(database: string): DataSourceOptions {
   return {
-    ...connection(database, [
-      'journal_mode = WAL',
-      'synchronous = FULL',
-      `journal_size_limit = ${16 * 1024 * 1024}`,
-    ]),
+    ...connection(database, WRITER_PRAGMAS),
     migrations: MIGRATIONS,
     migrationsTableName: MIGRATIONS_TABLE,
     // Under the default logger TypeORM prints a failed migration, which is thrown anyway.

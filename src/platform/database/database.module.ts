@@ -3,6 +3,7 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { AppConfig } from '../config/app-config.js';
 import { readerOptions } from './data-source.js';
 import { Setting } from './entities/setting.entity.js';
+import { HeldDatabase } from './held-database.js';
 import { SettingsStore } from './settings.store.js';
 import { WriteGate } from './write-gate.js';
 import { Writer } from './writer.js';
@@ -10,22 +11,22 @@ import { Writer } from './writer.js';
 @Module({
   providers: [
     {
-      provide: Writer,
+      provide: HeldDatabase,
       inject: [AppConfig],
-      useFactory: ({ cell }: AppConfig) => Writer.open(cell.database),
+      useFactory: ({ cell }: AppConfig) => HeldDatabase.open(cell.database),
     },
   ],
-  exports: [Writer],
+  exports: [HeldDatabase],
 })
-class WriterModule {}
+class HeldDatabaseModule {}
 
 @Module({
   imports: [
-    WriterModule,
+    HeldDatabaseModule,
     TypeOrmModule.forRootAsync({
-      imports: [WriterModule],
-      // Depends on the writer so that the schema exists before the reader opens.
-      inject: [AppConfig, Writer],
+      imports: [HeldDatabaseModule],
+      // Depends on the held database, so that the schema exists before the reader opens.
+      inject: [AppConfig, HeldDatabase],
       useFactory: ({ cell }: AppConfig) => ({
         ...readerOptions(cell.database),
         toRetry: () => false,
@@ -33,8 +34,8 @@ class WriterModule {}
     }),
     TypeOrmModule.forFeature([Setting]),
   ],
-  providers: [WriteGate, SettingsStore],
-  exports: [WriteGate, SettingsStore],
+  providers: [Writer, WriteGate, SettingsStore],
+  exports: [HeldDatabaseModule, WriteGate, SettingsStore],
 })
 export class DatabaseModule implements OnApplicationShutdown {
   constructor(

@@ -2,6 +2,9 @@ import type { Database } from 'better-sqlite3';
 import { DataSource } from 'typeorm';
 import { pendingMigrations } from '../../engine/sqlite/schema.js';
 import { MIGRATION_NAMES, writerOptions } from './data-source.js';
+import { beginWriting } from './writing.js';
+
+const MIGRATION_WAIT_MS = 60_000;
 
 /** The better-sqlite3 handle under a TypeORM data source. */
 export function rawConnection(dataSource: DataSource): Database {
@@ -12,8 +15,12 @@ export function rawConnection(dataSource: DataSource): Database {
 export async function openMigrated(file: string): Promise<DataSource> {
   const dataSource = await new DataSource(writerOptions(file)).initialize();
   try {
-    if (pendingMigrations(rawConnection(dataSource), MIGRATION_NAMES).length > 0) {
-      await dataSource.runMigrations({ transaction: 'all' });
+    const db = rawConnection(dataSource);
+    if (pendingMigrations(db, MIGRATION_NAMES).length > 0) {
+      await beginWriting(db, Date.now() + MIGRATION_WAIT_MS);
+      // After a failure, closing the connection rolls back.
+      await dataSource.runMigrations({ transaction: 'none' });
+      db.exec('COMMIT');
     }
     return dataSource;
   } catch (error) {

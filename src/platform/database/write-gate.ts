@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { CodedError } from '../../engine/errors.js';
+import { HeldDatabase } from './held-database.js';
 import { Writer } from './writer.js';
 
 /** Lets nested calls through for as long as the call that was admitted is running. */
@@ -20,7 +21,10 @@ export class WriteGate {
   private closure?: { reason: string; lifted: Promise<unknown> };
   private sealedFor?: string;
 
-  constructor(private readonly writer: Writer) {}
+  constructor(
+    private readonly writer: Writer,
+    private readonly database: HeldDatabase,
+  ) {}
 
   /**
    * Commits `work` durably or not at all. It must await nothing but `manager`, and use `insert`,
@@ -64,6 +68,7 @@ export class WriteGate {
   }
 
   private assertAdmissible(): void {
+    this.database.assertNotReplaced();
     const reason = this.sealedFor ?? this.closure?.reason;
     if (reason && !this.passes.getStore()?.valid) {
       throw new CodedError('unavailable', 'WRITES_PAUSED', `Writes are paused: ${reason}.`);

@@ -1,67 +1,73 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { Injectable } from '@nestjs/common';
 import { Mutex } from 'async-mutex';
-import type { Database } from 'better-sqlite3';
-import type { DataSource, EntityManager } from 'typeorm';
-import { CodedError, codeOf } from '../../engine/errors.js';
-import { openMigrated, rawConnection } from './migrate.js';
+import { DataSource, type EntityManager, QueryFailedError, type QueryResult } from 'typeorm';
+import type { BetterSqlite3Driver } from 'typeorm/driver/better-sqlite3/BetterSqlite3Driver.js';
+import { BetterSqlite3QueryRunner } from 'typeorm/driver/better-sqlite3/BetterSqlite3QueryRunner.js';
+import { HeldDatabase } from './held-database.js';
+import { WriterConnection } from './writer-connection.js';
 
-/** How long SQLite may block the event loop for a lock, and how long a write waits in all. */
-const BLOCKING_WAIT_MS = 10;
-const TOTAL_WAIT_MS = 10_000;
+/** How long a write waits for its turn and for another program's lock. */
+const WAIT_MS = 10_000;
+
+/** Lets TypeORM build the statements, and runs them on the writing connection. */
+class WriterQueryRunner extends BetterSqlite3QueryRunner {
+  constructor(
+    dataSource: DataSource,
+    private readonly writer: WriterConnection,
+  ) {
+    super(dataSource.driver as BetterSqlite3Driver);
+  }
+
+  override async query<Result>(
+    sql: string,
+    parameters: unknown[] = [],
+    structured = false,
+  ): Promise<Result> {
+    const bindable = parameters.map((value) =>
+      typeof value === 'boolean' ? Number(value) : value,
+    );
+    const result: QueryResult<unknown> = await this.writer
+      .run('query', sql, bindable)
+      .catch((error: unknown) => {
+        throw new QueryFailedError(sql, bindable, error as Error);
+      });
+    return (structured ? result : result.raw) as Result;
+  }
+}
 
 /**
  * The one connection that writes. TypeORM would nest concurrent transactions on it, so that one's
  * rollback undoes another's acknowledged rows; here they take turns.
  */
+@Injectable()
 export class Writer {
   private readonly turn = new Mutex();
-  private readonly db: Database;
+  private readonly connection: WriterConnection;
+  private readonly manager: EntityManager;
 
-  private constructor(private readonly dataSource: DataSource) {
-    this.db = rawConnection(dataSource);
-    this.db.pragma(`busy_timeout = ${BLOCKING_WAIT_MS}`);
-  }
-
-  static async open(file: string): Promise<Writer> {
-    return new Writer(await openMigrated(file));
+  constructor({ identity }: HeldDatabase, dataSource: DataSource) {
+    this.connection = new WriterConnection(identity);
+    this.manager = dataSource.createEntityManager(
+      new WriterQueryRunner(dataSource, this.connection),
+    );
   }
 
   transaction<T>(work: (manager: EntityManager) => Promise<T>): Promise<T> {
-    const deadline = Date.now() + TOTAL_WAIT_MS;
+    const deadline = Date.now() + WAIT_MS;
     return this.turn.runExclusive(async () => {
-      await this.begin(deadline);
+      await this.connection.run('begin', deadline);
       try {
-        const result = await work(this.dataSource.manager);
-        this.db.exec('COMMIT');
+        const result = await work(this.manager);
+        await this.connection.run('commit');
         return result;
-      } finally {
-        // SQLite has already rolled back by itself after some failures, such as a full disk.
-        if (this.db.inTransaction) this.db.exec('ROLLBACK');
+      } catch (error) {
+        await this.connection.run('rollBack');
+        throw error;
       }
     });
   }
 
   close(): Promise<void> {
-    return this.turn.runExclusive(() => this.dataSource.destroy());
-  }
-
-  /** IMMEDIATE, because a deferred transaction fails midway if Relay commits after its first read. */
-  private async begin(deadline: number): Promise<void> {
-    for (;;) {
-      try {
-        this.db.exec('BEGIN IMMEDIATE');
-        return;
-      } catch (error) {
-        if (!codeOf(error)?.startsWith('SQLITE_BUSY')) throw error;
-        if (Date.now() > deadline) {
-          throw new CodedError(
-            'unavailable',
-            'DATABASE_BUSY',
-            'Another program holds the database’s write lock.',
-          );
-        }
-        await sleep(BLOCKING_WAIT_MS);
-      }
-    }
+    return this.turn.runExclusive(() => this.connection.close());
   }
 }

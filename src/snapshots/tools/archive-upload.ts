@@ -5,8 +5,6 @@ import multer from 'multer';
 import { messageOf } from '../../engine/errors.js';
 import { invalidForm, noFile } from '../../platform/http/multipart-errors.js';
 
-const STALLED_MS = 60_000;
-
 /** Streams the multipart field `file` into `receive`, with no copy of the archive on the disk. */
 export async function uploadArchive(
   request: Request,
@@ -33,7 +31,6 @@ export async function uploadArchive(
     },
   }).single('file');
 
-  request.socket.setTimeout(STALLED_MS);
   try {
     await promisify(parse)(request, response);
   } catch (error) {
@@ -42,8 +39,6 @@ export async function uploadArchive(
     archive?.destroy();
     await receiving;
     throw failure as Error;
-  } finally {
-    request.socket.setTimeout(0);
   }
   if (!receiving) throw noFile();
 }

@@ -1,0 +1,64 @@
+import { parentPort, workerData } from 'node:worker_threads';
+import { CodedError, codeOf, type ErrorKind, messageOf } from '../../engine/errors.js';
+import { openDatabase } from '../../engine/sqlite/database-file.js';
+import { databaseReplaced, type FileIdentity, isReplaced } from './file-identity.js';
+import { beginWriting, WRITER_PRAGMAS } from './writing.js';
+
+// The connection that writes. Here its flushes and checkpoints hold up nothing but the next write.
+
+const identity = workerData as FileIdentity;
+
+function assertNotReplaced(): void {
+  if (isReplaced(identity)) throw databaseReplaced(identity);
+}
+
+assertNotReplaced();
+const db = openDatabase(identity.path);
+for (const pragma of WRITER_PRAGMAS) db.pragma(pragma);
+
+const steps = {
+  begin: (deadline: number) => beginWriting(db, deadline),
+
+  query(sql: string, parameters: unknown[]) {
+    const statement = db.prepare(sql);
+    if (statement.reader) {
+      const records = statement.all(...parameters);
+      return { raw: records, records };
+    }
+    const { changes, lastInsertRowid } = statement.run(...parameters);
+    return { raw: lastInsertRowid, records: [], affected: changes };
+  },
+
+  commit() {
+    // Before, because a commit may checkpoint. After, because a log without a name keeps nothing.
+    assertNotReplaced();
+    db.exec('COMMIT');
+    assertNotReplaced();
+  },
+
+  rollBack() {
+    // SQLite has already rolled back by itself after some failures, such as a full disk.
+    if (db.inTransaction) db.exec('ROLLBACK');
+  },
+};
+
+export type Steps = typeof steps;
+export interface Request {
+  step: keyof Steps;
+  args: unknown[];
+}
+export type Reply =
+  { value: unknown } | { failure: { message: string; code?: string; kind?: ErrorKind } };
+
+async function run({ step, args }: Request): Promise<Reply> {
+  try {
+    return { value: await (steps[step] as (...args: unknown[]) => unknown)(...args) };
+  } catch (error) {
+    const kind = error instanceof CodedError ? error.kind : undefined;
+    return { failure: { message: messageOf(error), code: codeOf(error), kind } };
+  }
+}
+
+parentPort?.on('message', (request: Request) => {
+  void run(request).then((reply) => parentPort?.postMessage(reply));
+});
