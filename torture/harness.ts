@@ -3,6 +3,8 @@ import type { Random } from './rig/random.js';
 export interface Run {
   /** The form for CI: the same checks on fewer trials. */
   short: boolean;
+  /** How many kills or power cuts, where that was given. */
+  trials?: number;
   random: Random;
   /** Where rigs go. */
   directory: string;

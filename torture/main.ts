@@ -5,6 +5,7 @@ import type { Harness } from './harness.js';
 import { brokenJournal } from './harnesses/broken-journal.js';
 import { damage } from './harnesses/damage.js';
 import { kills } from './harnesses/kills.js';
+import { missingFlushes, powerCuts } from './harnesses/power-cuts.js';
 import { requests } from './harnesses/requests.js';
 import { writeErrors } from './harnesses/write-errors.js';
 import { year } from './harnesses/year.js';
@@ -13,6 +14,8 @@ import { Random } from './rig/random.js';
 const HARNESSES: Record<string, Harness> = {
   kills,
   'broken-journal': brokenJournal,
+  'power-cuts': powerCuts,
+  'missing-flushes': missingFlushes,
   'write-errors': writeErrors,
   damage,
   requests,
@@ -27,9 +30,15 @@ program
   )
   .option('--short', 'fewer trials, for CI', false)
   .option('--seed <text>', 'decides the data, the damage and the requests', '1')
+  .option('--trials <n>', 'how many kills or power cuts; parts with other seeds add up', Number)
   .option('--dir <path>', 'where the Cells go', tmpdir())
   .parse();
-const { short, seed, dir } = program.opts<{ short: boolean; seed: string; dir: string }>();
+const { short, trials, seed, dir } = program.opts<{
+  short: boolean;
+  trials?: number;
+  seed: string;
+  dir: string;
+}>();
 
 // By way of `exit`, which lets each rig stop its server and remove its files.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
@@ -51,6 +60,7 @@ for (const [name, harness] of Object.entries(HARNESSES)) {
   const [startedAt, failedBefore] = [Date.now(), failedTrials];
   await harness({
     short,
+    trials,
     random: new Random(`${seed}/${name}`),
     directory: dir,
     note,

@@ -33,7 +33,7 @@ export const damage: Harness = async ({ short, directory, random, note, judge })
 
       const [small, large] = short ? [16, 4] : [300, 34];
       await runTrials(small);
-      // The next snapshot is then a shared database plus its changed pages.
+      // The next snapshot then has a database of several pieces.
       growDatabase(rig, 9);
       await rig.takeSnapshot();
       await runTrials(large);

@@ -1,13 +1,10 @@
 import { allFinished } from '../../src/engine/concurrency.js';
 import { type Harness, Tally } from '../harness.js';
+import { OPERATIONS, type OperationName as Name } from '../rig/all-operations.js';
 import { growDatabase, LARGE_DATABASE_MIB } from '../rig/changes.js';
 import { killTrial } from '../rig/kill-trial.js';
-import { bundle, clear, importing, restore, retention, seed, snapshot } from '../rig/operations.js';
 import type { Random } from '../rig/random.js';
 import { Rig } from '../rig/rig.js';
-
-const OPERATIONS = { snapshot, restore, retention, import: importing, bundle, seed, clear };
-type Name = keyof typeof OPERATIONS;
 
 /** A restore has the most to lose, so it gets the most turns. */
 const TURNS: Name[] = [
@@ -27,10 +24,12 @@ const TURNS: Name[] = [
 const REACH_PER_HIT = 1.1;
 
 /** Most of a trial is the server's start, so several Cells are tortured side by side. */
-export const kills: Harness = async ({ short, directory, random, note, judge }) => {
-  const [onLarge = 0, ...onSmall] = short ? [2, 7] : [50, 90, 80, 80];
+export const kills: Harness = async ({ short, trials = 300, directory, random, note, judge }) => {
+  const [onLarge = 0, ...onSmall] = short
+    ? [2, 7]
+    : [0.2, 0.4, 0.4].map((share) => Math.ceil(share * trials));
   const total = onSmall.reduce((sum, count) => sum + count, onLarge);
-  const tallies = new Map(Object.keys(OPERATIONS).map((name) => [name, new Tally()]));
+  const tallies = new Map(TURNS.map((name) => [name, new Tally()]));
   const writes = new Tally();
   let done = 0;
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { packagePath } from '../../src/engine/package-info.js';
 import type { OperationListDto } from '../../src/platform/operations/operation.dto.js';
 import type { SnapshotFilesDto } from '../../src/snapshots/tools/snapshot-tools.dto.js';
+import { catalogueIds } from '../../test/snapshots/catalogue.js';
 import { type Harness, Tally } from '../harness.js';
 import { ApiDocument, type OpenApi, type Reply, type Route } from '../rig/api-document.js';
 import { changeEverything, stopTasks } from '../rig/changes.js';
@@ -15,8 +16,6 @@ const TABLES: Partial<Record<string, string>> = {
   uploads: 'documents',
   documents: 'documents',
   documentIds: 'documents',
-  snapshots: 'snapshots',
-  against: 'snapshots',
   projects: 'projects',
   projectId: 'projects',
   tasks: 'tasks',
@@ -100,7 +99,10 @@ async function stock(rig: Rig) {
     if (name === 'path') return files.map((file) => file.path);
     if (name === 'bundleFile') return rig.bundleNames();
     if (path === '/api/plugins/{id}') return readdirSync(plugins);
-    const table = TABLES[name === 'id' ? (path.split('/')[2] ?? '') : name];
+    const subject = name === 'id' ? (path.split('/')[2] ?? '') : name;
+    if (['snapshots', 'against'].includes(subject)) return catalogueIds(rig.cell);
+    if (name === 'name' && path.includes('/tables/')) return ['documents', 'projects'];
+    const table = TABLES[subject];
     if (!table) return [];
     const ids = rig.column(`SELECT id FROM ${table}`);
     return name.endsWith('Ids') ? ids.map((id) => [id]) : ids;

@@ -36,8 +36,8 @@ export const writeErrors: Harness = async (run) => {
       {
         name: 'snapshot',
         effect: 'ENOSPC',
-        among: '* */database.@(wal|base)',
-        stride: run.short ? 5 : 1,
+        among: '* cell/snapshots/*/data/*',
+        stride: run.short ? 13 : 1,
       },
       ...(run.short ? [] : names.map((name): Series => ({ name, effect: 'ENOSPC', stride: 997 }))),
     ];

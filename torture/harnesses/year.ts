@@ -109,7 +109,7 @@ async function backUp(rig: Rig, day: number): Promise<Day> {
   const files = ['uploads', 'outputs', 'sessions'].flatMap((top) => [...walk(cell.root, top)]);
   return {
     dataBytes: files.reduce((sum, [, { size }]) => sum + size, statSync(cell.database).size),
-    parts: readdirSync(join(snapshot.filePath, 'files')).length,
+    parts: readdirSync(join(snapshot.filePath, 'data')).length,
     diskBytes: totalBytes,
     snapshotMs: durationMs,
     cpuMs,

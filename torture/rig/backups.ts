@@ -1,5 +1,4 @@
 import { basename } from 'node:path';
-import { SCRATCH_PREFIX } from '../../src/engine/cell-layout.js';
 import { listDirectory } from '../../src/engine/io/durable.js';
 import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import { about, departures, type Facts } from './content.js';
@@ -29,7 +28,7 @@ export async function listBackups(rig: Rig): Promise<Backups> {
   };
 }
 
-/** No backup is lost, all are sound, and each new one holds the state from which it was taken. */
+/** No backup is lost, all are good, and each new one holds the state from which it was taken. */
 export async function examineBackups(
   rig: Rig,
   { operation, before, succeeded, facts }: BackupsExpected,
@@ -53,7 +52,7 @@ export async function examineBackups(
   ];
   const folders = now.snapshot.map(({ filePath }) => basename(filePath));
   for (const name of await listDirectory(rig.cell.snapshots)) {
-    if (!folders.includes(name) && !name.startsWith(SCRATCH_PREFIX))
+    if (!folders.includes(name) && !name.startsWith('.'))
       problems.push(`the folder ${name} is no completed snapshot`);
   }
   for (const { id } of now.snapshot) {

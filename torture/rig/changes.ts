@@ -4,7 +4,7 @@ import Database from 'better-sqlite3';
 import type { Random } from './random.js';
 import { type Rig, succeeded } from './rig.js';
 
-/** A snapshot saves a database over 8 MiB as changed pages. Past 16 MiB, a restore outgrows the log's index. */
+/** Past 16 MiB, a database is several pieces, and a restore outgrows the log's index. */
 export const LARGE_DATABASE_MIB = 17;
 
 export function growDatabase(rig: Rig, mebibytes: number): void {

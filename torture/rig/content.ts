@@ -6,7 +6,7 @@ import type { Database } from 'better-sqlite3';
 import { INCLUDED_DIRS, SCRATCH_PREFIX } from '../../src/engine/cell-layout.js';
 import { withDatabase } from '../../src/engine/sqlite/database-file.js';
 
-// Reads Cells and snapshots with SQLite and tar alone, so that the engine is not its own judge.
+// Reads Cells and snapshots with SQLite and the system's tools alone, so that the engine is not its own judge.
 
 /** One line for each row and file, so that two states compare as sets. */
 export type Facts = ReadonlySet<string>;
@@ -34,12 +34,6 @@ const ROW_FACTS = `
   UNION SELECT 'project ' || name FROM projects`;
 
 const DATABASES_OF_CELL = ['relay.db', 'relay.db-wal', 'relay-auth.db'];
-const DATABASES_OF_SNAPSHOT = {
-  'database.sqlite': 'relay.db',
-  'database.base': 'relay.db',
-  'database.wal': 'relay.db-wal',
-  'auth.sqlite': 'relay-auth.db',
-};
 
 const digest = (data: Buffer) => createHash('sha256').update(data).digest('hex').slice(0, 16);
 
@@ -48,20 +42,20 @@ export const uploadFact = (data: Buffer) => `upload ${digest(data)}`;
 
 /** Reads a copy of the database and its log, and so sees what a start after a crash would see. */
 export function readCell(root: string, scratch: string): Content {
-  const names = DATABASES_OF_CELL.map((name) => [name, name] as const);
-  copyInto(scratch, root, names);
+  fs.rmSync(scratch, { recursive: true, force: true });
+  fs.mkdirSync(scratch);
+  for (const name of DATABASES_OF_CELL)
+    if (fs.existsSync(join(root, name))) fs.copyFileSync(join(root, name), join(scratch, name));
   return readContent(root, scratch);
 }
 
 export function readSnapshot(folder: string, scratch: string): Content {
-  copyInto(scratch, folder, Object.entries(DATABASES_OF_SNAPSHOT));
-  const parts = fs.readdirSync(join(folder, 'files')).sort();
-  const input = Buffer.concat(parts.map((part) => fs.readFileSync(join(folder, 'files', part))));
-  execFileSync('tar', ['-xzpi', '-f', '-', '-C', scratch], { input });
+  fs.rmSync(scratch, { recursive: true, force: true });
+  execFileSync('sh', [join(folder, 'restore.sh'), scratch], { stdio: 'pipe' });
   return readContent(scratch, scratch);
 }
 
-/** What keeps a state from being sound and as `expected`. The `undecided` facts may be there or not. */
+/** What keeps a state from being whole and as `expected`. The `undecided` facts may be there or not. */
 export function departures(
   { facts: found, problems }: Content,
   expected: Facts,
@@ -90,16 +84,9 @@ export function* walk(root: string, directory = ''): Generator<[string, fs.Stats
   }
 }
 
-function copyInto(scratch: string, source: string, names: (readonly [string, string])[]): void {
-  fs.rmSync(scratch, { recursive: true, force: true });
-  fs.mkdirSync(scratch);
-  for (const [from, to] of names)
-    if (fs.existsSync(join(source, from))) fs.copyFileSync(join(source, from), join(scratch, to));
-}
-
 function readContent(root: string, databases: string): Content {
-  const { findings, rows, documents } = withDatabase(join(databases, 'relay.db'), (db) => ({
-    findings: column(db, 'PRAGMA integrity_check').filter((finding) => finding !== 'ok'),
+  const { faults, rows, documents } = withDatabase(join(databases, 'relay.db'), (db) => ({
+    faults: column(db, 'PRAGMA integrity_check').filter((fault) => fault !== 'ok'),
     rows: column(db, ROW_FACTS),
     documents: db
       .prepare<[], StoredDocument>(
@@ -117,7 +104,7 @@ function readContent(root: string, databases: string): Content {
     facts: new Set([...rows, ...logins, ...fileFacts(root)]),
     documents,
     problems: [
-      ...findings.map((finding) => `fails the integrity check: ${finding}`),
+      ...faults.map((fault) => `fails the integrity check: ${fault}`),
       ...documents.filter(lacksFile).map(({ name }) => `has the row of ${name} without its file`),
     ],
   };

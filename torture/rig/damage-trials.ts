@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { filesOfDatabase, filesOfPart } from '../../src/engine/format/artifacts.js';
 import {
   type CurrentManifest,
   formatManifest,
@@ -9,7 +10,7 @@ import {
   parseManifest,
 } from '../../src/engine/format/manifest.js';
 import type { Answer } from '../../test/support/http.js';
-import { changeEverything } from './changes.js';
+import { changeEverything, writeFile } from './changes.js';
 import { about, departures, type Facts, walk } from './content.js';
 import { mutate } from './mutations.js';
 import type { Random } from './random.js';
@@ -21,7 +22,7 @@ export interface DamageResult {
   violations: string[];
 }
 
-/** Makes one sound specimen, and returns a trial that offers the server a damaged copy of it. */
+/** Makes one good specimen, and returns a trial that offers the server a damaged copy of it. */
 export type Specimen = (rig: Rig, random: Random) => Promise<() => Promise<DamageResult>>;
 
 /** Some bytes carry nothing, such as tar's padding and the manifest's white space. */
@@ -46,6 +47,13 @@ function acceptance(rig: Rig, facts: Facts): Omit<DamageResult, 'how'> {
 }
 
 async function takeSpecimen(rig: Rig, random: Random) {
+  await changeEverything(rig, random);
+  // So that the specimen has a keep list, a large file's pieces and a log of the database.
+  for (const name of ['a', 'b', 'c', 'd', 'e'])
+    writeFile(rig, `sessions/${name}`, name.repeat(999));
+  writeFile(rig, 'exports/large', random.word().repeat(800_000));
+  await rig.takeSnapshot();
+  rmSync(join(rig.cell.root, 'sessions/e'));
   await changeEverything(rig, random);
   return { facts: rig.content().facts, snapshot: await rig.takeSnapshot() };
 }
@@ -94,7 +102,7 @@ export const importArchive: Specimen = async (rig, random) => {
   await rig.deleteSnapshots([snapshot]);
 
   return async () => {
-    const { damaged, how } = random.oneIn(3) ? resealed(copy, random) : mutate(archive, random);
+    const { damaged, how } = random.oneIn(3) ? hashedAnew(copy, random) : mutate(archive, random);
     const answer = await rig.importSnapshot(damaged);
     const imported = (await rig.snapshots()).find(({ id }) => id === snapshot.id);
     if (!imported) return { ...refusal(answer, [400, 413]), how };
@@ -109,7 +117,7 @@ export const importArchive: Specimen = async (rig, random) => {
 };
 
 /** With the manifest's hashes made to fit, the damage reaches the readers of gzip and tar. */
-function resealed(folder: string, random: Random): ReturnType<typeof mutate> {
+function hashedAnew(folder: string, random: Random): ReturnType<typeof mutate> {
   const originals = new Map<string, Buffer>();
   const read = (file: string) => {
     const content = readFileSync(join(folder, file));
@@ -117,7 +125,8 @@ function resealed(folder: string, random: Random): ReturnType<typeof mutate> {
     return content;
   };
   const manifest = parseManifest(JSON.parse(read(MANIFEST_FILE).toString())) as CurrentManifest;
-  const artifact = random.pick(manifest.artifacts.parts.flatMap((part) => [part, part.index]));
+  const { parts, database } = manifest.artifacts;
+  const artifact = random.pick([...parts.flatMap(filesOfPart), ...filesOfDatabase(database)]);
   const { damaged, how } = mutate(read(artifact.file), random);
   artifact.sizeBytes = damaged.length;
   artifact.sha256 = createHash('sha256').update(damaged).digest('hex');
@@ -133,13 +142,13 @@ export const recoveryBundle: Specimen = async (rig, random) => {
   await changeEverything(rig, random);
   await succeeded(rig.http.post('/api/recovery'));
   const bundleFile = rig.bundleNames().at(-1) ?? '';
-  const sound = readFileSync(join(rig.bundles, bundleFile));
+  const whole = readFileSync(join(rig.bundles, bundleFile));
   // Without its receipt, the bundle has to show the damage by itself.
   rmSync(join(rig.bundles, `${bundleFile}.receipt.json`));
   await succeeded(rig.http.post('/api/recovery/drill', { bundleFile }));
 
   return async () => {
-    const { damaged, how } = mutate(sound, random);
+    const { damaged, how } = mutate(whole, random);
     writeFileSync(join(rig.bundles, bundleFile), damaged);
     const answer = await rig.http.post(`/api/recovery/${random.pick(['verify', 'drill'])}`, {
       bundleFile,

@@ -39,6 +39,7 @@ function look(rig: Rig): string[] {
 function isLitter(path: string): boolean {
   return (
     basename(path).startsWith(SCRATCH_PREFIX) ||
+    basename(path).startsWith('.removed-') ||
     path.endsWith('restore-journal.json') ||
     path.startsWith('tmp/') ||
     (path.startsWith('bundles/') && !/\.relay-recovery(\.receipt\.json)?$/.test(path))

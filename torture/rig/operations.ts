@@ -1,5 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { BackupSettings } from '../../src/engine/catalogue/settings-groups.js';
+import { removeDatabase } from '../../src/engine/sqlite/database-file.js';
 import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import { makeAllAutomatic } from '../../test/snapshots/catalogue.js';
 import type { Answer } from '../../test/support/http.js';
@@ -22,6 +24,10 @@ export interface Operation {
   among?: string;
   /** Waits for what it does by itself after a restart, and stops it. */
   finish?: () => Promise<void>;
+  /** For one that the start itself carries out: sets it up while the server is down. */
+  beforeStart?: () => void;
+  /** What else is wrong after a crash. */
+  check?: (answered: boolean) => Promise<string[]>;
 }
 
 export type Preparation = (rig: Rig, random: Random) => Promise<Operation>;
@@ -30,7 +36,7 @@ const SURVIVES_CLEAR = /^(login |(file|link|directory) (?!screenshots\/))/;
 const cleared = (facts: Facts) => [...facts].filter((fact) => SURVIVES_CLEAR.test(fact));
 
 /** Leaves exactly `count` snapshots, newest first, and a Cell that has changed since all of them. */
-async function startFrom(rig: Rig, random: Random, count: number): Promise<SnapshotDto[]> {
+export async function startFrom(rig: Rig, random: Random, count: number): Promise<SnapshotDto[]> {
   const listed = await rig.snapshots();
   const kept = listed.filter(({ status }) => status === 'completed').slice(0, count);
   await rig.deleteSnapshots(listed.filter((snapshot) => !kept.includes(snapshot)));
@@ -92,6 +98,32 @@ export const retention: Preparation = async (rig, random) => {
     async finish() {
       await pruned();
       await succeeded(keep(0));
+    },
+  };
+};
+
+/** The first start on a Cell whose snapshots and settings an earlier release kept in `relay.db`. */
+export const takeOver: Preparation = async (rig, random) => {
+  const snapshots = await startFrom(rig, random, 2);
+  await succeeded(rig.http.put('/api/snapshots/settings', { keepYearly: 7 }));
+  await rig.takeSnapshot();
+  return {
+    beforeStart() {
+      removeDatabase(join(rig.cell.root, 'relay-ops.db'));
+      for (const { id, filePath } of snapshots)
+        rig.sql(
+          `INSERT INTO snapshots (id, label, status, file_path, created_at) VALUES ('${id}', '', 'completed', '${filePath}', 1)`,
+        );
+    },
+    run: () => rig.http.get('/api/snapshots'),
+    async check() {
+      const { keepYearly } = await succeeded<BackupSettings>(
+        rig.http.get('/api/snapshots/settings'),
+      );
+      return [
+        ...(keepYearly === '7' ? [] : ['the settings are lost']),
+        ...rig.column('SELECT id FROM snapshots').map((id) => `${id} is still in Relay’s table`),
+      ];
     },
   };
 };

@@ -13,7 +13,7 @@ import { cellLayout } from '../../src/engine/cell-layout.js';
 import { withDatabase } from '../../src/engine/sqlite/database-file.js';
 import type { SnapshotDto, SnapshotListDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer, Http } from '../../test/support/http.js';
-import { serveProcess, type ServerProcess } from '../../test/support/process.js';
+import { serveProcess, type ServerProcess, type Variables } from '../../test/support/process.js';
 import { column, type Content, readCell, readSnapshot } from './content.js';
 import { Shim } from './shim.js';
 
@@ -72,7 +72,7 @@ export class Rig {
     return this.running.http;
   }
 
-  async start(): Promise<void> {
+  async start(variables: Variables = {}): Promise<void> {
     this.server = await serveProcess(this.cell.root, {
       ...this.shim.variables,
       TMPDIR: join(this.disk, 'tmp'),
@@ -80,7 +80,12 @@ export class Rig {
       RELAY_LOG_LEVEL: 'error',
       RELAY_RECOVERY_DESTINATION: this.bundles,
       RELAY_RECOVERY_KEY_FILE: join(this.directory, 'key'),
+      ...variables,
     });
+  }
+
+  async stop(): Promise<void> {
+    await this.server?.command.stop();
   }
 
   async kill(): Promise<void> {

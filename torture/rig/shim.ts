@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync, writeSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { withFile } from '../../src/engine/io/blocks.js';
 import type { Variables } from '../../test/support/process.js';
@@ -25,15 +25,21 @@ export interface FaultReport {
   struck?: string;
 }
 
+/** Returns the path of the library, which is made once in each `directory`. */
+export function compileLibrary(source: URL, directory: string): string {
+  const library = join(directory, `${basename(source.pathname)}.so`);
+  if (!existsSync(library))
+    execFileSync('cc', ['-shared', '-fPIC', '-o', library, fileURLToPath(source), '-ldl']);
+  return library;
+}
+
 /** Compiles shim.c and steers it, for the files under `root`. */
 export class Shim {
   readonly variables: Variables;
   private readonly control: string;
 
   constructor(directory: string, root: string) {
-    const library = join(directory, 'shim.so');
-    const source = fileURLToPath(new URL('shim.c', import.meta.url));
-    execFileSync('cc', ['-shared', '-fPIC', '-o', library, source, '-ldl']);
+    const library = compileLibrary(new URL('shim.c', import.meta.url), directory);
     this.control = join(directory, 'shim.control');
     writeFileSync(this.control, Buffer.alloc(END));
     this.variables = {

@@ -3,6 +3,7 @@ import type { Answer } from '../../test/support/http.js';
 import { type Facts, type StoredDocument, uploadFact } from './content.js';
 import { Random } from './random.js';
 import type { Rig } from './rig.js';
+import { until } from './until.js';
 
 export interface Write {
   facts: string[];
@@ -22,36 +23,16 @@ function contentOf(name: string): Buffer {
 
 const factsOf = (name: string) => [`document ${name}`, uploadFact(contentOf(name))];
 
-/** Three clients that upload, delete and log without end, and remember what they were told. */
-export class Traffic {
-  readonly writes: Write[] = [];
-  /** Answers that a healthy server does not give. */
-  readonly problems: string[] = [];
-  private readonly clients: Promise<void>[];
-  private stopped = false;
+/** What clients have sent, and what they were told. */
+export class Writes {
+  constructor(readonly writes: Write[] = []) {}
 
-  /** It deletes only earlier `documents`, so that no fact is written twice. */
-  constructor({ http }: Rig, documents: StoredDocument[], random: Random) {
-    const deletable = documents.filter(({ name }) => name.startsWith(PREFIX));
-    const upload = (name: string) =>
-      this.send('adds', factsOf(name), http.upload(name, contentOf(name)));
-    const log = (event: string) =>
-      this.send('adds', [`log ${event}`], http.post('/api/logs', { agentType: 'traffic', event }));
-    const remove = async () => {
-      const doomed = deletable.shift();
-      if (doomed)
-        await this.send('removes', factsOf(doomed.name), http.delete(`/api/uploads/${doomed.id}`));
-    };
-    this.clients = [
-      this.repeat(random.fork(), (word) => upload(`${PREFIX}${word}.bin`)),
-      this.repeat(random.fork(), log),
-      this.repeat(random.fork(), remove),
-    ];
-  }
-
-  async stop(): Promise<void> {
-    this.stopped = true;
-    await Promise.all(this.clients);
+  /** As it would stand had the server died at `time`. */
+  asOf(time: number): Writes {
+    const sent = this.writes.filter(({ sentAt }) => sentAt <= time);
+    return new Writes(
+      sent.map((write) => (write.answeredAt <= time ? write : { ...write, outcome: 'unanswered' })),
+    );
   }
 
   /**
@@ -69,6 +50,49 @@ export class Traffic {
       }
     }
     return [expected, undecided];
+  }
+}
+
+/** Three clients that upload, delete and log without end, and remember what they were told. */
+export class Traffic extends Writes {
+  /** Answers that a healthy server does not give. */
+  readonly problems: string[] = [];
+  private readonly clients: Promise<void>[];
+  private stopped = false;
+
+  /** It deletes only earlier `documents`, so that no fact is written twice. */
+  constructor({ http }: Rig, documents: StoredDocument[], random: Random) {
+    super();
+    const deletable = documents.filter(({ name }) => name.startsWith(PREFIX));
+    const upload = (name: string) =>
+      this.send('adds', factsOf(name), http.upload(name, contentOf(name)));
+    const log = (event: string) =>
+      this.send('adds', [`log ${event}`], http.post('/api/logs', { agentType: 'traffic', event }));
+    const remove = async () => {
+      const document = deletable.shift();
+      if (document)
+        await this.send(
+          'removes',
+          factsOf(document.name),
+          http.delete(`/api/uploads/${document.id}`),
+        );
+    };
+    this.clients = [
+      this.repeat(random.fork(), (word) => upload(`${PREFIX}${word}.bin`)),
+      this.repeat(random.fork(), log),
+      this.repeat(random.fork(), remove),
+    ];
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await Promise.all(this.clients);
+  }
+
+  acknowledgedSince(time: number): Promise<boolean> {
+    return until('a write to be acknowledged', () =>
+      this.writes.some(({ sentAt, outcome }) => outcome === 'acknowledged' && sentAt > time),
+    );
   }
 
   private async repeat(random: Random, write: (word: string) => Promise<void>): Promise<void> {

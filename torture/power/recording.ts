@@ -1,0 +1,105 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { listBackups } from '../rig/backups.js';
+import { examine, type History } from '../rig/examine.js';
+import type { Operation } from '../rig/operations.js';
+import type { Random } from '../rig/random.js';
+import { type Rig, succeeded } from '../rig/rig.js';
+import { compileLibrary } from '../rig/shim.js';
+import { Traffic } from '../rig/traffic.js';
+import { diskAfterCut, diskAtEnd, type Loss } from './crash.js';
+import { Disk, type Inode, readDisk } from './disk.js';
+import { parseTrace, type Trace } from './trace.js';
+
+/** One real run of an operation under traffic, from which any number of power cuts can be built. */
+export class Recording {
+  private constructor(
+    private readonly rig: Rig,
+    readonly trace: Trace,
+    private readonly history: History,
+  ) {}
+
+  /** Leaves the server dead. */
+  static async of(rig: Rig, operation: Operation, random: Random): Promise<Recording> {
+    const { facts: before, documents } = rig.content();
+    const backups = await listBackups(rig);
+    await rig.kill();
+    operation.beforeStart?.();
+    const inodes = new Map<number, Inode>();
+    const root = readDisk(rig.disk, inodes);
+    const file = join(rig.directory, 'trace');
+    writeFileSync(file, '');
+    const recorder = compileLibrary(new URL('recorder.c', import.meta.url), rig.directory);
+    await rig.start({ LD_PRELOAD: recorder, TORTURE_TRACE: file });
+
+    const traffic = new Traffic(rig, documents, random);
+    await traffic.acknowledgedSince(0);
+    const sentAt = performance.now();
+    await succeeded(operation.run());
+    const answeredAt = performance.now();
+    await traffic.acknowledgedSince(answeredAt);
+    await traffic.stop();
+    await rig.stop();
+
+    const trace = parseTrace(readFileSync(file), root, inodes);
+    assertComplete(trace, rig.disk);
+    return new Recording(rig, trace, { operation, before, backups, traffic, sentAt, answeredAt });
+  }
+
+  get answeredAt(): number {
+    return this.history.answeredAt;
+  }
+
+  /** The order of changes matters most where a name changes, a flush ends or an answer is given. */
+  pickTime(random: Random): number {
+    const { operation, sentAt, answeredAt, traffic } = this.history;
+    const { steps, flushes } = this.trace;
+    const answers = [answeredAt, ...traffic.writes.map((write) => write.answeredAt)];
+    const timesOf = (events: { time: number }[]) => events.map(({ time }) => time);
+    const names = timesOf(steps.filter(({ changesName }) => changesName));
+    const times = random.pick([names, names, timesOf(flushes), timesOf(steps), answers]);
+    const [from, to] = operation.beforeStart ? [0, sentAt] : [sentAt, answeredAt];
+    const within = times.filter((time) => time >= from && time <= to);
+    return random.pick(within.length > 0 ? within : times);
+  }
+
+  /**
+   * Starts the server on what a power cut at `time` leaves, and checks it against what had been answered.
+   * @param withoutFlush Flushes of the paths that it matches are taken out.
+   */
+  async cut(time: number, loss: Loss, random: Random, withoutFlush?: RegExp) {
+    const { rig, trace, history } = this;
+    const flushes = trace.flushes.filter(({ path }) => !withoutFlush?.test(path));
+    await rig.kill();
+    diskAfterCut({ ...trace, flushes }, time, loss, random).saveAs(rig.disk);
+    const step = trace.steps.findLast((step) => step.time <= time && step.changesName)?.what;
+    const answeredAt = history.answeredAt <= time ? history.answeredAt : Infinity;
+    try {
+      await rig.start();
+      await history.operation.finish?.();
+      const known = { ...history, answeredAt, traffic: history.traffic.asOf(time) };
+      return { step, ...(await examine(rig, known)) };
+    } catch (error) {
+      return { step, state: 'broken', problems: [String(error)] };
+    }
+  }
+
+  /** Puts the Cell back as the run left it, and serves it. */
+  async resume(): Promise<void> {
+    await this.rig.kill();
+    diskAtEnd(this.trace).saveAs(this.rig.disk);
+    await this.rig.start();
+    await this.history.operation.finish?.();
+  }
+}
+
+/** A call that passed the recorder by would be in no state. SQLite writes its index of the log through memory. */
+function assertComplete(trace: Trace, path: string): void {
+  const [replayed, real] = [diskAtEnd(trace), new Disk(readDisk(path))].map(
+    (disk) => new Map([...disk.files()].filter(([file]) => !file.endsWith('-shm'))),
+  ) as [Map<string, Buffer>, Map<string, Buffer>];
+  const differing = [...replayed.keys(), ...real.keys()].find(
+    (file) => !replayed.get(file)?.equals(real.get(file) ?? Buffer.from('absent')),
+  );
+  if (differing) throw new Error(`The trace does not account for ${differing}.`);
+}
