@@ -2,11 +2,9 @@ import type { Stats } from 'node:fs';
 import { lstat, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type CellLayout, SCRATCH_PREFIX } from '../engine/cell-layout.js';
+import { possiblePaths } from '../engine/document-files.js';
 import { ignoring } from '../engine/errors.js';
 import type { Document } from '../platform/database/entities/document.entity.js';
-
-/** The top-level directories in which Relay keeps the files of documents. */
-const DOCUMENT_DIRS = ['uploads', 'documents', 'outputs', 'screenshots'];
 
 const absent = ignoring('ENOENT', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP');
 
@@ -46,19 +44,14 @@ export async function fileBelow(
   return file?.stats.isFile() ? file : undefined;
 }
 
-/**
- * The stored path may date from before the Cell was moved or copied, so only its end is used:
- * from a document directory on, under the current root.
- */
 export async function locateFile(
   cell: CellLayout,
-  { filename, storagePath }: FileReference,
+  document: FileReference,
 ): Promise<StoredFile | undefined> {
-  const segments = segmentsOf(storagePath);
-  for (const [index, segment] of segments.entries()) {
-    if (!DOCUMENT_DIRS.includes(segment)) continue;
-    const file = await fileBelow(join(cell.root, segment), ...segments.slice(index + 1));
+  for (const path of possiblePaths(document)) {
+    const [directory = '', ...segments] = path.split('/');
+    const file = await fileBelow(join(cell.root, directory), ...segments);
     if (file) return file;
   }
-  return fileBelow(cell.uploads, filename);
+  return undefined;
 }

@@ -3,6 +3,7 @@ import { expect, it, jest } from '@jest/globals';
 import { SCRATCH_PREFIX } from '../../src/engine/cell-layout.js';
 import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
 import { cleanUp } from '../support/cleanup.js';
+import { jobHistory } from '../snapshots/catalogue.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
 import { DAY_MS, filesOf, insertDocument, writeAged } from './support.js';
@@ -51,7 +52,7 @@ it('runs daily, except in a Cell without any document', async () => {
     await eventually(async () => expect((await job()).nextRunAt - Date.now()).toBeGreaterThan(0));
   };
   writeAged(cell, 'uploads/orphan.txt', 2 * DAY_MS);
-  await eventually(() => expect(cell.read('.relay-ops/jobs.json')).toContain('upload-cleanup'));
+  await eventually(() => expect(jobHistory(cell, 'upload-cleanup')).toHaveProperty('enabledAt'));
 
   await letADayPass();
   expect(filesOf(cell)).toEqual(['orphan.txt']);

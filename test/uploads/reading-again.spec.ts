@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, it, jest } from '@jest/globals';
-import { SettingsStore } from '../../src/platform/database/settings.store.js';
+import { Settings } from '../../src/engine/catalogue/settings.js';
 import { ExtractionLimits } from '../../src/uploads/extraction/extraction-limits.js';
 import { Extractor } from '../../src/uploads/extraction/extractor.js';
 import { Ocr } from '../../src/uploads/extraction/ocr/ocr.js';
@@ -170,7 +170,7 @@ describeWithProgram('tesseract')('OCR', () => {
 
   it('names a language that is missing, and reads the photo once it can', async () => {
     await cell.server.app
-      .get(SettingsStore)
+      .get(Settings)
       .write(
         { languages: { key: 'documents.ocrLanguages', fallback: '' } },
         { languages: 'eng+no_such' },

@@ -1,5 +1,6 @@
-import Database from 'better-sqlite3';
+import type Database from 'better-sqlite3';
 import type { CellLayout } from '../../engine/cell-layout.js';
+import { reading } from '../../platform/database/reading.js';
 import type { Page } from '../../platform/http/paging.dto.js';
 import type { DocumentDto, DocumentQuery, ListedDocumentDto } from './document.dto.js';
 import { matchExpression, withIndex } from './search/search-index.js';
@@ -117,13 +118,4 @@ function prepareLoad(db: Database.Database): (id: string) => DocumentDto | undef
     const row = select.get(id);
     return row && { ...row, createdAt: time(row.createdAt), updatedAt: time(row.updatedAt) };
   };
-}
-
-function reading<T>(cell: CellLayout, work: (db: Database.Database) => T): T {
-  const db = new Database(cell.database, { readonly: true });
-  try {
-    return db.transaction(work)(db);
-  } finally {
-    db.close();
-  }
 }

@@ -98,7 +98,7 @@ export class DocumentReader {
       formats,
       // Relay stores a type with its parameters.
       charset: reading?.charset ?? charsetOfType(document.mimeType),
-      ocrLanguages: await this.ocrSettings.languages(),
+      ocrLanguages: this.ocrSettings.languages(),
       limits: this.limits,
     };
     return this.extractor.extract(job, signal);

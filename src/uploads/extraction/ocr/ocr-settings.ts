@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { SettingsStore } from '../../../platform/database/settings.store.js';
+import { Settings } from '../../../engine/catalogue/settings.js';
 import { ValidationFailure } from '../../../platform/http/validation.js';
 import type { DocumentSettingsDto } from './ocr-settings.dto.js';
 import { installedLanguages, missingFor } from './tesseract.js';
@@ -8,14 +8,14 @@ const SETTINGS = { languages: { key: 'documents.ocrLanguages', fallback: 'eng' }
 
 @Injectable()
 export class OcrSettings {
-  constructor(private readonly store: SettingsStore) {}
+  constructor(private readonly store: Settings) {}
 
-  async languages(): Promise<string> {
-    return (await this.store.read(SETTINGS)).languages;
+  languages(): string {
+    return this.store.read(SETTINGS).languages;
   }
 
   async describe(): Promise<DocumentSettingsDto> {
-    const [ocrLanguages, installed] = await Promise.all([this.languages(), installedLanguages()]);
+    const [ocrLanguages, installed] = [this.languages(), await installedLanguages()];
     const ocrNeeds = missingFor(ocrLanguages, installed) ?? null;
     return { ocrLanguages, installedOcrLanguages: installed, ocrNeeds };
   }
