@@ -23,6 +23,20 @@ class ManifestDto {
   capabilities?: string[];
 }
 
+class ProblemDto {
+  @ApiProperty({ example: 'tables/orders.yaml', description: 'From the plugin’s folder.' })
+  file!: string;
+
+  @ApiProperty({ type: String, nullable: true, example: 'columns[1].name' })
+  field!: string | null;
+
+  @ApiProperty({ example: 'is missing' })
+  message!: string;
+
+  @ApiProperty({ example: 'Add it.' })
+  advice!: string;
+}
+
 class PluginStateDto {
   @ApiProperty({
     example: 'bakery-kit',
@@ -44,10 +58,16 @@ class PluginStateDto {
 
   @ApiProperty({
     type: [String],
-    description: 'For each item that was skipped: its file, the field and the reason.',
+    description: 'For each file that was skipped: its name, the field and the reason.',
     example: ['tables/orders.yaml: columns[1].name: "day" is repeated'],
   })
   warnings!: string[];
+
+  @ApiProperty({
+    type: [ProblemDto],
+    description: 'The faults behind `error` and `warnings`, each with what to do about it.',
+  })
+  problems!: ProblemDto[];
 }
 
 class ItemIdsDto {

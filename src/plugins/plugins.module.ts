@@ -2,12 +2,13 @@ import { Module } from '@nestjs/common';
 import { PluginScanner } from './loading/plugin-scanner.js';
 import { PluginsController } from './plugins.controller.js';
 import { PluginsService } from './plugins.service.js';
+import { PluginFolders } from './registry/plugin-folders.js';
 import { PluginRegistry } from './registry/plugin-registry.js';
 import { ScaffoldController } from './scaffold/scaffold.controller.js';
 import { ScaffoldService } from './scaffold/scaffold.service.js';
 
 @Module({
   controllers: [PluginsController, ScaffoldController],
-  providers: [PluginScanner, PluginRegistry, PluginsService, ScaffoldService],
+  providers: [PluginScanner, PluginFolders, PluginRegistry, PluginsService, ScaffoldService],
 })
 export class PluginsModule {}

@@ -3,6 +3,8 @@
 // A tool gets its arguments as an object. It returns text, or any value that JSON can
 // hold. What it throws reaches the caller as the tool's error.
 
+import { isDeepStrictEqual } from "node:util";
+
 // Standard output carries the protocol, so console.log in a tool goes to standard error.
 globalThis.console = new console.Console(process.stderr);
 
@@ -16,8 +18,47 @@ function tool(definition, run) {
 
 const failure = (code, message) => ({ error: { code, message } });
 
+function typeOf(value) {
+  if (value === null) return "null";
+  if (Array.isArray(value)) return "array";
+  return Number.isInteger(value) ? "integer" : typeof value;
+}
+
+// Where a value breaks its schema's type, enum, minimum, maximum, required, properties,
+// additionalProperties or items. Any other rule is for the tool to check.
+function* faultsOf(value, schema, path) {
+  if (schema === false) yield `${path} is not allowed`;
+  if (typeOf(schema) !== "object") return;
+  const type = typeOf(value);
+  const types = [schema.type ?? type].flat();
+  if (!types.includes(type) && !(type === "integer" && types.includes("number"))) {
+    yield `${path} must be of type ${types.join(" or ")}`;
+  }
+  if (schema.enum && !schema.enum.some((choice) => isDeepStrictEqual(choice, value))) {
+    yield `${path} must be one of ${JSON.stringify(schema.enum)}`;
+  }
+  if (typeof value === "number") {
+    if (value < (schema.minimum ?? value)) yield `${path} must be at least ${schema.minimum}`;
+    if (value > (schema.maximum ?? value)) yield `${path} must be at most ${schema.maximum}`;
+  }
+  if (type === "array" && !schema.prefixItems) {
+    for (const [index, item] of value.entries()) yield* faultsOf(item, schema.items, `${path}[${index}]`);
+  }
+  if (type !== "object") return;
+  for (const key of Array.isArray(schema.required) ? schema.required : []) {
+    if (!Object.hasOwn(value, key)) yield `${path}.${key} is required`;
+  }
+  const properties = schema.properties ?? {};
+  const others = schema.patternProperties ? true : schema.additionalProperties;
+  for (const [key, item] of Object.entries(value)) {
+    yield* faultsOf(item, Object.hasOwn(properties, key) ? properties[key] : others, `${path}.${key}`);
+  }
+}
+
 async function callTool(name, args) {
-  if (!tools.has(name)) return failure(-32601, `Unknown tool: ${name}`);
+  if (!tools.has(name)) return failure(-32602, `Unknown tool: ${name}`);
+  const [fault] = faultsOf(args, tools.get(name).definition.inputSchema, "arguments");
+  if (fault) return failure(-32602, `Invalid arguments for ${name}: ${fault}`);
   try {
     const value = await tools.get(name).run(args);
     const text = typeof value === "string" ? value : JSON.stringify(value ?? null);
@@ -60,7 +101,12 @@ async function handle(line) {
     return send(null, failure(-32700, "Parse error"));
   }
   if (request?.constructor !== Object) return send(null, failure(-32600, "Invalid request"));
-  if ("id" in request) send(request.id, await answer(request));
+  if (!("id" in request)) return;
+  try {
+    send(request.id, await answer(request));
+  } catch (error) {
+    send(request.id, failure(-32603, String(error)));
+  }
 }
 
 let unfinished = "";

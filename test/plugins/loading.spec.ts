@@ -199,6 +199,8 @@ describeWithSamples('the plugins that ship with Relay', () => {
     const rows = () =>
       ['schedules', 'user_table_templates'].map((t) => cell.sql(`SELECT * FROM ${t}`));
     const before = rows();
+    // The samples hold none of Relay's code.
+    cell.write('plugins/echo-server/server.py', '');
     const { http } = await startCell({}, cell.root);
 
     const { plugins } = (await http.get('/api/plugins')).body;
@@ -210,6 +212,7 @@ describeWithSamples('the plugins that ship with Relay', () => {
         ...plugin,
         rootDir: cell.path('plugins', plugin.id),
         warnings: [],
+        problems: [],
       })),
     );
     expect(rows()).toEqual(before);

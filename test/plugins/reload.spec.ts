@@ -1,5 +1,5 @@
 import { chmodSync, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
-import { describe, expect, it } from '@jest/globals';
+import { beforeAll, describe, expect, it } from '@jest/globals';
 import { WriteGate } from '../../src/platform/database/write-gate.js';
 import { describeWithModes } from '../support/optional.js';
 import { OBEYING_MODES } from '../support/process.js';
@@ -170,6 +170,101 @@ describe('reloading plugins', () => {
     rmSync(cell.path('logs/plugins.log'));
     mkdirSync(cell.path('logs/plugins.log'));
     expect((await reload(cell)).status).toBe(200);
+  });
+});
+
+describe('a plugin with a mistake', () => {
+  let cell;
+  beforeAll(async () => {
+    cell = await startCell();
+  });
+  const plugins = async () => (await cell.http.get('/api/plugins')).body.plugins;
+  async function installPaused() {
+    rmSync(cell.path('plugins'), { recursive: true, force: true });
+    installExamplePlugin(cell, 'kit');
+    await reload(cell);
+    cell.sql(`UPDATE schedules SET status = 'paused', firing_count = 7`);
+  }
+
+  it.each([
+    ['plugin.yaml', 'id: [', null, /line 1/, /valid YAML/],
+    ['plugin.yaml', manifest('bakery-kit', { nmae: 'Kit' }), 'nmae', /not a known key/, /spelling/],
+    ['plugin.yaml', manifest('bakery-kit', { version: undefined }), 'version', /missing/, /Add it/],
+    ['plugin.yaml', manifest('bakery-kit', { apiVersion: '9.9' }), 'apiVersion', /is 9.9/, /0.46/],
+    [
+      'schedules/evening-plan.yaml',
+      schedule({ interval: '1h', name: 7 }),
+      'name',
+      /string/,
+      /quotes/,
+    ],
+  ])(
+    'in %s keeps its schedule’s state, and says what to do (%#)',
+    async (file, text, field, message, advice) => {
+      await installPaused();
+      cell.write(`plugins/kit/${file}`, text);
+
+      const [{ problems, warnings }] = await plugins();
+      expect(problems).toEqual([
+        {
+          file,
+          field,
+          message: expect.stringMatching(message),
+          advice: expect.stringMatching(advice),
+        },
+      ]);
+      expect(warnings.at(-1)).toContain('are kept');
+
+      await reload(cell);
+      installExamplePlugin(cell, 'kit');
+      expect((await plugins())[0]).toMatchObject({ status: 'loaded', warnings: [], problems: [] });
+      expect(cell.sql('SELECT status, firing_count AS n FROM schedules')).toEqual([
+        { status: 'paused', n: 7 },
+      ]);
+    },
+  );
+
+  it('does not keep what was removed beside it', async () => {
+    await installPaused();
+    cell.write('plugins/notes/todo.txt', '');
+    cell.write('plugins/kit/tables/sales.yaml', 'id: [');
+    rmSync(cell.path('plugins/kit/schedules'), { recursive: true });
+    await reload(cell);
+    expect(rowIds(cell)).toEqual(['plugin:bakery-kit:sales']);
+
+    rmSync(cell.path('plugins/kit'), { recursive: true });
+    await reload(cell);
+    expect(rowIds(cell)).toEqual([]);
+  });
+
+  it('keeps its rows also where it is not known whose folder it is', async () => {
+    await installPaused();
+    rmSync(cell.path('.relay-ops/plugin-folders.json'));
+    rmSync(cell.path('plugins/kit/plugin.yaml'));
+    await reload(cell);
+    expect(rowIds(cell)).toContain(SCHEDULE_ID);
+  });
+
+  it.each([
+    [undefined, null, /missing/],
+    ['{', null, /JSON/],
+    ['{"mcpServers":{"s":{"args":[]}}}', 'mcpServers.s.command', /missing/],
+    [
+      '{"mcpServers":{"s":{"command":"node","args":["${PLUGIN_DIR}/a.mjs"]}}}',
+      'mcpServers.s.args[0]',
+      /a.mjs/,
+    ],
+  ])('in its chat tools (%s) names the file and the field', async (text, field, message) => {
+    rmSync(cell.path('plugins'), { recursive: true, force: true });
+    cell.write('plugins/tools/plugin.yaml', manifest('tools', { kind: 'chat-tools' }));
+    if (text) cell.write('plugins/tools/.mcp.json', text);
+
+    expect(await plugins()).toMatchObject([
+      {
+        warnings: [expect.stringMatching(/^\.mcp\.json: /)],
+        problems: [{ file: '.mcp.json', field, message: expect.stringMatching(message) }],
+      },
+    ]);
   });
 });
 

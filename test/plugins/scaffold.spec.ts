@@ -141,7 +141,8 @@ for (const [language, program, failingBody] of [
       const inputSchema = {
         type: 'object',
         properties: { [AWKWARD]: { default: null, enum: [true, false, 'true'] } },
-        additionalProperties: false,
+        additionalProperties: true,
+        uniqueItems: false,
         examples: [JSON.parse('{"__proto__": {"a": 1}}'), ...samples],
       };
       const tools = ['class', 'import', 'tool', 'json', 'constructor'].map((name) => ({
@@ -160,8 +161,44 @@ for (const [language, program, failingBody] of [
       expect(listed.at(-1).inputSchema).toEqual({ type: 'object', properties: { any: {} } });
       const { content } = await client.callTool({ name: 'class', arguments: { text: AWKWARD } });
       expect(JSON.parse(content[0].text)).toEqual({ stub_for: 'class', args: { text: AWKWARD } });
-      await expect(client.callTool({ name: 'absent' })).rejects.toMatchObject({ code: -32601 });
+      await expect(client.callTool({ name: 'absent' })).rejects.toMatchObject({ code: -32602 });
       await expect(client.listPrompts()).rejects.toMatchObject({ code: -32601 });
+    });
+
+    it('refuses arguments that break the tool’s schema, and names the fault', async () => {
+      const properties = {
+        item: { type: 'string' },
+        kilos: { type: 'number', minimum: 0 },
+        shelves: { type: 'array', items: { enum: [1, 2] } },
+      };
+      const inputSchema = {
+        type: 'object',
+        properties,
+        required: ['item'],
+        additionalProperties: false,
+      };
+      const tools = [{ name: 'count', description: 'Counts.', inputSchema }];
+      await scaffold(spec(`${language}-strict`, { language, tools }));
+      const client = await connect(`${language}-strict`);
+      const call = (args) => client.callTool({ name: 'count', arguments: args });
+
+      for (const [args, fault] of [
+        [[], 'arguments must be of type object'],
+        [undefined, 'arguments.item is required'],
+        [{ item: 7 }, 'arguments.item must be of type string'],
+        [{ item: 'rye', kilos: true }, 'arguments.kilos must be of type number'],
+        [{ item: 'rye', kilos: -0.5 }, 'arguments.kilos must be at least 0'],
+        [{ item: 'rye', shelves: [2, true] }, 'arguments.shelves[1] must be one of'],
+        [{ item: 'rye', constructor: 1 }, 'arguments.constructor is not allowed'],
+      ] as const) {
+        await expect(call(args)).rejects.toMatchObject({
+          code: -32602,
+          message: expect.stringContaining(fault),
+        });
+      }
+      expect((await call({ item: 'rye', kilos: 3, shelves: [1] })).content[0].text).toContain(
+        'rye',
+      );
     });
 
     it('reports the failure of a body that was written in, and goes on', async () => {

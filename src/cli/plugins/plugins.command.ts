@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { ITEM_KINDS, pluginsDirectory } from '../../plugins/loading/plugin.js';
+import { describeProblem, hasBrokenTools } from '../../plugins/loading/problem-text.js';
 import type { PluginListDto, ReloadResultDto } from '../../plugins/plugin.dto.js';
 import { commandConfig } from '../command-config.js';
 import { print, printable, table } from '../output.js';
@@ -44,11 +45,14 @@ function describeList({ plugins }: PluginListDto): string {
     plugin.id,
     plugin.manifest.version,
     plugin.manifest.kind,
-    plugin.status,
+    hasBrokenTools(plugin) ? 'tools broken' : plugin.status,
     ...ITEM_KINDS.map((kind) => plugin[kind].length),
   ]);
   const head = ['id', 'version', 'kind', 'status', ...ITEM_KINDS].map((name) => name.toUpperCase());
-  return [table(head, rows), ...plugins.flatMap(problemsOf)].join('\n');
+  const remedies = plugins.flatMap(({ rootDir, problems }) =>
+    problems.map((problem) => printable(`In ${rootDir}/${describeProblem(problem)}`)),
+  );
+  return [table(head, rows), ...plugins.flatMap(problemsOf), ...remedies].join('\n');
 }
 
 function describeReload({ loaded, disabled }: ReloadResultDto): string {

@@ -58,5 +58,5 @@ export function parseFields<T>(schema: z.ZodType<T>, value: unknown): T {
   });
   const more = error.issues.length - issues.length;
   if (more > 0) issues.push(`and ${more} more`);
-  throw new CodedError('invalid', 'validation_failed', issues.join('; '));
+  throw new CodedError('invalid', 'validation_failed', issues.join('; '), { cause: error });
 }

@@ -2,7 +2,6 @@ import { join } from 'node:path';
 import { messageOf } from '../../engine/errors.js';
 import {
   findFile,
-  isReadFault,
   listFolders,
   listYamlFiles,
   readDefinition,
@@ -17,18 +16,25 @@ import {
   profileSchema,
   tableSchema,
 } from './item.schemas.js';
-import { type PluginItems, ROW_ID_PREFIX } from './plugin.js';
+import type { Manifest } from './manifest.schema.js';
+import { type ItemKind, type PluginItems, ROW_ID_PREFIX } from './plugin.js';
+import { SERVERS_FILE } from './problem-text.js';
+import { PluginFault, type Problem, problemsIn } from './problems.js';
 import { type PluginSchedule, scheduleSchema } from './schedule.schema.js';
+import { readToolServers } from './tool-servers.js';
 
 /** Loads the items of one plugin. One that is at fault becomes a warning, and the rest go on. */
 export class ItemLoader {
+  /** Where `load` was when it threw. */
+  currentFolder?: ItemKind;
   private readonly warnings: string[] = [];
+  private readonly problems: Problem[] = [];
   private readonly usableProfiles: Set<string>;
-  private unread?: 'items';
+  private readonly unread = new Set<ItemKind>();
 
   /** @param sharedProfiles Those that any plugin may name: Relay's and the user's. */
   constructor(
-    private readonly pluginId: string,
+    private readonly manifest: Manifest,
     private readonly rootDir: string,
     sharedProfiles: string[],
   ) {
@@ -36,7 +42,9 @@ export class ItemLoader {
   }
 
   load(): PluginItems {
-    const [inMemory, inRows] = [`${this.pluginId}/`, `${ROW_ID_PREFIX}${this.pluginId}:`];
+    const { id: pluginId, kind } = this.manifest;
+    if (kind === 'chat-tools') this.checkToolServers();
+    const [inMemory, inRows] = [`${pluginId}/`, `${ROW_ID_PREFIX}${pluginId}:`];
     const profiles = this.collect('profiles', listFolders, inMemory, readProfile);
     for (const { id } of profiles) this.usableProfiles.add(id);
     return {
@@ -51,28 +59,49 @@ export class ItemLoader {
         this.readSchedule(path),
       ),
       warnings: this.warnings,
-      unread: this.unread,
+      problems: this.problems,
+      unread: [...this.unread],
     };
   }
 
   private collect<Item extends { id: string }>(
-    folder: string,
+    folder: ItemKind,
     list: (directory: string) => string[],
     namespace: string,
     read: (path: string) => Item,
   ): Item[] {
+    this.currentFolder = folder;
     const items = new Map<string, Item>();
     for (const name of list(join(this.rootDir, folder))) {
       try {
         const item = read(join(this.rootDir, folder, name));
-        if (items.has(item.id)) throw new Error(`id: "${item.id}" is taken by an earlier file`);
+        if (items.has(item.id)) {
+          throw PluginFault.inField(
+            'id',
+            `"${item.id}" is taken by an earlier file`,
+            'Give it another id.',
+          );
+        }
         items.set(item.id, { ...item, id: namespace + item.id });
       } catch (error) {
-        if (isReadFault(error)) this.unread = 'items';
-        this.warnings.push(`${folder}/${name}: ${messageOf(error)}`);
+        this.unread.add(folder);
+        this.report(`${folder}/${name}`, error);
       }
     }
     return [...items.values()];
+  }
+
+  private checkToolServers(): void {
+    try {
+      readToolServers(this.rootDir);
+    } catch (error) {
+      this.report(SERVERS_FILE, error);
+    }
+  }
+
+  private report(file: string, error: unknown): void {
+    this.warnings.push(`${file}: ${messageOf(error)}`);
+    this.problems.push(...problemsIn(file, error));
   }
 
   private readBlueprint(path: string): Blueprint {
@@ -92,15 +121,23 @@ export class ItemLoader {
 
   private requireProfile(field: string, id: string | undefined): void {
     if (id === undefined || this.usableProfiles.has(id)) return;
-    throw new Error(
-      `${field}: "${id}" is no built-in profile, user profile or loaded profile of this plugin (${this.pluginId}/<id>)`,
+    throw PluginFault.inField(
+      field,
+      `"${id}" is no built-in profile, user profile or loaded profile of this plugin (${this.manifest.id}/<id>)`,
+      'Correct the name, or mend that profile first.',
     );
   }
 }
 
 function readProfile(directory: string): Profile {
   const path = findFile(directory, ['agent', 'profile'].flatMap(yamlNames));
-  if (!path) throw new Error('missing agent.yaml');
+  if (!path) {
+    throw new PluginFault('missing agent.yaml', {
+      field: null,
+      message: 'It has no agent.yaml',
+      advice: 'Add that file, or remove the folder.',
+    });
+  }
   const skill = findFile(directory, ['SKILL.md']);
   return { ...readDefinition(path, profileSchema), skill: skill && readText(skill) };
 }

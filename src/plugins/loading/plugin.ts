@@ -3,12 +3,14 @@ import type { CellLayout } from '../../engine/cell-layout.js';
 import { CodedError } from '../../engine/errors.js';
 import type { Blueprint, Profile, Table } from './item.schemas.js';
 import type { Manifest } from './manifest.schema.js';
+import type { Problem } from './problems.js';
 import type { PluginSchedule } from './schedule.schema.js';
 
 /** Marks the rows that plugins own. */
 export const ROW_ID_PREFIX = 'plugin:';
 
 export const ITEM_KINDS = ['profiles', 'blueprints', 'tables', 'schedules'] as const;
+export type ItemKind = (typeof ITEM_KINDS)[number];
 
 /** What a plugin brings, each item under its namespaced id. */
 export interface PluginItems {
@@ -16,10 +18,11 @@ export interface PluginItems {
   blueprints: Blueprint[];
   tables: Table[];
   schedules: PluginSchedule[];
-  /** One for each item that was skipped: its file, then the reason. */
+  /** One for each file that was skipped: its name, then the reason. */
   warnings: string[];
-  /** What the system failed to read. Without the manifest, even the plugin's id is unknown. */
-  unread?: 'manifest' | 'items';
+  problems: Problem[];
+  /** What did not load in full. Without the manifest, even the plugin's id is unknown. */
+  unread: ('manifest' | ItemKind)[];
 }
 
 export type Plugin = PluginItems & { id: string; manifest: Manifest; rootDir: string } & (

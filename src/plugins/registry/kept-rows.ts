@@ -1,11 +1,42 @@
-import { type Plugin, ROW_ID_PREFIX } from '../loading/plugin.js';
+import { basename } from 'node:path';
+import { type ItemKind, type Plugin, ROW_ID_PREFIX } from '../loading/plugin.js';
 
-export const ROWS_KEPT = 'Stored tables and schedules are kept until all files can be read';
+export const ROWS_KEPT = 'Stored tables and schedules are kept as they were until this is mended';
 
-/** Whether a row that no file defines may yet belong to a file that could not be read. */
-export function mayBeUnread(rowId: string, plugins: Plugin[]): boolean {
-  const owners = plugins.filter(({ id }) => rowId.startsWith(`${ROW_ID_PREFIX}${id}:`));
-  if (owners.length > 0) return owners.some(({ unread }) => unread !== undefined);
-  // A folder's name need not be its plugin's id.
-  return plugins.some(({ unread }) => unread === 'manifest');
+/** By plugin id, the folder in which it was last seen. */
+export type KnownFolders = Record<string, string>;
+
+/**
+ * The plugins whose faults may hide the file that defines a row. Only without any has the row's
+ * item been removed.
+ */
+export function keepersOf(
+  row: { id: string; kind: ItemKind },
+  plugins: Plugin[],
+  folders: KnownFolders,
+): Plugin[] {
+  const [pluginId = ''] = row.id.slice(ROW_ID_PREFIX.length).split(':');
+  const lastFolder = Object.hasOwn(folders, pluginId) ? folders[pluginId] : undefined;
+  // Of two folders with one id, the first has it.
+  const owner = plugins.find((plugin) => plugin.id === pluginId && isIdentified(plugin));
+  const suspects = plugins.filter(
+    (plugin) =>
+      !isIdentified(plugin) &&
+      (plugin.id === lastFolder || (!owner && (plugin.id === pluginId || !lastFolder))),
+  );
+  return owner?.unread.includes(row.kind) ? [owner, ...suspects] : suspects;
 }
+
+/** A folder without a valid manifest goes by its name, and keeps the id that it last had. */
+export function foldersOf(plugins: Plugin[], before: KnownFolders): KnownFolders {
+  const unidentified = plugins.filter((plugin) => !isIdentified(plugin)).map(({ id }) => id);
+  return Object.fromEntries([
+    ...plugins
+      .filter(isIdentified)
+      .reverse()
+      .map(({ id, rootDir }) => [id, basename(rootDir)] as const),
+    ...Object.entries(before).filter(([, folder]) => unidentified.includes(folder)),
+  ]);
+}
+
+const isIdentified = ({ unread }: Plugin) => !unread.includes('manifest');

@@ -7,6 +7,7 @@ import { WriteGate } from '../../platform/database/write-gate.js';
 import { PluginScanner } from '../loading/plugin-scanner.js';
 import { findPlugin, type Plugin } from '../loading/plugin.js';
 import { ROWS_KEPT } from './kept-rows.js';
+import { PluginFolders } from './plugin-folders.js';
 import { appendToPluginLog } from './plugin-log.js';
 import { storeRows } from './store-rows.js';
 
@@ -21,6 +22,7 @@ export class PluginRegistry implements OnApplicationBootstrap {
   constructor(
     private readonly config: AppConfig,
     private readonly scanner: PluginScanner,
+    private readonly folders: PluginFolders,
     private readonly gate: WriteGate,
     events: CellEvents,
   ) {
@@ -52,10 +54,6 @@ export class PluginRegistry implements OnApplicationBootstrap {
 
   private async load(): Promise<Plugin[]> {
     const plugins = await this.store(await this.scanner.scan());
-    for (const { rootDir, warnings } of plugins.filter(({ unread }) => unread)) {
-      this.logger.warn(`${rootDir}: ${ROWS_KEPT}`);
-      warnings.push(ROWS_KEPT);
-    }
     await appendToPluginLog(this.config.cell, plugins).catch((error: unknown) =>
       this.logger.warn(`The plugin log was not written: ${describeError(error)}`),
     );
@@ -64,8 +62,16 @@ export class PluginRegistry implements OnApplicationBootstrap {
 
   /** On a full disk the rows stay as they were, and the plugins that have any say so. */
   private async store(plugins: Plugin[]): Promise<Plugin[]> {
+    const folders = await this.folders.recall();
     try {
-      await this.gate.transaction((manager) => storeRows(manager, plugins));
+      const keepers = await this.gate.transaction((manager) =>
+        storeRows(manager, plugins, folders),
+      );
+      await this.folders.remember(plugins, folders);
+      for (const { rootDir, warnings } of keepers) {
+        this.logger.warn(`${rootDir}: ${ROWS_KEPT}`);
+        warnings.push(ROWS_KEPT);
+      }
     } catch (error) {
       if (toCodedError(error).code !== 'DISK_FULL') throw error;
       const warning = `Tables and schedules were not stored: ${describeError(error)}`;

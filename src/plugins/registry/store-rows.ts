@@ -4,24 +4,38 @@ import { Schedule } from '../../platform/database/entities/schedule.entity.js';
 import type { TimestampedEntity } from '../../platform/database/entities/timestamped.entity.js';
 import { UserTableTemplate } from '../../platform/database/entities/user-table-template.entity.js';
 import { nextFiring } from '../../platform/definitions/fields.js';
-import { type Plugin, ROW_ID_PREFIX } from '../loading/plugin.js';
-import { mayBeUnread } from './kept-rows.js';
+import { type ItemKind, type Plugin, ROW_ID_PREFIX } from '../loading/plugin.js';
+import { keepersOf, type KnownFolders } from './kept-rows.js';
 import { planRows } from './plan-rows.js';
 import { scheduleRows, templateRows } from './plugin-rows.js';
 
-/** Makes the plugin-owned rows match `plugins`. Where they do already, nothing is written. */
-export async function storeRows(manager: EntityManager, plugins: Plugin[]): Promise<void> {
-  const isKept = (id: string) => mayBeUnread(id, plugins);
-  await synchronize(manager, UserTableTemplate, plugins.flatMap(templateRows), isKept);
+/**
+ * Makes the plugin-owned rows match `plugins`. Where they do already, nothing is written.
+ *
+ * @returns The plugins for whose sake a row was kept that no file defines.
+ */
+export async function storeRows(
+  manager: EntityManager,
+  plugins: Plugin[],
+  folders: KnownFolders,
+): Promise<Set<Plugin>> {
+  const keepers = new Set<Plugin>();
+  const isKept = (kind: ItemKind) => (id: string) => {
+    const found = keepersOf({ id, kind }, plugins, folders);
+    for (const plugin of found) keepers.add(plugin);
+    return found.length > 0;
+  };
+  await synchronize(manager, UserTableTemplate, plugins.flatMap(templateRows), isKept('tables'));
   await synchronize(
     manager,
     Schedule,
     plugins.flatMap(scheduleRows),
-    isKept,
+    isKept('schedules'),
     ({ cronExpression }) => ({
       nextFireAt: nextFiring(cronExpression, new Date()),
     }),
   );
+  return keepers;
 }
 
 /** @param initial The columns that are set once, when a row is created. */
