@@ -164,7 +164,7 @@ describe('the log stream', () => {
     const cell = await startCell();
     const clients = await Promise.all(Array.from({ length: 20 }, () => connect(cell)));
     const reader = cell.server.app.get(LogReader);
-    const [batches, polls] = [jest.spyOn(reader, 'after'), jest.spyOn(reader, 'newestKeysAfter')];
+    const [batches, polls] = [jest.spyOn(reader, 'between'), jest.spyOn(reader, 'newestKeysAfter')];
 
     await eventually(() => expect(polls.mock.calls.length).toBeGreaterThan(1));
     expect(batches).not.toHaveBeenCalled();

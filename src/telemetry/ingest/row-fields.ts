@@ -6,7 +6,7 @@ import { Field, MustBe } from '../../platform/http/request-fields.js';
 const MAX_JSON_LENGTH = 250_000;
 
 /** The first check requires a time zone; the second, a day that the calendar has. */
-function toStoredTime(value: unknown): unknown {
+export function toStoredTime(value: unknown): unknown {
   return isRFC3339(value) && isISO8601(value, { strict: true })
     ? fromEpochSeconds(toEpochSeconds(new Date(value as string)))
     : value;

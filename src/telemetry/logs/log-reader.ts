@@ -4,6 +4,7 @@ import { DataSource } from 'typeorm';
 import type { AgentLog } from '../../platform/database/entities/agent-log.entity.js';
 import { rawConnection } from '../../platform/database/migrate.js';
 import { fromEpochSeconds } from '../../platform/database/time-column.js';
+import { boundsOf, hasBounds } from '../time-range.dto.js';
 import type { LogFilter } from './log.dto.js';
 
 /** A row as it is stored. Rowids give the order of insertion, which timestamps do not. */
@@ -29,12 +30,29 @@ export function toAgentLog({
   return { id, taskId, agentType, event, payload, timestamp: fromEpochSeconds(timestamp) };
 }
 
-function matching({ taskId, eventType }: LogFilter): string {
+function ofTaskAndEvent({ taskId, eventType }: LogFilter): string {
   // The plus keeps SQLite on the index of tasks, which is the more selective.
   if (taskId && eventType) return 'task_id = @taskId AND +event = @eventType';
   if (taskId) return 'task_id = @taskId';
   return eventType ? 'event = @eventType' : 'TRUE';
 }
+
+const IN_RANGE = 'timestamp BETWEEN @since AND @until';
+
+/** For a query that may go through the whole log. A timestamp is stored behind its payload. */
+function matching(filter: LogFilter): string {
+  const condition = ofTaskAndEvent(filter);
+  if (!hasBounds(filter)) return condition;
+  if (filter.taskId) return `${condition} AND +${IN_RANGE}`;
+  if (!filter.eventType) return IN_RANGE;
+  return `${condition} AND rowid IN (SELECT rowid FROM agent_logs WHERE ${IN_RANGE})`;
+}
+
+const parametersOf = ({ taskId, eventType, ...range }: LogFilter) => ({
+  taskId,
+  eventType,
+  ...boundsOf(range),
+});
 
 /**
  * The queries on the log. They bypass TypeORM, which knows no rowid and cannot hold several reads
@@ -56,14 +74,21 @@ export class LogReader {
 
   count(filter: LogFilter): number {
     const sql = `SELECT count(*) AS total FROM agent_logs WHERE ${matching(filter)}`;
-    return this.prepare<{ total: number }>(sql).get({ ...filter })?.total ?? 0;
+    return this.prepare<{ total: number }>(sql).get(parametersOf(filter))?.total ?? 0;
   }
 
   /** Without the timestamp, which is stored behind the payload. */
   newest(filter: LogFilter, limit: number, offset: number): Omit<LogKey, 'timestamp'>[] {
-    const sql = `SELECT rowid, id FROM agent_logs WHERE ${matching(filter)}
-                 ORDER BY rowid DESC LIMIT @limit OFFSET @offset`;
-    return this.prepare<Omit<LogKey, 'timestamp'>>(sql).all({ ...filter, limit, offset });
+    // The inner query needs only an index, however many rows it has to sort.
+    const sql = `SELECT rowid, id FROM agent_logs WHERE rowid IN (
+                   SELECT rowid FROM agent_logs WHERE ${matching(filter)}
+                   ORDER BY rowid DESC LIMIT @limit OFFSET @offset)
+                 ORDER BY rowid DESC`;
+    return this.prepare<Omit<LogKey, 'timestamp'>>(sql).all({
+      ...parametersOf(filter),
+      limit,
+      offset,
+    });
   }
 
   withIds(ids: string[]): StoredLog[] {
@@ -72,9 +97,18 @@ export class LogReader {
   }
 
   /** Lazy, so that a caller who has had enough leaves the rest unread. */
-  after(rowid: number, filter: LogFilter, limit: number): Iterable<StoredLog> {
-    const sql = `${ROWS} WHERE ${matching(filter)} AND rowid > @rowid ORDER BY rowid LIMIT @limit`;
-    return this.prepare<StoredLog>(sql).iterate({ ...filter, rowid, limit });
+  between(after: number, last: number, filter: LogFilter, limit: number): Iterable<StoredLog> {
+    const inRange = hasBounds(filter) ? `AND +${IN_RANGE}` : '';
+    const sql = `${ROWS} WHERE ${ofTaskAndEvent(filter)} ${inRange}
+                 AND rowid > @after AND rowid <= @last ORDER BY rowid LIMIT @limit`;
+    return this.prepare<StoredLog>(sql).iterate({ ...parametersOf(filter), after, last, limit });
+  }
+
+  /** The rowid that comes `rows` rows after `rowid`. */
+  ahead(rowid: number, rows: number): number | undefined {
+    const sql =
+      'SELECT rowid FROM agent_logs WHERE rowid > @rowid ORDER BY rowid LIMIT 1 OFFSET @rows';
+    return this.prepare<{ rowid: number }>(sql).get({ rowid, rows })?.rowid;
   }
 
   keyAt(rowid: number): LogKey | undefined {

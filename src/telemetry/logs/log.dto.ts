@@ -4,6 +4,7 @@ import { PageQuery } from '../../platform/http/paging.dto.js';
 import { FilterField, ReferenceField, TextField } from '../../platform/http/request-fields.js';
 import { ApiNullable } from '../../platform/http/response-fields.js';
 import { JsonTextField, TimeField } from '../ingest/row-fields.js';
+import { TimeRange } from '../time-range.dto.js';
 
 export class CreateLogDto {
   @ReferenceField()
@@ -31,7 +32,7 @@ export class LogDto implements AgentLog {
   @ApiProperty() timestamp!: Date;
 }
 
-export class LogFilter {
+export class LogFilter extends TimeRange {
   @FilterField('Only the rows of this task.')
   taskId?: string;
 

@@ -30,7 +30,7 @@ export class LogsController {
   @Get()
   @ApiOperation({ summary: 'List log rows, the last inserted first' })
   @ApiOkResponse({ type: [LogDto], headers: PAGE_HEADERS })
-  @ApiErrors({ 400: 'limit must not be less than 1' })
+  @ApiErrors({ 400: ['limit must not be less than 1', 'until must not be before since'] })
   history(@Query() query: LogHistoryQuery, @Res() response: Response): Promise<void> {
     return streamPage(response, this.logs.history(query));
   }

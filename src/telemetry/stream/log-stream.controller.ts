@@ -29,7 +29,8 @@ export class LogStreamController {
   @ApiOkResponse({
     description:
       'Each log row as an event, in the order of insertion. A failed query sends ' +
-      '`{"type":"error","message":"Database query failed"}`, and the stream goes on.',
+      '`{"type":"error","message":"Database query failed"}`, and the stream goes on. ' +
+      'With `resets=true`, an event named `reset` says that rows sent earlier may be gone.',
     content: { 'text/event-stream': { schema: { type: 'string' } } },
   })
   @ApiErrors({ 400: 'tail must be a whole number from 0 to 100000' })

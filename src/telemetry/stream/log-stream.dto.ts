@@ -1,5 +1,5 @@
 import { Transform } from 'class-transformer';
-import { IntegerField } from '../../platform/http/request-fields.js';
+import { ChoiceFilterField, IntegerField } from '../../platform/http/request-fields.js';
 import { LogFilter } from '../logs/log.dto.js';
 
 export class LogStreamQuery extends LogFilter {
@@ -9,4 +9,8 @@ export class LogStreamQuery extends LogFilter {
     description: 'Start with the last so many matching rows, not with the whole log.',
   })
   tail?: number;
+
+  /** Only on request: a client that parses the stream by hand would take such an event for a row. */
+  @ChoiceFilterField(['true', 'false'])
+  resets?: 'true' | 'false';
 }

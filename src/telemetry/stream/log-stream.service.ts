@@ -13,6 +13,7 @@ import { LogWatcher } from './log-watcher.js';
 
 const RETRY_MS = 2000;
 const QUERY_FAILED = encodeEvents([{ data: { type: 'error', message: 'Database query failed' } }]);
+const RESET = Buffer.from('event: reset\ndata: {}\n\n');
 
 @Injectable()
 export class LogStreamService {
@@ -41,7 +42,13 @@ export class LogStreamService {
         cursor ? this.timeline.carryOver(cursor) : this.startOf(query, lastEventId),
       );
       const startsAtTail = !cursor && query.tail !== undefined;
+      const era = cursor?.era ?? parseEventId(lastEventId)?.era;
       cursor = batch?.next ?? cursor;
+      if (query.resets === 'true' && batch && era !== undefined && era !== batch.next.era) {
+        yield RESET;
+        // A change may have passed meanwhile, which waiting for the next would miss.
+        if (batch.next.idle) continue;
+      }
       if (!batch) {
         yield QUERY_FAILED;
         await sleep(RETRY_MS, undefined, { signal });

@@ -97,6 +97,10 @@ export class LogTimeline implements OnApplicationBootstrap {
     if (era >= this.firstEra && era <= this.era) {
       return this.carryOver({ era, rowid: row.rowid, idle: true });
     }
+    // A gap below newer rows is what retention leaves. After a cut, new rows take the old numbers.
+    if (row.rowid < this.endAtStart && this.cuts.length === 0 && !this.reader.keyAt(row.rowid)) {
+      return Math.min(row.rowid, this.end);
+    }
     const atStart = { era: this.firstEra, rowid: Math.min(row.rowid, this.endAtStart) };
     return Math.min(this.carryOver(atStart), this.estimateCut(bookmark));
   }

@@ -1,14 +1,23 @@
-import { Body, Controller, Post } from '@nestjs/common';
-import { ApiOperation, ApiTags } from '@nestjs/swagger';
+import { Body, Controller, Get, Post, Query, Res } from '@nestjs/common';
+import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import type { Response } from 'express';
+import { ApiErrors } from '../../platform/http/api-errors.js';
+import { PAGE_HEADERS } from '../../platform/http/paging.dto.js';
+import { streamPage } from '../../platform/http/stream-page.js';
 import { BatchRoute } from '../ingest/batch-route.js';
 import { type Batch, BatchPipe, inFormOf } from '../ingest/batch.pipe.js';
+import { UsageFilter, UsageListQuery, UsageTotalsDto } from './usage-report.dto.js';
+import { UsageReportService } from './usage-report.service.js';
 import { CreateUsageDto, UsageDto } from './usage.dto.js';
 import { UsageService } from './usage.service.js';
 
 @ApiTags('Telemetry')
 @Controller('api/usage')
 export class UsageController {
-  constructor(private readonly usage: UsageService) {}
+  constructor(
+    private readonly usage: UsageService,
+    private readonly report: UsageReportService,
+  ) {}
 
   @Post()
   @ApiOperation({ summary: 'Record the tokens and cost of one run, or of a batch' })
@@ -22,5 +31,21 @@ export class UsageController {
     @Body(new BatchPipe(CreateUsageDto, 'usageDetails')) batch: Batch<CreateUsageDto>,
   ): Promise<UsageDto | UsageDto[]> {
     return inFormOf(batch, await this.usage.record(batch.rows));
+  }
+
+  @Get()
+  @ApiOperation({ summary: 'List runs, the last finished first' })
+  @ApiOkResponse({ type: [UsageDto], headers: PAGE_HEADERS })
+  @ApiErrors({ 400: 'until must not be before since' })
+  async list(@Query() query: UsageListQuery, @Res() response: Response): Promise<void> {
+    await streamPage(response, await this.report.list(query));
+  }
+
+  @Get('totals')
+  @ApiOperation({ summary: 'Sum up tokens and cost, in all and by day, model and project' })
+  @ApiOkResponse({ type: UsageTotalsDto })
+  @ApiErrors({ 400: 'until must not be before since' })
+  totals(@Query() filter: UsageFilter): Promise<UsageTotalsDto> {
+    return this.report.totals(filter);
   }
 }

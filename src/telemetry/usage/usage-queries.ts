@@ -1,0 +1,66 @@
+import type { CellLayout } from '../../engine/cell-layout.js';
+import { reading } from '../../platform/database/reading.js';
+import type { Page } from '../../platform/http/paging.dto.js';
+import type { UsageFilter, UsageSumDto, UsageTotalsDto } from './usage-report.dto.js';
+
+// Worker tasks: each may go through the whole ledger.
+
+/** With its times in seconds. */
+export type Selection = Omit<UsageFilter, 'since' | 'until'> & { since: number; until: number };
+
+const PROJECT = 'coalesce(u.project_id, (SELECT project_id FROM tasks WHERE id = u.task_id))';
+
+const FILTERS = {
+  projectId: PROJECT,
+  taskId: 'task_id',
+  modelId: 'model_id',
+  runtimeId: 'runtime_id',
+  status: 'status',
+} as const;
+
+const SUMS = `count(*) AS runs, count(*) - count(cost_micros) AS unpricedRuns,
+  total(input_tokens) AS inputTokens, total(output_tokens) AS outputTokens,
+  total(coalesce(total_tokens, coalesce(input_tokens, 0) + coalesce(output_tokens, 0))) AS totalTokens,
+  total(cost_micros) AS costMicros`;
+
+const COSTLIEST_FIRST = 'ORDER BY costMicros DESC, totalTokens DESC, 1';
+
+function matching(selection: Selection): string {
+  const conditions = Object.entries(FILTERS)
+    .filter(([field]) => selection[field as keyof typeof FILTERS] !== undefined)
+    .map(([field, column]) => `AND ${column} = @${field}`);
+  return `FROM usage_ledger u WHERE finished_at BETWEEN @since AND @until ${conditions.join(' ')}`;
+}
+
+export function listIds(
+  cell: CellLayout,
+  query: Selection & { limit: number; offset: number },
+): Page<string> {
+  return reading(cell, (db) => {
+    const column = <T>(sql: string) => db.prepare<object, T>(sql).pluck().all(query);
+    const [total = 0] = column<number>(`SELECT count(*) ${matching(query)}`);
+    const items = column<string>(
+      `SELECT id ${matching(query)} ORDER BY finished_at DESC, rowid DESC LIMIT @limit OFFSET @offset`,
+    );
+    return { items, total };
+  });
+}
+
+export function sumUp(cell: CellLayout, selection: Selection): UsageTotalsDto {
+  return reading(cell, (db) => {
+    const rows = <Row>(sql: string) => db.prepare<object, Row>(sql).all(selection);
+    const sums = `${SUMS} ${matching(selection)}`;
+    const [total] = rows(`SELECT ${sums}`) as [UsageSumDto];
+    return {
+      total,
+      byDay: rows(
+        `SELECT date(finished_at, 'unixepoch', 'localtime') AS day, ${sums} GROUP BY 1 ORDER BY 1`,
+      ),
+      byModel: rows(`SELECT model_id AS modelId, ${sums} GROUP BY 1 ${COSTLIEST_FIRST}`),
+      byProject: rows(
+        `SELECT *, (SELECT name FROM projects WHERE id = projectId) AS projectName
+         FROM (SELECT ${PROJECT} AS projectId, ${sums} GROUP BY 1) ${COSTLIEST_FIRST}`,
+      ),
+    };
+  });
+}
