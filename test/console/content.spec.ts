@@ -1,6 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
+import { manifest } from '../plugins/example-plugin.js';
 import { PROJECT_ROOT } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, MARKUP, openConsole } from './browser.js';
@@ -99,12 +100,15 @@ describeInChromium('a Cell’s content in the console', () => {
     );
     cell.write('plugins/bakery-kit/tables/bad.yaml', 'columns: 3');
     cell.write('plugins/unfinished/notes.txt', '');
+    cell.write('plugins/tools/plugin.yaml', manifest('tools', { kind: 'chat-tools' }));
     await ui.press('Reload');
 
     await ui.sees('tables/bad.yaml', ui.region('Bakery kit'));
-    expect(await ui.region('unfinished').getByRole('alert').innerText()).toBe(
-      'missing plugin.yaml',
+    expect(await ui.region('unfinished').getByRole('alert').innerText()).toMatch(
+      /plugin.yaml\s+The file is missing\s+Add it/,
     );
+    await ui.sees(cell.path('plugins/unfinished'), ui.region('unfinished'));
+    await ui.sees('tools broken', ui.region('tools'));
   });
 
   it('seeds and clears, with a snapshot first unless told otherwise', async () => {

@@ -5,6 +5,8 @@ import type { LogRow } from './types.js';
 
 export interface LogListener {
   onRow: (row: LogRow) => void;
+  /** Rows that came earlier may be gone from the log. */
+  onReset: () => void;
   /** Null once the stream is open. */
   onTrouble: (message: string | null) => void;
 }
@@ -14,9 +16,9 @@ type StreamEvent = LogRow | { type: 'error'; message: string };
 /** Follows the log, resuming after a break, until the returned function is called. */
 export function followLog(
   filter: { eventType: string; taskId: string; tail: number },
-  { onRow, onTrouble }: LogListener,
+  { onRow, onReset, onTrouble }: LogListener,
 ): () => void {
-  const path = withQuery('logs/stream', filter);
+  const path = withQuery('logs/stream', { ...filter, resets: 'true' });
   // The browser's own EventSource cannot send the token.
   const source = new EventSource(urlOf(path), {
     fetch: (_url, init) =>
@@ -25,6 +27,7 @@ export function followLog(
         throw error;
       }),
   });
+  source.addEventListener('reset', onReset);
   source.onopen = () => onTrouble(null);
   source.onmessage = ({ data }) => {
     const event = JSON.parse(data as string) as StreamEvent;

@@ -1,21 +1,21 @@
+import prettyBytes from 'pretty-bytes';
+import { contentApi } from '../api/content.js';
 import { api } from '../api/routes.js';
 import type { ListedDocument } from '../api/types.js';
-import { formatBytes } from '../format.js';
 import { useQuery } from '../state/use-query.js';
 import { ActionButton } from '../ui/button.js';
 import { Dialog, DialogButton, FormDialog } from '../ui/dialog.js';
-import { Badge, Loaded } from '../ui/feedback.js';
+import { Loaded } from '../ui/feedback.js';
 import type { Column } from '../ui/table.js';
 import { RelativeTime } from '../ui/time.js';
+import { EditDialog } from './edit-dialog.js';
+import { StateBadge } from './states.js';
 
 /** More would freeze the page while it is laid out. */
 const SHOWN_CHARACTERS = 100_000;
 
-function StateBadge({ status, extractedText }: ListedDocument) {
-  if (status === 'error') return <Badge tone="warn">Unreadable</Badge>;
-  if (status !== 'ready') return <Badge tone="info">Reading</Badge>;
-  return extractedText ? <Badge tone="good">Searchable</Badge> : <Badge tone="plain">Stored</Badge>;
-}
+/** In the unit of the upload limit, so that the largest file shows as 50 MB. */
+const formatSize = (bytes: number) => prettyBytes(bytes, { binary: true }).replace('iB', 'B');
 
 function DocumentText({ id }: { id: string }) {
   return (
@@ -32,7 +32,12 @@ function DocumentText({ id }: { id: string }) {
   );
 }
 
-function Actions({ id, originalName: name, extractedText }: ListedDocument) {
+function Actions(document: ListedDocument) {
+  const { id, originalName: name, extractedText } = document;
+  const readAgain = async () => {
+    await contentApi.documents.extract(id);
+    return `Reading “${name}” again.`;
+  };
   const remove = async () => {
     await api.documents.delete(id);
     return `Deleted “${name}”.`;
@@ -63,6 +68,19 @@ function Actions({ id, originalName: name, extractedText }: ListedDocument) {
         label={`Download ${name}`}
         action={() => api.documents.download(id)}
       />
+      <ActionButton
+        kind="quiet"
+        icon="undo"
+        label={`Extract the text of ${name} again`}
+        action={readAgain}
+      />
+      <DialogButton
+        kind="quiet"
+        label={`Edit ${name}`}
+        dialog={(close) => <EditDialog document={document} onClose={close} />}
+      >
+        Edit
+      </DialogButton>
       <DialogButton kind="quiet" icon="trash" label={`Delete ${name}`} dialog={confirmation} />
     </>
   );
@@ -84,6 +102,6 @@ export const DOCUMENT_COLUMNS: Column<ListedDocument>[] = [
   },
   { title: 'State', cell: (row) => <StateBadge {...row} /> },
   { title: 'Added', cell: ({ createdAt }) => <RelativeTime at={createdAt} /> },
-  { title: 'Size', kind: 'number', cell: ({ size }) => formatBytes(size) },
+  { title: 'Size', kind: 'number', cell: ({ size }) => formatSize(size) },
   { title: 'Actions', kind: 'buttons', cell: (row) => <Actions {...row} /> },
 ];

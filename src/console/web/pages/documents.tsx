@@ -2,8 +2,12 @@ import { api } from '../api/routes.js';
 import type { ListedDocument } from '../api/types.js';
 import { DOCUMENT_COLUMNS } from '../document/columns.js';
 import { DropZone } from '../document/drop-zone.js';
+import { OcrDialog } from '../document/ocr-dialog.js';
+import { StateLegend } from '../document/states.js';
 import { formatCount } from '../format.js';
 import { useQuery } from '../state/use-query.js';
+import '../styles/content-pages.css';
+import { DialogButton } from '../ui/dialog.js';
 import { Empty, Loaded } from '../ui/feedback.js';
 import { SearchBox } from '../ui/form.js';
 import { Card, Page } from '../ui/layout.js';
@@ -17,7 +21,15 @@ export function DocumentsPage() {
     documents.some(awaitsText) ? 1000 : 10_000,
   );
   return (
-    <Page title="Documents" note="The files of this Cell, searchable by name and by content.">
+    <Page
+      title="Documents"
+      note="The files of this Cell, searchable by name and by content."
+      actions={
+        <DialogButton dialog={(close) => <OcrDialog onClose={close} />}>
+          Scan languages
+        </DialogButton>
+      }
+    >
       <DropZone />
       <Card
         title={page.search ? 'Search results' : 'All documents'}
@@ -39,6 +51,7 @@ export function DocumentsPage() {
               <>
                 <Table columns={DOCUMENT_COLUMNS} rows={documents} keyOf={({ id }) => id} />
                 <Pager offset={page.offset} total={total} onOffset={setOffset} />
+                <StateLegend />
               </>
             )
           }

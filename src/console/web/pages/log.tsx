@@ -1,46 +1,56 @@
 import { useState } from 'preact/hooks';
-import type { LogRow } from '../api/types.js';
+import { formatCount } from '../format.js';
+import { History } from '../log/history.js';
+import { Lines } from '../log/lines.js';
+import { RetentionDialog } from '../log/retention-dialog.js';
 import { useDebounced } from '../state/use-debounced.js';
-import { KEPT_ROWS, useLog } from '../state/use-log.js';
+import { KEPT_ROWS, type LiveLog, useLog } from '../state/use-log.js';
+import '../styles/content-pages.css';
 import { Button } from '../ui/button.js';
-import { Badge, Empty, Notice, type Tone } from '../ui/feedback.js';
-import { SearchBox } from '../ui/form.js';
+import { DialogButton } from '../ui/dialog.js';
+import { Badge, Empty, Notice } from '../ui/feedback.js';
+import { Field, SearchBox } from '../ui/form.js';
 import { Page } from '../ui/layout.js';
 
-const SUMMARY_CHARACTERS = 300;
+const NO_RANGE = { since: '', until: '' };
 
-const clock = new Intl.DateTimeFormat(undefined, {
-  month: 'short',
-  day: '2-digit',
-  hour: '2-digit',
-  minute: '2-digit',
-  second: '2-digit',
-  hourCycle: 'h23',
-});
-
-function toneOf(event: string): Tone {
-  if (/error|fail/i.test(event)) return 'bad';
-  return /complete/i.test(event) ? 'good' : 'plain';
+/** The fields give a minute of the browser's time zone. */
+function instant(minute: string, seconds: string): string {
+  const time = new Date(`${minute}:${seconds}`);
+  return minute && time.getFullYear() >= 1000 ? time.toISOString() : '';
 }
 
-function Line({ timestamp, agentType, event, payload, taskId }: LogRow) {
-  const [open, setOpen] = useState(false);
+interface LiveRowsProps {
+  log: LiveLog;
+  text: string;
+  filtered: boolean;
+  onBrowse: () => void;
+}
+
+function LiveRows({ log: { rows, trouble, missed }, text, filtered, onBrowse }: LiveRowsProps) {
+  const browse = <Button onClick={onBrowse}>Browse the history</Button>;
+  const empty = trouble === null && (
+    <Empty icon="pulse" title={filtered ? 'No row matches' : 'The log is empty'}>
+      {filtered
+        ? 'New rows that match will appear here.'
+        : 'Rows appear as Relay writes them, or as they are sent to POST /api/logs.'}
+    </Empty>
+  );
   return (
-    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-      <summary>
-        <time dateTime={timestamp}>{clock.format(new Date(timestamp))}</time>
-        <span>
-          <Badge tone={toneOf(event)}>{event}</Badge>
-        </span>
-        <span>{agentType}</span>
-        <code>{payload?.slice(0, SUMMARY_CHARACTERS)}</code>
-      </summary>
-      {open && (
-        <pre>
-          {[taskId && `Task ${taskId}`, payload ?? 'No payload'].filter(Boolean).join('\n')}
-        </pre>
+    <>
+      {missed > 0 && (
+        <Notice tone="warn" action={browse}>
+          The pause skipped {formatCount(missed, 'row')}: only the last {KEPT_ROWS} are shown.
+        </Notice>
       )}
-    </details>
+      <Lines rows={rows} text={text} empty={empty} />
+      {rows.length === KEPT_ROWS && (
+        <div class="log-gap">
+          <span class="muted">Older rows are not shown here.</span>
+          {browse}
+        </div>
+      )}
+    </>
   );
 }
 
@@ -48,54 +58,77 @@ export function LogPage() {
   const [eventType, setEventType] = useState('');
   const [taskId, setTaskId] = useState('');
   const [text, setText] = useState('');
-  const [frozen, setFrozen] = useState<LogRow[]>();
-  const { rows, trouble } = useLog(useDebounced(eventType), useDebounced(taskId));
-
-  const wanted = text.toLowerCase();
-  const shown = (frozen ?? rows).filter(({ agentType, event, payload }) =>
-    [agentType, event, payload].some((part) => part?.toLowerCase().includes(wanted)),
-  );
-  const filtered = Boolean(eventType || taskId || text);
-  // The server applies these two, so a paused view would not answer to them.
-  const resuming = (set: (value: string) => void) => (value: string) => {
-    set(value);
-    setFrozen(undefined);
+  /** Set while the history is shown. */
+  const [range, setRange] = useState<typeof NO_RANGE>();
+  const filter = { eventType: useDebounced(eventType), taskId: useDebounced(taskId) };
+  const log = useLog(filter.eventType, filter.taskId);
+  const history = range && {
+    ...filter,
+    since: instant(range.since, '00'),
+    until: instant(range.until, '59'),
   };
+
+  const bound = (label: string, name: keyof typeof NO_RANGE) => (
+    <Field
+      label={label}
+      type="datetime-local"
+      max="9999-12-31T23:59"
+      value={range?.[name] ?? ''}
+      onChange={({ currentTarget }) =>
+        setRange({ ...NO_RANGE, ...range, [name]: currentTarget.value })
+      }
+    />
+  );
+  const liveControls = (
+    <>
+      {log.trouble === null && (
+        <Badge tone={log.paused ? 'plain' : 'good'}>
+          {log.paused ? 'Paused' : 'Live'}
+          {log.unseen > 0 && `, ${formatCount(log.unseen, 'new row')}`}
+        </Badge>
+      )}
+      <Button onClick={log.togglePause}>{log.paused ? 'Resume' : 'Pause'}</Button>
+    </>
+  );
 
   return (
     <Page
       title="Live log"
-      note={`What the agents write, newest first. The last ${KEPT_ROWS} rows stay here.`}
+      note="What the agents write, newest first. Choose a time to look back."
       actions={
         <>
-          {trouble === null && (
-            <Badge tone={frozen ? 'plain' : 'good'}>{frozen ? 'Paused' : 'Live'}</Badge>
+          {history ? (
+            <Button onClick={() => setRange(undefined)}>Back to live</Button>
+          ) : (
+            liveControls
           )}
-          <Button onClick={() => setFrozen(frozen ? undefined : rows)}>
-            {frozen ? 'Resume' : 'Pause'}
-          </Button>
+          <DialogButton dialog={(close) => <RetentionDialog onClose={close} />}>
+            Retention
+          </DialogButton>
         </>
       }
     >
-      {trouble && <Notice tone="bad">{trouble}</Notice>}
+      {!history && log.trouble && <Notice tone="bad">{log.trouble}</Notice>}
       <div class="card stack">
         <div class="filters">
           <SearchBox label="Text in these rows" onText={setText} />
-          <SearchBox label="Exact event" onText={resuming(setEventType)} />
-          <SearchBox label="Task id" onText={resuming(setTaskId)} />
+          <SearchBox label="Exact event" onText={setEventType} />
+          <SearchBox label="Task id" onText={setTaskId} />
         </div>
-        <div class="log" role="log" aria-label="Log rows" aria-live="off">
-          {shown.map((row) => (
-            <Line key={row.id} {...row} />
-          ))}
-          {shown.length === 0 && trouble === null && (
-            <Empty icon="pulse" title={filtered ? 'No row matches' : 'The log is empty'}>
-              {filtered
-                ? 'New rows that match will appear here.'
-                : 'Rows appear as Relay writes them, or as they are sent to POST /api/logs.'}
-            </Empty>
-          )}
+        <div class="time-range">
+          {bound('From', 'since')}
+          {bound('Until', 'until')}
         </div>
+        {history ? (
+          <History key={JSON.stringify(history)} filter={history} text={text} />
+        ) : (
+          <LiveRows
+            log={log}
+            text={text}
+            filtered={Boolean(eventType || taskId || text)}
+            onBrowse={() => setRange(NO_RANGE)}
+          />
+        )}
       </div>
     </Page>
   );
