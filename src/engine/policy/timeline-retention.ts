@@ -1,0 +1,58 @@
+import { endOf, type Span } from './timeline-ranges.js';
+
+const HOUR_MS = 3600_000;
+const YOUNGEST_CHAIN_MS = 5000;
+/** Bounds what a restore has to replay. */
+const MAX_SEGMENT_BYTES = 512 * 1024 * 1024;
+
+export interface TimelineLimits {
+  windowMs: number;
+  /** 0 is no cap. */
+  maxBytes: number;
+}
+
+export interface KeptChain {
+  spans: Span[];
+  bytes: number;
+  damage?: { foundAt: number };
+}
+
+/**
+ * Only whole chains go, so a chain must stay small beside both limits. One in which nothing has
+ * happened goes on for as long as that lasts.
+ */
+export function isDueForNewBase(
+  chain: { ageMs: number; moments: number; segmentBytes: number },
+  { windowMs, maxBytes }: TimelineLimits,
+): boolean {
+  if (chain.moments < 2 || chain.ageMs < YOUNGEST_CHAIN_MS) return false;
+  return (
+    chain.ageMs >= Math.min(HOUR_MS, windowMs / 4) ||
+    chain.segmentBytes >= Math.min(MAX_SEGMENT_BYTES, (maxBytes || Infinity) / 8)
+  );
+}
+
+/**
+ * The chains to remove: those that ended before the window, and then the oldest until the rest
+ * fits the cap. The cap never takes the newest.
+ * @param chains Oldest first.
+ */
+export function planChainRemovals<Chain extends KeptChain>(
+  chains: Chain[],
+  { windowMs, maxBytes }: TimelineLimits,
+  now: number,
+): { expired: Chain[]; overCap: Chain[] } {
+  // A chain that damage has emptied stays for a while too, so that its loss is seen.
+  const lastUse = (chain: Chain) =>
+    chain.spans.length > 0 ? endOf(chain) : (chain.damage?.foundAt ?? -Infinity);
+  const expired = chains.filter((chain) => lastUse(chain) < now - windowMs);
+  const rest = chains.filter((chain) => !expired.includes(chain));
+  let excess = rest.reduce((sum, { bytes }) => sum + bytes, 0) - (maxBytes || Infinity);
+  const overCap: Chain[] = [];
+  for (const chain of rest.slice(0, -1)) {
+    if (excess <= 0) break;
+    overCap.push(chain);
+    excess -= chain.bytes;
+  }
+  return { expired, overCap };
+}

@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { ignoring } from '../errors.js';
+import type { Core } from '../facade/core.js';
+import type { Progress } from '../progress.js';
+import { type Chain, CHAIN_GONE, listChains, recordDamage, usingChain } from './chains.js';
+import { timelineTasks } from './tasks.js';
+
+const CHECKED = 'timeline.checked';
+const checkedSchema = z.record(z.string(), z.object({ at: z.number(), bytes: z.number() }));
+/** No chain, and no file of a base, is trusted for longer. */
+const TRUSTED_MS = 24 * 3600_000;
+
+/** Verifies chains, and ends their ranges where they are damaged. */
+export class ChainChecks {
+  private trusted = { since: 0, files: new Set<string>() };
+
+  constructor(private readonly core: Core) {}
+
+  /** @param skip Files of its base that need no reading. Those that it finds good are added. */
+  async check(chain: Chain, progress: Progress, skip = new Set<string>()): Promise<boolean> {
+    const { cell, workers, log } = this.core;
+    if (chain.spans.length === 0) return false;
+    const found = await usingChain(cell, chain, async () => {
+      const run = timelineTasks(workers);
+      const { damage, verifiedFiles } = await run(
+        'verifyChain',
+        cell,
+        chain,
+        [...skip],
+        progress.handle,
+      );
+      for (const file of verifiedFiles) skip.add(file);
+      if (damage) await recordDamage(chain, { ...damage, foundAt: Date.now() });
+      return damage;
+    }).catch(ignoring(CHAIN_GONE));
+    if (found) log.warn(`Chain ${chain.name}: ${found.problem}`);
+    return found !== undefined;
+  }
+
+  /** Of the chains that have grown or have waited a day, the one that has waited longest. */
+  async checkInTurn(): Promise<void> {
+    const { cell, state, operations } = this.core;
+    const [now, chains] = [Date.now(), await listChains(cell)];
+    const checked = state.get(CHECKED, checkedSchema) ?? {};
+    const waited = ({ name }: Chain) => Math.abs(now - (checked[name]?.at ?? 0));
+    const [next] = chains
+      .filter(
+        (chain) => waited(chain) > TRUSTED_MS || checked[chain.name]?.bytes !== chain.durableBytes,
+      )
+      .sort((a, b) => waited(b) - waited(a));
+    if (!next) return;
+    if (Math.abs(now - this.trusted.since) > TRUSTED_MS)
+      this.trusted = { since: now, files: new Set() };
+    await operations.track('timeline-verify', null, (progress) =>
+      this.check(next, progress, this.trusted.files),
+    );
+    checked[next.name] = { at: now, bytes: next.durableBytes };
+    await state.set(CHECKED, Object.fromEntries(chains.map(({ name }) => [name, checked[name]])));
+  }
+}

@@ -1,0 +1,73 @@
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { ignoring } from '../errors.js';
+import type { Core } from '../facade/core.js';
+import { sweepScratch } from '../io/durable.js';
+import { endOf } from '../policy/timeline-ranges.js';
+import { planChainRemovals } from '../policy/timeline-retention.js';
+import { readHead, SEGMENT_FILE } from './chain-head.js';
+import { ChainSizes } from './chain-sizes.js';
+import {
+  type ChainPlace,
+  ifUnused,
+  listChainPlaces,
+  listChains,
+  removeChain,
+  timelineFolder,
+} from './chains.js';
+import { timelineTasks } from './tasks.js';
+import { limitsOf, readTimelineSettings } from './timeline-settings.js';
+
+/** The end of the newest chain that was removed for the cap's sake. */
+const CUT_FOR_CAP = 'timeline.cutForCap';
+
+/** The chains on the disk: what they cost, and which of them stay. */
+export class ChainStore {
+  private readonly sizes = new ChainSizes();
+
+  constructor(private readonly core: Core) {}
+
+  /** Oldest first. */
+  async list() {
+    return this.sizes.of(await listChains(this.core.cell));
+  }
+
+  /** Whether the cap has cost a moment since `time`. */
+  wasCutSince(time: number): boolean {
+    return (this.core.state.get(CUT_FOR_CAP, z.number()) ?? -Infinity) > time;
+  }
+
+  /** Brings the heads of chains whose follower was killed, or lost its power, up to date. */
+  async mend(): Promise<void> {
+    const { cell, workers } = this.core;
+    for (const place of await listChainPlaces(cell)) {
+      if (await hasUnlistedRecords(place))
+        await ifUnused(cell, place, () => timelineTasks(workers)('rebuildHead', place.folder));
+    }
+  }
+
+  /** For the server alone, while it is not starting a chain. One that is in use stays until the next time. */
+  async tidy(): Promise<void> {
+    const { cell, settings, state } = this.core;
+    const places = await listChainPlaces(cell);
+    await sweepScratch(timelineFolder(cell));
+    if (places.length === 0) return;
+    await this.mend();
+    const chains = await this.list();
+    const limits = limitsOf(readTimelineSettings(settings));
+    const { expired, overCap } = planChainRemovals(chains, limits, Date.now());
+    const unfinished = places.filter(({ name }) => !chains.some((chain) => chain.name === name));
+    for (const place of [...unfinished, ...expired]) await removeChain(cell, place);
+    for (const chain of overCap) {
+      if ((await removeChain(cell, chain)) && chain.spans.length > 0)
+        await state.set(CUT_FOR_CAP, endOf(chain));
+    }
+  }
+}
+
+async function hasUnlistedRecords({ folder }: ChainPlace): Promise<boolean> {
+  const head = await readHead(folder);
+  const segment = await stat(join(folder, SEGMENT_FILE)).catch(ignoring('ENOENT'));
+  return !head?.rebuilt && (segment?.size ?? 0) > (head?.durableBytes ?? 0);
+}

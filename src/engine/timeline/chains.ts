@@ -1,0 +1,144 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { CellLayout } from '../cell-layout.js';
+import { CodedError } from '../errors.js';
+import { listSnapshotFolders, removeSnapshotFolder } from '../format/folders.js';
+import { listDirectory, writeJsonDurably } from '../io/durable.js';
+import { FileLock } from '../io/file-lock.js';
+import { readJsonIfValid } from '../io/json-file.js';
+import { pathExists } from '../io/path-exists.js';
+import { type ChainHead, readHead, SEGMENT_FILE } from './chain-head.js';
+
+const CHAIN_NAME = /^(\d{8,})-[0-9a-f-]{36}$/;
+const DAMAGE_FILE = 'damage.json';
+export const BASE_DIRECTORY = 'base';
+
+const damageSchema = z.object({
+  foundAt: z.int(),
+  problem: z.string(),
+  /** The last moment that can still be had, and its end in the segment file. Null if there is none. */
+  lastGood: z.object({ at: z.int(), end: z.int() }).nullable(),
+});
+export type Damage = z.infer<typeof damageSchema>;
+
+export interface ChainPlace {
+  name: string;
+  /** Higher is newer, whatever the clock did. */
+  sequence: number;
+  folder: string;
+}
+
+/** A hidden snapshot and the moments that continue from it. Damage has cut its head short. */
+export interface Chain extends ChainPlace, ChainHead {
+  baseFolder: string;
+  segmentFile: string;
+  /** Unlike `durableBytes`, with what lies past any damage. */
+  segmentBytes: number;
+  damage?: Damage;
+}
+
+/** Among the snapshots, to share their files by hard link; the dot keeps it out of their list. */
+export const timelineFolder = (cell: CellLayout) => join(cell.snapshots, '.timeline');
+
+/** Shared by the chain's follower and its readers; removing it needs the lock alone. */
+export const chainLease = (cell: CellLayout, name: string) => new FileLock(cell, `chain-${name}`);
+
+function placeOf(cell: CellLayout, name: string): ChainPlace {
+  return { name, sequence: parseInt(name, 10), folder: join(timelineFolder(cell), name) };
+}
+
+/** Oldest first, those without a moment included. */
+export async function listChainPlaces(cell: CellLayout): Promise<ChainPlace[]> {
+  return (await listDirectory(timelineFolder(cell)))
+    .filter((name) => CHAIN_NAME.test(name))
+    .map((name) => placeOf(cell, name))
+    .sort((a, b) => a.sequence - b.sequence);
+}
+
+export async function nextChainPlace(cell: CellLayout): Promise<ChainPlace> {
+  const sequence = ((await listChainPlaces(cell)).at(-1)?.sequence ?? 0) + 1;
+  return placeOf(cell, `${String(sequence).padStart(8, '0')}-${randomUUID()}`);
+}
+
+/** Oldest first. */
+export async function listChains(cell: CellLayout): Promise<Chain[]> {
+  const chains = await Promise.all((await listChainPlaces(cell)).map(readChain));
+  return chains.filter((chain) => chain !== undefined);
+}
+
+export async function readChain(place: ChainPlace): Promise<Chain | undefined> {
+  const { folder } = place;
+  const [head, damage, [base = 'missing']] = await Promise.all([
+    readHead(folder),
+    readJsonIfValid(join(folder, DAMAGE_FILE), damageSchema),
+    listSnapshotFolders(join(folder, BASE_DIRECTORY)),
+  ]);
+  if (!head || (head.moments === 0 && !damage)) return undefined;
+  return {
+    ...place,
+    ...(damage ? cutShort(head, damage) : head),
+    baseFolder: join(folder, BASE_DIRECTORY, base),
+    segmentFile: join(folder, SEGMENT_FILE),
+    segmentBytes: head.durableBytes,
+    damage,
+  };
+}
+
+function cutShort(head: ChainHead, { lastGood }: Damage): ChainHead {
+  const { at = 0, end = 0 } = lastGood ?? {};
+  const spans = head.spans
+    .filter(({ from }) => from <= at)
+    .map(({ from, to }) => ({ from, to: Math.min(to, at) }));
+  return { ...head, spans, lastMomentAt: at, durableBytes: end };
+}
+
+export function recordDamage(
+  { folder }: Pick<ChainPlace, 'folder'>,
+  damage: Damage,
+): Promise<void> {
+  return writeJsonDurably(join(folder, DAMAGE_FILE), damage);
+}
+
+export const CHAIN_GONE = 'TIMELINE_CHAIN_GONE';
+
+/** Keeps the chain from being removed while `work` runs. */
+export async function usingChain<T>(
+  cell: CellLayout,
+  { name, folder }: ChainPlace,
+  work: () => Promise<T>,
+): Promise<T> {
+  const lease = chainLease(cell, name);
+  const release = await lease.acquire('shared');
+  try {
+    if (pathExists(folder)) return await work();
+    lease.discard();
+    throw new CodedError('conflict', CHAIN_GONE, 'That part of the timeline has just expired.');
+  } finally {
+    release();
+  }
+}
+
+/** Runs `work` only if nobody follows or reads the chain. */
+export async function ifUnused(
+  cell: CellLayout,
+  { name }: ChainPlace,
+  work: () => Promise<unknown>,
+): Promise<boolean> {
+  const release = chainLease(cell, name).tryAcquire();
+  if (!release) return false;
+  try {
+    await work();
+    return true;
+  } finally {
+    release();
+  }
+}
+
+/** False if the chain is in use. */
+export function removeChain(cell: CellLayout, place: ChainPlace): Promise<boolean> {
+  return ifUnused(cell, place, async () => {
+    await removeSnapshotFolder(place.folder);
+    chainLease(cell, place.name).discard();
+  });
+}

@@ -1,0 +1,59 @@
+import { statSync } from 'node:fs';
+import { AUTH_DATABASE_FILE } from '../../cell-layout.js';
+import { withDatabase } from '../../sqlite/database-file.js';
+import type { ChangedEntries } from './changed-entries.js';
+import type { ContentRecorder } from './file-content.js';
+import type { KnownFile } from './known-files.js';
+
+const ATTRIBUTES = { type: 'file', mode: 0o600, mtimeUs: 0 } as const;
+
+/** The login database is small, so it is read whole, through SQLite, and recorded like a file. */
+export class AuthFollower {
+  private known?: KnownFile;
+  private recordedStamp?: string;
+
+  constructor(
+    private readonly path: string,
+    inBase: boolean,
+    private readonly contents: ContentRecorder,
+    private readonly changes: ChangedEntries,
+  ) {
+    if (inBase) this.known = { ...ATTRIBUTES, size: 0 };
+  }
+
+  hasNews(): boolean {
+    return this.stamp() !== this.recordedStamp;
+  }
+
+  async record(): Promise<void> {
+    if (!this.hasNews()) return;
+    this.recordedStamp = this.stamp();
+    const before = this.known;
+    const image = statSync(this.path, { throwIfNoEntry: false })?.size
+      ? withDatabase(this.path, (db) => db.serialize(), { readonly: true })
+      : undefined;
+    if (!image?.length) {
+      this.known = undefined;
+      if (before) this.changes.note(AUTH_DATABASE_FILE, before, undefined);
+      return;
+    }
+    const read = (position: number, length: number) => image.subarray(position, position + length);
+    const { content, changed } = await this.contents.record(
+      AUTH_DATABASE_FILE,
+      read,
+      image.length,
+      before,
+    );
+    this.known = { ...ATTRIBUTES, size: content.size, content };
+    if (changed) this.changes.note(AUTH_DATABASE_FILE, before, this.known);
+  }
+
+  /** An empty log counts as none, since merely reading the database makes one. */
+  private stamp(): string {
+    const stamps = ['', '-wal'].map((suffix) => {
+      const stats = statSync(this.path + suffix, { throwIfNoEntry: false });
+      return stats?.size ? `${stats.ino}:${stats.size}:${stats.mtimeMs}` : '';
+    });
+    return stamps.join(' ');
+  }
+}

@@ -1,0 +1,112 @@
+import type { Entry } from '../../archive/entry.js';
+import { FileWatch } from './file-watch.js';
+import type { KnownFile, KnownFiles } from './known-files.js';
+import type { LiveTree, Sight } from './live-tree.js';
+import type { Pace } from './pace.js';
+
+export function sameAttributes(known: KnownFile, live: Entry): boolean {
+  return (
+    known.type === live.type &&
+    known.size === live.size &&
+    known.mode === live.mode &&
+    known.mtimeUs === live.mtimeUs &&
+    known.target === live.target
+  );
+}
+
+interface Stamp {
+  /** Undefined for a file that could change again unnoticed. */
+  identity?: string;
+  listing?: bigint;
+}
+
+function stampOf(sight: Sight): Stamp {
+  if (typeof sight === 'string') return { identity: sight };
+  const { entry, stats } = sight;
+  return entry.type === 'directory'
+    ? { identity: `${stats.dev}:${stats.ino}`, listing: stats.ctimeNs }
+    : { identity: entry.target ?? entry.signature };
+}
+
+/** Finds the paths that may have changed: from events, and by looking wherever those can fail. */
+export class ChangeFinder {
+  /** To be read, whatever their times say. Whoever deals with one removes it. */
+  readonly suspects = new Set<string>();
+  readonly watch: FileWatch;
+  private readonly topStamps = new Map<string, Stamp>();
+  private lookTimes = [0, 0];
+
+  constructor(
+    private readonly tree: LiveTree,
+    private readonly known: KnownFiles,
+    private readonly pace: Pace,
+  ) {
+    this.watch = new FileWatch(tree.root);
+  }
+
+  /** Afterwards `suspects` holds every change from before the call that can be known without a scan. */
+  async look(): Promise<void> {
+    const { watch } = this;
+    await this.lookAtTops();
+    if (watch.overflowed) {
+      watch.overflowed = false;
+      await this.scan();
+    }
+    const named = [...watch.named].filter((path) => this.tree.mayCover(path));
+    watch.named.clear();
+    for (const path of named) this.suspects.add(path);
+    for (const path of named) await this.compare(path, 'deep');
+    for (const directory of [...watch.unwatched]) await this.compare(directory, 'shallow');
+  }
+
+  /** Compares the whole tree. This is what finds a write that makes no event, as through `mmap`. */
+  async scan(): Promise<void> {
+    for (const top of this.tree.tops) await this.compare(top, 'deep');
+  }
+
+  /**
+   * The root has no watch, which every write to the database would wake. A top-level directory
+   * that changes while its own watch says nothing, as on a network volume, is compared too.
+   */
+  private async lookAtTops(): Promise<void> {
+    const [lookBeforeLast = 0, lastLook = 0] = this.lookTimes;
+    this.lookTimes = [lastLook, performance.now()];
+    const changed: string[] = [];
+    for (const top of this.tree.tops) {
+      const [now, before] = [stampOf(this.tree.look(top)), this.topStamps.get(top)];
+      this.topStamps.set(top, now);
+      if (!now.identity || now.identity !== before?.identity) this.watch.named.add(top);
+      else if (now.listing !== before.listing) changed.push(top);
+    }
+    await this.watch.drain();
+    for (const top of changed) {
+      if (!this.watch.heardSince(top, lookBeforeLast)) this.watch.named.add(top);
+    }
+  }
+
+  /** @param depth `shallow` enters no subdirectory but a new one; `none` is such a subdirectory. */
+  private async compare(path: string, depth: 'deep' | 'shallow' | 'none'): Promise<void> {
+    const [sight, known] = [this.tree.look(path), this.known.get(path)];
+    if (sight === 'unreadable') return;
+    if (sight === 'absent') {
+      if (known) this.suspects.add(path);
+      this.watch.remove(path);
+      return;
+    }
+    const { entry, stats } = sight;
+    const wasHere = known?.inode === stats.ino;
+    if (known) known.inode = stats.ino;
+    const untouched =
+      entry.type !== 'file' || (entry.signature && entry.signature === known?.signature);
+    if (!known || !untouched || !sameAttributes(known, entry)) this.suspects.add(path);
+    if (entry.type !== 'directory' || (depth === 'none' && wasHere && !this.suspects.has(path)))
+      return;
+
+    this.watch.add(path);
+    const children = new Set([...this.tree.list(path), ...this.known.childrenOf(path)]);
+    for (const child of children) {
+      await this.compare(child, depth === 'deep' ? 'deep' : 'none');
+      await this.pace.step();
+    }
+  }
+}

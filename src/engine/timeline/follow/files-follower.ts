@@ -1,0 +1,88 @@
+import { parentOf, topDirectoryOf } from '../../archive/entry.js';
+import { ChangeFinder } from './change-finder.js';
+import type { ChangedEntries } from './changed-entries.js';
+import type { ContentRecorder } from './file-content.js';
+import { FileRecorder } from './file-recorder.js';
+import type { KnownFiles } from './known-files.js';
+import type { LiveTree } from './live-tree.js';
+import type { Pace } from './pace.js';
+
+/** Where the files of document rows lie. */
+const DOCUMENT_DIRS = ['uploads', 'documents'];
+
+export interface FileNews {
+  changed: boolean;
+  /** A file that a document row may name is gone. */
+  documentRemoved: boolean;
+  /** Such a file came and went without being read. */
+  documentMissed: boolean;
+}
+
+/** Brings the chain's files to the state of the live ones. */
+export class FilesFollower {
+  readonly finder: ChangeFinder;
+  private readonly recorder: FileRecorder;
+
+  constructor(
+    tree: LiveTree,
+    private readonly known: KnownFiles,
+    contents: ContentRecorder,
+    changes: ChangedEntries,
+    private readonly pace: Pace,
+  ) {
+    this.finder = new ChangeFinder(tree, known, pace);
+    this.recorder = new FileRecorder(tree, known, contents, changes, this.finder);
+  }
+
+  async hasNews(): Promise<boolean> {
+    await this.finder.look();
+    return this.finder.suspects.size > 0;
+  }
+
+  /** @param removals `later` keeps what is gone, for a database state that may still name it. */
+  async record(removals: 'now' | 'later'): Promise<FileNews> {
+    const { finder, known, recorder } = this;
+    const news = { changed: false, documentRemoved: false, documentMissed: false };
+    await finder.look();
+    const postponed: string[] = [];
+    for (const path of this.takeSuspects()) {
+      const parent = parentOf(path);
+      const reachable = parent === '' || known.get(parent)?.type === 'directory';
+      const outcome = reachable ? await recorder.record(path) : 'absent';
+      news.changed ||= outcome === 'changed';
+      if (outcome === 'absent') {
+        const isDocument = DOCUMENT_DIRS.includes(topDirectoryOf(path));
+        if (known.get(path)) {
+          news.changed = true;
+          news.documentRemoved ||= isDocument;
+          if (removals === 'now') recorder.remove(path);
+          else postponed.push(path);
+        } else news.documentMissed ||= isDocument;
+      }
+      await this.pace.step();
+    }
+    for (const path of postponed) finder.suspects.add(path);
+    return news;
+  }
+
+  /**
+   * With the directories above them, whose times change too, and each before what is in it. Then
+   * the other names of the hard links among them.
+   */
+  private *takeSuspects(): Generator<string> {
+    const { suspects } = this.finder;
+    const done = new Set<string>();
+    for (let round = 0; round < 2; round++) {
+      const paths = new Set<string>();
+      for (const suspect of suspects) {
+        if (done.has(suspect)) continue;
+        suspects.delete(suspect);
+        for (let path = suspect; path !== '' && !done.has(path); path = parentOf(path)) {
+          paths.add(path);
+          done.add(path);
+        }
+      }
+      yield* [...paths].sort();
+    }
+  }
+}

@@ -1,0 +1,93 @@
+import { hashPage, PAGE_HASH_BYTES } from '../../capture/page-hashes.js';
+import { readAt } from '../../io/blocks.js';
+import { PageEncoder, PageSum } from '../segment/page-changes.js';
+import type { SegmentWriter } from '../segment/segment-writer.js';
+import type { LiveLog } from './live-log.js';
+
+const CACHE_BYTES = 32 * 1024 * 1024;
+
+/** Knows, by their hashes, the pages that a replay of the chain gives, and writes what differs. */
+export class PageRecorder {
+  readonly sum = new PageSum();
+  pageCount: number;
+  /** Counts up the size of the pages that changed. */
+  changedBytes = 0;
+  private readonly written = new Set<number>();
+  /** The pages written last, oldest first. */
+  private readonly recent = new Map<number, Buffer>();
+  private readonly encoder: PageEncoder;
+  private readonly scratchHash = Buffer.alloc(PAGE_HASH_BYTES);
+  private hasUnwritten = false;
+
+  /** @param hashes Of the base's pages, in order. */
+  constructor(
+    private readonly log: LiveLog,
+    private readonly segment: SegmentWriter,
+    private hashes: Buffer,
+  ) {
+    this.pageCount = hashes.length / PAGE_HASH_BYTES;
+    this.encoder = new PageEncoder(log.pageSize);
+  }
+
+  async resize(pageCount: number): Promise<void> {
+    if (pageCount === this.pageCount) return;
+    await this.flush();
+    for (let number = pageCount + 1; number <= this.pageCount; number++) {
+      this.forget(number);
+      this.hashOf(number).fill(0);
+    }
+    const needed = pageCount * PAGE_HASH_BYTES;
+    if (needed > this.hashes.length) this.hashes = Buffer.concat([this.hashes], 2 * needed);
+    this.pageCount = pageCount;
+    this.hasUnwritten = true;
+  }
+
+  /** True if it is time to `flush`. `page` is kept only if the caller gives it away. */
+  record(number: number, page: Buffer, { keep }: { keep: boolean }): boolean {
+    if (this.isRecorded(number, page)) return false;
+    this.encoder.add(number, page, this.recent.get(number) ?? this.stillInDatabaseFile(number));
+    this.forget(number);
+    hashPage(page, this.hashOf(number), 0);
+    this.written.add(number);
+    this.sum.add(number, this.hashOf(number));
+    if (keep) this.remember(number, page);
+    this.changedBytes += page.length;
+    this.hasUnwritten = true;
+    return this.encoder.isFull;
+  }
+
+  async flush(): Promise<void> {
+    if (!this.hasUnwritten) return;
+    this.hasUnwritten = false;
+    await this.segment.append('pages', this.encoder.take(this.pageCount));
+  }
+
+  private hashOf(number: number): Buffer {
+    return this.hashes.subarray((number - 1) * PAGE_HASH_BYTES, number * PAGE_HASH_BYTES);
+  }
+
+  private isRecorded(number: number, page: Buffer): boolean {
+    hashPage(page, this.scratchHash, 0);
+    return this.scratchHash.equals(this.hashOf(number));
+  }
+
+  /** Until the next checkpoint, the database file often has the version that was recorded last. */
+  private stillInDatabaseFile(number: number): Buffer | undefined {
+    const { databaseFd, pageSize } = this.log;
+    const page = readAt(databaseFd, Buffer.allocUnsafe(pageSize), (number - 1) * pageSize);
+    return this.isRecorded(number, page) ? page : undefined;
+  }
+
+  private remember(number: number, page: Buffer): void {
+    this.recent.set(number, page);
+    if (this.recent.size * page.length <= CACHE_BYTES) return;
+    // Many at once, since a Map is slow to find its first key after many removals.
+    const oldest = [...this.recent.keys()].slice(0, this.recent.size / 4);
+    for (const key of oldest) this.recent.delete(key);
+  }
+
+  private forget(number: number): void {
+    this.recent.delete(number);
+    if (this.written.delete(number)) this.sum.add(number, this.hashOf(number), -1n);
+  }
+}

@@ -1,0 +1,55 @@
+import { dirname, join } from 'node:path';
+import { deriveSnapshot } from '../capture/derive.js';
+import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../cell-layout.js';
+import { isOwnFormat, manifestInvalid, type Provenance } from '../format/manifest.js';
+import { openSnapshot } from '../format/stored-snapshot.js';
+import { Progress, type ProgressHandle } from '../progress.js';
+import { type ChainFiles, planReplay } from './replay/plan.js';
+import { withReplay } from './replay/replay.js';
+
+export interface MomentRequest extends ChainFiles {
+  /** In epoch milliseconds. Without it, the last moment. */
+  at?: number;
+  /** An empty or new folder, which becomes the snapshot. The replay needs room beside it. */
+  folder: string;
+  id: string;
+  label?: string;
+  /** By default the base's. */
+  provenance?: Provenance;
+}
+
+/** Turns the last moment at or before a time into an ordinary snapshot. It needs no Cell. */
+export async function snapshotOfMoment(
+  { at, folder, id, label, provenance, ...chain }: MomentRequest,
+  progress: ProgressHandle,
+): Promise<{ momentAt: string }> {
+  const plan = planReplay(chain, at);
+  const momentAt = new Date(plan.moment.at).toISOString();
+  const { manifest } = await openSnapshot(chain.baseFolder);
+  if (!isOwnFormat(manifest)) throw manifestInvalid('is not that of a timeline’s base');
+  const line = provenance ?? manifest.provenance;
+  const auth = plan.entries.get(AUTH_DATABASE_FILE);
+  const entries = [...plan.entries].filter(([path]) => path !== AUTH_DATABASE_FILE);
+
+  await withReplay(plan, dirname(folder), new Progress(progress), (root) =>
+    deriveSnapshot(
+      {
+        id,
+        label: label?.trim() ? label : `Timeline at ${momentAt}`,
+        type: 'manual',
+        cellId: manifest.cellId,
+        time: new Date(),
+        provenance: line && { ...line, purpose: 'moment', momentAt },
+        base: chain.baseFolder,
+        folder,
+        database: join(root, DATABASE_FILE),
+        auth: auth && join(root, AUTH_DATABASE_FILE),
+        contentRoot: root,
+        changed: entries.flatMap(([path, entry]) => (entry ? { ...entry, path } : [])),
+        removed: entries.flatMap(([path, entry]) => (entry ? [] : path)),
+      },
+      progress,
+    ),
+  );
+  return { momentAt };
+}

@@ -1,0 +1,150 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { SaveRules } from '../capture/rules.js';
+import { readRules } from '../catalogue/save-rules.js';
+import { describeError } from '../errors.js';
+import type { Core } from '../facade/core.js';
+import { isDueForNewBase } from '../policy/timeline-retention.js';
+import { Progress } from '../progress.js';
+import type { ChainStore } from './chain-store.js';
+import { type ChainPlace, nextChainPlace, readChain, removeChain } from './chains.js';
+import { FollowerProcess } from './follower-process.js';
+import { takeBase } from './take-base.js';
+import { limitsOf, readTimelineSettings } from './timeline-settings.js';
+
+const TICK_MS = 1000;
+const TIDY_EVERY_MS = 10_000;
+const MAX_PAUSE_MS = 60_000;
+
+interface Following {
+  place: ChainPlace;
+  rules: SaveRules;
+  began: number;
+  follower: FollowerProcess;
+}
+
+/** In the server: keeps one follower at work while the timeline is on, and keeps the window. */
+export class Supervisor {
+  /** Why nothing is being recorded. */
+  failure?: string;
+  /** Since when it has been trying to record a first moment. */
+  startingSince?: number;
+  private current?: Following;
+  private attempt = new Progress();
+  private failures = { count: 0, at: -Infinity };
+  private tidiedAt = -Infinity;
+  private wakeUp = new AbortController();
+  private stopped = false;
+  private readonly running: Promise<void>;
+
+  constructor(
+    private readonly core: Core,
+    private readonly store: ChainStore,
+    private readonly onMoment: () => void,
+  ) {
+    this.running = this.run();
+  }
+
+  get isFollowing(): boolean {
+    return this.current !== undefined;
+  }
+
+  /** Acts on the settings now, and not at the next tick. */
+  reconsider(): void {
+    if (!readTimelineSettings(this.core.settings).enabled) this.attempt.cancel();
+    this.failures.count = 0;
+    this.failure = undefined;
+    this.tidiedAt = -Infinity;
+    this.wakeUp.abort();
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.attempt.cancel();
+    this.wakeUp.abort();
+    await this.running;
+  }
+
+  private async run(): Promise<void> {
+    while (!this.stopped) {
+      this.wakeUp = new AbortController();
+      await this.tick().catch((error: unknown) => this.noteFailure(error));
+      await sleep(TICK_MS, undefined, { signal: this.wakeUp.signal }).catch(() => undefined);
+    }
+    await this.letGo();
+  }
+
+  private async tick(): Promise<void> {
+    // First, because a full disk may need the room, and a restart the heads.
+    if (performance.now() - this.tidiedAt >= TIDY_EVERY_MS) {
+      this.tidiedAt = performance.now();
+      await this.store.tidy().catch((error: unknown) => this.warn('was not tidied', error));
+    }
+    if (!readTimelineSettings(this.core.settings).enabled) return this.letGo();
+    const { count, at } = this.failures;
+    const pause = count < 2 ? 0 : Math.min(TICK_MS * 2 ** (count - 2), MAX_PAUSE_MS);
+    if (performance.now() - at >= pause && (await this.needsNewChain())) await this.startChain();
+  }
+
+  private async needsNewChain(): Promise<boolean> {
+    const { current, core } = this;
+    const chain = current && (await readChain(current.place));
+    if (!chain || chain.damage || !isDeepStrictEqual(current.rules, readRules(core.settings)))
+      return true;
+    const ageMs = performance.now() - current.began;
+    return isDueForNewBase({ ...chain, ageMs }, limitsOf(readTimelineSettings(core.settings)));
+  }
+
+  /** The follower before it goes on until this one has a moment, so there is no gap between them. */
+  private async startChain(): Promise<void> {
+    const { core } = this;
+    const progress = (this.attempt = new Progress());
+    if (!this.current) this.startingSince ??= Date.now();
+    const [place, rules] = [await nextChainPlace(core.cell), readRules(core.settings)];
+    try {
+      if (this.stopped) return;
+      const order = await takeBase(core, place, rules, progress);
+      progress.advance(0);
+      const follower = new FollowerProcess(order, this.onMoment);
+      const abandon = () => void follower.stop();
+      progress.signal.addEventListener('abort', abandon);
+      await follower.firstMoment.finally(() =>
+        progress.signal.removeEventListener('abort', abandon),
+      );
+      await this.takeOver({ place, rules, follower, began: performance.now() });
+    } catch (error) {
+      if (!(await readChain(place))) await removeChain(core.cell, place);
+      if (!progress.signal.aborted) throw error;
+    }
+  }
+
+  private async takeOver(next: Following): Promise<void> {
+    const previous = this.current;
+    this.current = next;
+    this.failure = this.startingSince = undefined;
+    this.tidiedAt = -Infinity;
+    void next.follower.ended.then((failure) => {
+      if (this.current !== next) return;
+      this.current = undefined;
+      if (failure) this.noteFailure(failure);
+      this.wakeUp.abort();
+    });
+    await previous?.follower.stop();
+  }
+
+  private async letGo(): Promise<void> {
+    await this.current?.follower.stop();
+    this.current = this.failure = this.startingSince = undefined;
+  }
+
+  private noteFailure(error: unknown): void {
+    const [now, { count, at }] = [performance.now(), this.failures];
+    this.failures = { count: now - at > 2 * MAX_PAUSE_MS ? 1 : count + 1, at: now };
+    if (!this.current) this.failure = describeError(error);
+    this.warn(this.current ? 'got no new base' : 'is not recording', error);
+  }
+
+  private warn(what: string, error: unknown): void {
+    this.core.log.warn(`The timeline ${what}: ${describeError(error)}`);
+  }
+}

@@ -1,0 +1,5 @@
+import type { WorkerPool } from '../workers/worker-pool.js';
+import type * as TimelineTasks from './timeline-tasks.js';
+
+export const timelineTasks = (workers: WorkerPool) =>
+  workers.tasks<typeof TimelineTasks>('engine/timeline/timeline-tasks.js');

@@ -1,0 +1,91 @@
+import { join } from 'node:path';
+import type { CellLayout } from '../cell-layout.js';
+import { asDamage, openSnapshot, storedFiles } from '../format/stored-snapshot.js';
+import { verifyHashes } from '../inspect/verify.js';
+import { Progress, type ProgressHandle } from '../progress.js';
+import {
+  addMoment,
+  type ChainHead,
+  emptyHead,
+  extendHead,
+  readHead,
+  SEGMENT_FILE,
+  writeHead,
+} from './chain-head.js';
+import { type Damage, recordDamage } from './chains.js';
+import { type ChainFiles, planReplay } from './replay/plan.js';
+import { withReplay } from './replay/replay.js';
+import { momentSchema } from './segment/records.js';
+import { parseRecord, parseStart, readRecords } from './segment/segment-reader.js';
+
+export interface ChainVerdict {
+  damage?: Omit<Damage, 'foundAt'>;
+  /** The identities of the base's files that were read and found good. */
+  verifiedFiles: string[];
+}
+
+/**
+ * Checks the hashes of the base and of every record, and replays the last good moment.
+ * @param skip The `verifiedFiles` of recent verifications, since bases share most of their files.
+ */
+export async function verifyChain(
+  cell: CellLayout,
+  chain: ChainFiles,
+  skip: string[],
+  handle: ProgressHandle,
+): Promise<ChainVerdict> {
+  const progress = new Progress(handle);
+  try {
+    const base = await openSnapshot(chain.baseFolder);
+    const verdict = await verifyHashes(base.folder, storedFiles(base), progress, new Set(skip));
+    const { verifiedFiles, problems } = verdict;
+    if (problems[0])
+      return {
+        damage: { problem: `In its base, ${problems[0].message}`, lastGood: null },
+        verifiedFiles,
+      };
+
+    const { head, problem } = readAllRecords(chain.segmentFile, chain.durableBytes, progress);
+    const lastGood = head.moments > 0 ? { at: head.lastMomentAt, end: head.durableBytes } : null;
+    if (lastGood) {
+      const plan = planReplay({ ...chain, durableBytes: lastGood.end });
+      await withReplay(plan, cell.state, progress, () => undefined);
+    }
+    return { damage: problem ? { problem, lastGood } : undefined, verifiedFiles };
+  } catch (error) {
+    return { damage: { problem: asDamage(error).message, lastGood: null }, verifiedFiles: [] };
+  }
+}
+
+/** Takes in the moments that reached the disk while the chain's head did not. */
+export async function rebuildHead(folder: string): Promise<void> {
+  const earlier = await readHead(folder);
+  const { head, problem } = readAllRecords(join(folder, SEGMENT_FILE), undefined, new Progress());
+  // With its head and its first moment gone, only this tells it from a chain that never began.
+  if (problem && !earlier && head.moments === 0)
+    await recordDamage({ folder }, { foundAt: Date.now(), problem, lastGood: null });
+  // A head that knows more than the records is the evidence from which verification finds damage.
+  const best = earlier && earlier.durableBytes >= head.durableBytes ? earlier : head;
+  extendHead(best, earlier?.spans.at(-1)?.to ?? 0);
+  writeHead(folder, { ...best, rebuilt: true });
+}
+
+/** The head of all that comes before the first bad record. */
+function readAllRecords(
+  segmentFile: string,
+  length: number | undefined,
+  progress: Progress,
+): { head: ChainHead; problem?: string } {
+  const head = emptyHead();
+  try {
+    for (const record of readRecords(segmentFile, length)) {
+      if (record.kind === 'moment') addMoment(head, parseRecord(record, momentSchema), record.end);
+      else if (record.kind === 'start') parseStart(record);
+      else record.payload();
+      progress.advance(0);
+    }
+    return { head };
+  } catch (error) {
+    return { head, problem: asDamage(error).message };
+  }
+}

@@ -1,0 +1,152 @@
+import { applyDecorators } from '@nestjs/common';
+import { ApiProperty } from '@nestjs/swagger';
+import { Transform } from 'class-transformer';
+import { isISO8601 } from 'class-validator';
+import type { TimelineVerification } from '../../engine/facade/timeline.js';
+import type { Activity, ActivityQuery } from '../../engine/timeline/timeline-activity.js';
+import type { TimelineStatus } from '../../engine/timeline/timeline-status.js';
+import { ErrorDto } from '../../platform/http/api-errors.js';
+import { Field, MustBe, TextField } from '../../platform/http/request-fields.js';
+import { ApiInteger, ApiNullable, ApiNullableTime } from '../../platform/http/response-fields.js';
+
+const MAX_BUCKET_SECONDS = 366 * 86_400;
+
+function TimeField(presence: 'required' | 'optional', description: string): PropertyDecorator {
+  return applyDecorators(
+    Transform(({ value }: { value: unknown }) =>
+      typeof value === 'string' &&
+      isISO8601(value, { strict: true }) &&
+      /^[\d-]{10}[T ]/.test(value)
+        ? new Date(value)
+        : value,
+    ),
+    Field(
+      { type: String, format: 'date-time' },
+      { presence, description },
+      MustBe(
+        'an ISO 8601 time, such as 2030-01-31T14:03:00Z',
+        (value) => value instanceof Date && !Number.isNaN(value.getTime()),
+      ),
+    ),
+  );
+}
+
+export class MomentRequestDto {
+  @TimeField('required', 'Without an offset, it is in the server’s time zone.')
+  at!: Date;
+
+  @TextField(100, { presence: 'optional' })
+  label?: string;
+}
+
+export class OutOfRangeDto extends ErrorDto {
+  @ApiNullableTime()
+  nearest!: Date | null;
+}
+
+class RangeDto {
+  @ApiProperty()
+  from!: Date;
+
+  @ApiProperty()
+  to!: Date;
+}
+
+class DamageDto {
+  @ApiNullableTime()
+  after!: Date | null;
+
+  @ApiProperty()
+  foundAt!: Date;
+
+  @ApiProperty()
+  problem!: string;
+}
+
+export class TimelineDto implements TimelineStatus {
+  @ApiProperty()
+  enabled!: boolean;
+
+  @ApiProperty({ description: 'Whether a follower is at work.' })
+  following!: boolean;
+
+  @ApiProperty({ type: [RangeDto], description: 'The times that can be restored, oldest first.' })
+  ranges!: RangeDto[];
+
+  @ApiNullable('number', 'At most how old the oldest unrecorded commit is. Null while it is off.')
+  lagSeconds!: number | null;
+
+  @ApiInteger('The disk that it takes, without what it shares with snapshots.')
+  bytes!: number;
+
+  @ApiNullableTime()
+  lastMomentAt!: Date | null;
+
+  @ApiNullable('string', 'Why nothing is being recorded.')
+  error!: string | null;
+
+  @ApiProperty({ type: [DamageDto] })
+  damage!: DamageDto[];
+}
+
+export class ActivityQueryDto implements ActivityQuery {
+  @TimeField('optional', 'By default the start of the first range.')
+  from?: Date;
+
+  @TimeField('optional', 'By default the end of the last range.')
+  to?: Date;
+
+  @Transform(({ value }: { value: unknown }) => Number(value))
+  @Field(
+    { type: 'integer', minimum: 1, maximum: MAX_BUCKET_SECONDS },
+    { presence: 'optional', description: 'By default a size that gives at most 300 buckets.' },
+    MustBe(
+      `a whole number from 1 to ${MAX_BUCKET_SECONDS}`,
+      (value) =>
+        Number.isInteger(value) && Number(value) >= 1 && Number(value) <= MAX_BUCKET_SECONDS,
+    ),
+  )
+  bucketSeconds?: number;
+}
+
+class BucketDto {
+  @ApiProperty({ description: 'Its start.' })
+  at!: Date;
+
+  @ApiInteger()
+  moments!: number;
+
+  @ApiInteger('The size of the pages that changed.')
+  databaseBytes!: number;
+
+  @ApiInteger()
+  filesAdded!: number;
+
+  @ApiInteger()
+  filesChanged!: number;
+
+  @ApiInteger()
+  filesRemoved!: number;
+}
+
+export class ActivityDto extends RangeDto implements Activity {
+  @ApiInteger()
+  bucketSeconds!: number;
+
+  @ApiProperty({ type: [BucketDto], description: 'Those in which anything changed, oldest first.' })
+  buckets!: BucketDto[];
+}
+
+export class TimelineVerificationDto implements TimelineVerification {
+  @ApiProperty()
+  ok!: boolean;
+
+  @ApiInteger()
+  chains!: number;
+
+  @ApiInteger()
+  moments!: number;
+
+  @ApiProperty({ type: [String] })
+  problems!: string[];
+}

@@ -1,0 +1,21 @@
+import {
+  type BeforeApplicationShutdown,
+  Module,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import { Timeline } from '../../engine/facade/timeline.js';
+import { TimelineVerificationJob } from './timeline-verification.job.js';
+import { TimelineController } from './timeline.controller.js';
+
+@Module({ controllers: [TimelineController], providers: [TimelineVerificationJob] })
+export class TimelineModule implements OnApplicationBootstrap, BeforeApplicationShutdown {
+  constructor(private readonly timeline: Timeline) {}
+
+  onApplicationBootstrap(): void {
+    this.timeline.start();
+  }
+
+  beforeApplicationShutdown(): Promise<void> {
+    return this.timeline.stop();
+  }
+}
