@@ -9,6 +9,7 @@ import { PlatformModule } from './platform/platform.module.js';
 import { PluginsModule } from './plugins/plugins.module.js';
 import { RecoveryModule } from './recovery/recovery.module.js';
 import { SnapshotsModule } from './snapshots/snapshots.module.js';
+import { TimelineModule } from './snapshots/timeline/timeline.module.js';
 import { TelemetryModule } from './telemetry/telemetry.module.js';
 import { UploadsModule } from './uploads/uploads.module.js';
 import { WorkspaceModule } from './workspace/workspace.module.js';
@@ -20,6 +21,7 @@ import { WorkspaceModule } from './workspace/workspace.module.js';
     MonitoringModule,
     UploadsModule,
     SnapshotsModule,
+    TimelineModule,
     RecoveryModule,
     PluginsModule,
     WorkspaceModule,

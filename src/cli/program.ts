@@ -5,6 +5,7 @@ import { addRecoveryCommands } from './recovery/recovery.command.js';
 import { addServeCommand } from './serve.command.js';
 import { addSnapshotCommands } from './snapshot/snapshot.command.js';
 import { addStatusCommand } from './status.command.js';
+import { addTimelineCommands } from './timeline/timeline.command.js';
 import { waitOption } from './wait.js';
 
 /** Commands import what is heavy only when they run, so that `--help` starts quickly. */
@@ -19,6 +20,7 @@ export function createProgram(): Command {
   addServeCommand(program);
   addStatusCommand(program);
   addSnapshotCommands(program);
+  addTimelineCommands(program);
   addRecoveryCommands(program);
   addPluginsCommands(program);
   return program;

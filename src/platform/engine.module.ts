@@ -17,6 +17,7 @@ import { Restores } from '../engine/facade/restores.js';
 import { Retention } from '../engine/facade/retention.js';
 import { SnapshotReader } from '../engine/facade/snapshot-reader.js';
 import { Snapshots } from '../engine/facade/snapshots.js';
+import { Timeline } from '../engine/facade/timeline.js';
 import { CellEvents } from './cell-events.js';
 import { AppConfig } from './config/app-config.js';
 import { DatabaseModule } from './database/database.module.js';
@@ -38,6 +39,7 @@ const PARTS = {
   settings: Settings,
   snapshots: Snapshots,
   state: StateStore,
+  timeline: Timeline,
 } satisfies { [Part in keyof Engine]?: abstract new (...args: never[]) => Engine[Part] };
 
 const parts = Object.entries(PARTS).map(([part, provide]): Provider => ({

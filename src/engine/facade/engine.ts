@@ -5,6 +5,7 @@ import { type Host, Restores } from './restores.js';
 import { Retention } from './retention.js';
 import { SnapshotReader } from './snapshot-reader.js';
 import { TemporaryOffsite } from './temporary-offsite.js';
+import { Timeline } from './timeline.js';
 
 export interface EngineOptions extends CoreOptions {
   host: Host;
@@ -18,6 +19,7 @@ export interface Engine extends Core {
   reader: SnapshotReader;
   retention: Retention;
   protection: Protection;
+  timeline: Timeline;
   /** Refuses new work, gives what is running `graceMs` to finish, and then cancels it. */
   stop(graceMs?: number): Promise<void>;
   close(): Promise<void>;
@@ -26,17 +28,19 @@ export interface Engine extends Core {
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { cell, cellId, workers, log, host, dataOperationsAllowed } = options;
   const { core, store } = await openCore({ cell, cellId, workers, log });
+  const timeline = new Timeline(core);
   const bundles = new TemporaryOffsite(cell, options.recovery);
   const stop = async (graceMs?: number) => {
     await Promise.all([core.operations.windDown(graceMs), core.snapshots.checks.stop()]);
   };
   return {
     ...core,
+    timeline,
     restores: new Restores(core, host),
     reader: new SnapshotReader(core),
     retention: new Retention(core),
     protection: new Protection(core, {
-      safeguards: [bundles],
+      safeguards: [bundles, timeline],
       offsite: (jobs) => bundles.status(jobs),
       dataOperationsAllowed,
     }),

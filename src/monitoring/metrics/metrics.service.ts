@@ -2,8 +2,10 @@ import { Injectable } from '@nestjs/common';
 import { collectDefaultMetrics, Counter, Histogram, Registry } from 'prom-client';
 import { OPERATION_KINDS, Operations } from '../../engine/facade/operations.js';
 import { Protection } from '../../engine/facade/protection.js';
+import { Timeline } from '../../engine/facade/timeline.js';
 import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
 import { stateGauges } from './state-gauges.js';
+import { timelineGauges } from './timeline-gauges.js';
 
 /** Counts what happens as it happens, and reads the Cell's state at each scrape. */
 @Injectable()
@@ -23,6 +25,7 @@ export class MetricsService {
     operations: Operations,
     private readonly scheduler: JobScheduler,
     private readonly protection: Protection,
+    private readonly timeline: Timeline,
   ) {
     const seconds = new Histogram({
       name: 'relay_ops_operation_duration_seconds',
@@ -51,6 +54,7 @@ export class MetricsService {
     this.watchingProcess = true;
     const jobs = await this.scheduler.statuses();
     const state = stateGauges(await this.protection.status(jobs), this.protection.totals(), jobs);
-    return Registry.merge([state, this.registry]).metrics();
+    const timeline = timelineGauges(await this.timeline.status());
+    return Registry.merge([state, timeline, this.registry]).metrics();
   }
 }
