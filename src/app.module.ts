@@ -4,6 +4,7 @@ import { DataModule } from './data/data.module.js';
 import { DiagnosticsModule } from './diagnostics/diagnostics.module.js';
 import { HealthModule } from './health/health.module.js';
 import { MonitoringModule } from './monitoring/monitoring.module.js';
+import { AccessModule } from './platform/access/access.module.js';
 import type { AppConfig } from './platform/config/app-config.js';
 import { PlatformModule } from './platform/platform.module.js';
 import { PluginsModule } from './plugins/plugins.module.js';
@@ -16,6 +17,7 @@ import { WorkspaceModule } from './workspace/workspace.module.js';
 
 @Module({
   imports: [
+    AccessModule,
     HealthModule,
     // Before SnapshotsModule, or `snapshots/status` would be taken for a snapshot's id.
     MonitoringModule,

@@ -8,11 +8,13 @@ import { assertDatabaseUsable, databaseUnusable } from './engine/live-database.j
 import { claimCell } from './engine/open-cell.js';
 import { publishAddress, withdrawAddress } from './engine/server-address.js';
 import { isCorruption } from './engine/sqlite/database-file.js';
+import { accessControl } from './platform/access/access-control.js';
+import { scopeOf } from './platform/access/scope.guard.js';
+import { Tokens } from './platform/access/tokens.js';
 import type { AppConfig } from './platform/config/app-config.js';
 import { bracketed, isLoopback } from './platform/config/hosts.js';
 import { badSetting } from './platform/config/load-config.js';
 import { HeldDatabase } from './platform/database/held-database.js';
-import { accessControl } from './platform/http/access-control.js';
 import { serveOpenApi } from './platform/http/openapi.js';
 import { cutStalledClients } from './platform/http/stalled-clients.js';
 import { createLogger, PinoLoggerService, requestLogger } from './platform/logging/logger.js';
@@ -71,8 +73,10 @@ async function createApp(config: AppConfig): Promise<NestExpressApplication> {
   app.use(
     requestLogger(logger),
     cutStalledClients(config.http.stallMs),
-    accessControl(config.http),
+    accessControl(config.http, app.get(Tokens)),
   );
+  // Swagger serves its document past Nest's guards.
+  app.use('/docs-json', scopeOf('GET /docs-json'));
   Object.assign(app.getHttpServer(), {
     requestTimeout: REQUEST_TIMEOUT_MS,
     keepAliveTimeout: KEEP_ALIVE_MS,

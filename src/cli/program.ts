@@ -1,11 +1,14 @@
 import { Command } from 'commander';
 import { packageVersion } from '../engine/package-info.js';
+import { addAlertCommands } from './alert.command.js';
+import { addAuditCommand } from './audit.command.js';
 import { addPluginsCommands } from './plugins/plugins.command.js';
 import { addRecoveryCommands } from './recovery/recovery.command.js';
 import { addServeCommand } from './serve.command.js';
 import { addSnapshotCommands } from './snapshot/snapshot.command.js';
 import { addStatusCommand } from './status.command.js';
 import { addTimelineCommands } from './timeline/timeline.command.js';
+import { addTokenCommands } from './token.command.js';
 import { waitOption } from './wait.js';
 
 /** Commands import what is heavy only when they run, so that `--help` starts quickly. */
@@ -23,5 +26,8 @@ export function createProgram(): Command {
   addTimelineCommands(program);
   addRecoveryCommands(program);
   addPluginsCommands(program);
+  addAlertCommands(program);
+  addTokenCommands(program);
+  addAuditCommand(program);
   return program;
 }

@@ -1,5 +1,9 @@
 import { type MiddlewareConsumer, Module, type NestModule } from '@nestjs/common';
+import { StateStore } from '../engine/catalogue/state-store.js';
+import { AppConfig } from '../platform/config/app-config.js';
+import { AlertChannel } from './alerts/alert-channel.js';
 import { Alerter } from './alerts/alerter.js';
+import { AlertsController } from './alerts/alerts.controller.js';
 import { Heartbeat } from './alerts/heartbeat.js';
 import { Webhooks } from './alerts/webhooks.js';
 import { MetricsService } from './metrics/metrics.service.js';
@@ -8,8 +12,19 @@ import { MonitoringController } from './monitoring.controller.js';
 import { StatusService } from './status/status.service.js';
 
 @Module({
-  controllers: [MonitoringController],
-  providers: [Alerter, Heartbeat, MetricsService, StatusService, Webhooks],
+  controllers: [AlertsController, MonitoringController],
+  providers: [
+    {
+      provide: AlertChannel,
+      inject: [AppConfig, StateStore],
+      useFactory: (config: AppConfig, state: StateStore) => new AlertChannel(config, state),
+    },
+    Alerter,
+    Heartbeat,
+    MetricsService,
+    StatusService,
+    Webhooks,
+  ],
 })
 export class MonitoringModule implements NestModule {
   configure(consumer: MiddlewareConsumer): void {

@@ -1,7 +1,4 @@
-import { once } from 'node:events';
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { text } from 'node:stream/consumers';
 import { describe, expect, it } from '@jest/globals';
 import { jobHistory, opsSql, setJobHistory, setSetting } from '../snapshots/catalogue.js';
 import {
@@ -11,33 +8,19 @@ import {
   takeAutoSnapshot,
   takeSnapshot,
 } from '../snapshots/helpers.js';
-import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
+import { receiver } from './receiver.js';
 
 const SETTINGS = '/api/snapshots/settings';
 
-/** A loopback receiver. `statusFor` gives the answer to the nth call, or nothing to leave it hanging. */
-async function receiver(statusFor: (call: number) => number | undefined = () => 200) {
-  const calls = [];
-  const server = createServer(async (request, response) => {
-    const body = await text(request);
-    const status = statusFor(
-      calls.push({
-        headers: request.headers,
-        method: request.method,
-        body: body && JSON.parse(body),
-      }),
-    );
-    if (status) response.writeHead(status).end();
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  cleanUp(() => server.close().closeAllConnections());
-  return {
-    calls,
-    url: `http://127.0.0.1:${server.address().port}/hook`,
-    events: () => calls.map(({ body }) => `${body.job} ${body.event}`),
-  };
+/** Spares the wait for a job's next run. */
+function makeDue(cell, job: string): void {
+  const { failure, ...history } = jobHistory(cell, job);
+  const earlier = failure
+    ? { failure: { ...failure, at: 1 } }
+    : { succeededAt: Date.now() - 10_000 };
+  setJobHistory(cell, job, { ...history, ...earlier });
 }
 
 describe('status', () => {
@@ -104,14 +87,20 @@ describe('alerts and the heartbeat', () => {
     });
     symlinkSync('unmounted', cell.path('exports'));
     await cell.http.put(SETTINGS, { enabled: true });
-    await eventually(() => expect(cell.read('.relay-ops/alerts.json')).toContain('backup'));
+    await eventually(() =>
+      expect(opsSql(cell, "SELECT value FROM state WHERE key = 'alerts.told'")[0].value).toContain(
+        'backup',
+      ),
+    );
     await cell.restart();
+    makeDue(cell, 'backup');
     await eventually(async () =>
       expect(await listSnapshots(cell)).toMatchObject([{ status: 'failed' }, { status: 'failed' }]),
     );
     expect(heartbeat.calls).toEqual([]);
 
     mkdirSync(cell.path('unmounted'));
+    makeDue(cell, 'backup');
 
     await eventually(() =>
       expect([alerts.events(), heartbeat.calls.length]).toEqual([
@@ -133,12 +122,14 @@ describe('alerts and the heartbeat', () => {
     await eventually(() => expect(jobHistory(cell, 'backup')).toHaveProperty('succeededAt'));
 
     opsSql(cell, 'ALTER TABLE settings RENAME TO lost');
+    makeDue(cell, 'backup');
 
     const ofBackup = () => alerts.calls.filter(({ body }) => body.job === 'backup');
     await eventually(() => expect(ofBackup()).toMatchObject([{ body: { event: 'failed' } }]));
     expect(ofBackup()[0].body.error).toContain('no such table: settings');
     await eventually(() => expect(jobHistory(cell, 'backup')).toHaveProperty('failure'));
     opsSql(cell, 'ALTER TABLE lost RENAME TO settings');
+    makeDue(cell, 'backup');
     await eventually(() =>
       expect(ofBackup().map(({ body }) => body.event)).toEqual(['failed', 'resolved']),
     );
@@ -169,12 +160,18 @@ describe('alerts and the heartbeat', () => {
     symlinkSync('unmounted', cell.path('exports'));
     await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
 
+    await eventually(() => expect(job('backup')).toHaveProperty('failure'));
+    setJobHistory(cell, 'snapshot-verify', { succeededAt: 1 });
+    await eventually(() => expect(job('snapshot-verify').succeededAt).toBeGreaterThan(1));
+    makeDue(cell, 'backup');
+
     await eventually(() =>
       expect(job('backup').failure.at).toBeGreaterThan(job('snapshot-verify').succeededAt),
     );
     expect(heartbeat.calls).toEqual([]);
 
     mkdirSync(cell.path('unmounted'));
+    makeDue(cell, 'backup');
     await eventually(() => expect(heartbeat.calls).not.toEqual([]));
   });
 
@@ -215,6 +212,7 @@ describe('alerts and the heartbeat', () => {
       reasons: [{ code: 'JOB_FAILED', message: expect.stringContaining('retention') }],
     });
     rmSync(lock, { recursive: true });
+    makeDue(cell, 'retention');
     await eventually(() => expect(alerts.events()).toContain('retention resolved'));
   });
 
@@ -222,6 +220,8 @@ describe('alerts and the heartbeat', () => {
     const heartbeat = await receiver(() => undefined);
     const cell = await startCell({ RELAY_HEARTBEAT_URL: heartbeat.url });
     await cell.http.put(SETTINGS, { enabled: true, interval: '10s' });
+    await eventually(() => expect(heartbeat.calls).not.toEqual([]));
+    makeDue(cell, 'backup');
 
     await eventually(async () =>
       expect(await listSnapshots(cell)).toMatchObject([

@@ -42,7 +42,7 @@ describe('without a token', () => {
     { 'sec-fetch-site': 'same-site' },
   ])('refuses a write with %j, and changes nothing', async (headers) => {
     expect(await statusOf(cell, 'POST', '/api/snapshots', headers)).toBe(403);
-    expect(cell.sql('SELECT id FROM snapshots')).toEqual([]);
+    expect((await cell.http.get('/api/snapshots')).body.snapshots).toEqual([]);
   });
 
   it('takes a write from its own pages, and from curl', async () => {

@@ -1,5 +1,6 @@
 import type { CellLayout } from '../../engine/cell-layout.js';
 import type { RuntimeId } from '../runtimes.js';
+import type { AlertFormat } from './environment.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -36,7 +37,7 @@ export abstract class AppConfig {
     s3PathStyle?: boolean;
   };
   abstract readonly vault: { destination?: string; recipients: string[] };
-  abstract readonly alerts: { alertUrl?: string; heartbeatUrl?: string };
+  abstract readonly alerts: { alertUrl?: string; format?: AlertFormat; heartbeatUrl?: string };
   abstract readonly telemetry: {
     launchDirectory: string;
     runtime?: RuntimeId;

@@ -2,15 +2,18 @@ import { z } from 'zod';
 import { RUNTIME_IDS } from '../runtimes.js';
 import { INTERVAL_RULE, parseInterval } from '../../engine/policy/interval.js';
 
+export const ALERT_FORMATS = ['json', 'slack', 'discord', 'teams', 'ntfy'] as const;
+export type AlertFormat = (typeof ALERT_FORMATS)[number];
+
 const text = z.string().trim().min(1).optional();
 const list = z
   .string()
   .default('')
   .transform((items) => items.split(/[\s,;]+/).filter(Boolean));
 const flag = z.stringbool({ error: 'must be true or false' });
-const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https address' });
+export const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https address' });
 
-const oneOf = <const Word extends string>(words: Word[]) =>
+const oneOf = <const Word extends string>(words: readonly Word[]) =>
   z
     .string()
     .trim()
@@ -46,6 +49,7 @@ export const environmentSchema = z.object({
   RELAY_VAULT_DESTINATION: text,
   RELAY_VAULT_RECIPIENTS: list,
   RELAY_ALERT_URL: httpUrl.optional(),
+  RELAY_ALERT_FORMAT: oneOf(ALERT_FORMATS).optional(),
   RELAY_HEARTBEAT_URL: httpUrl.optional(),
   RELAY_LAUNCH_CWD: text,
   RELAY_RUNTIME: oneOf(RUNTIME_IDS).optional(),

@@ -54,7 +54,11 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
       s3PathStyle: env.RELAY_RECOVERY_S3_PATH_STYLE,
     },
     vault: { destination: env.RELAY_VAULT_DESTINATION, recipients: env.RELAY_VAULT_RECIPIENTS },
-    alerts: { alertUrl: env.RELAY_ALERT_URL, heartbeatUrl: env.RELAY_HEARTBEAT_URL },
+    alerts: {
+      alertUrl: env.RELAY_ALERT_URL,
+      format: env.RELAY_ALERT_FORMAT,
+      heartbeatUrl: env.RELAY_HEARTBEAT_URL,
+    },
     telemetry: {
       launchDirectory: resolve(env.RELAY_LAUNCH_CWD ?? '.'),
       runtime: env.RELAY_RUNTIME,

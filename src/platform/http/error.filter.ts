@@ -7,7 +7,7 @@ import {
   UseFilters,
 } from '@nestjs/common';
 import type { Response } from 'express';
-import { describeError, type ErrorKind } from '../../engine/errors.js';
+import { describeError } from '../../engine/errors.js';
 import { ApiErrors } from './api-errors.js';
 import { type ErrorRenderer, standardBody, toProblem } from './problem.js';
 
@@ -18,16 +18,12 @@ const RETRY_AFTER_SECONDS = '2';
 export class ErrorFilter implements ExceptionFilter {
   private readonly logger = new Logger(ErrorFilter.name);
 
-  constructor(
-    private readonly render: ErrorRenderer = standardBody,
-    private readonly failureKinds: ErrorKind[] = [],
-  ) {}
+  constructor(private readonly render: ErrorRenderer = standardBody) {}
 
   catch(exception: unknown, host: ArgumentsHost): void {
     const response = host.switchToHttp().getResponse<Response>();
     const problem = toProblem(exception);
     if (problem.status === 500) this.logger.error(exception);
-    if (this.failureKinds.includes(problem.error.kind)) problem.status = 500;
 
     // A body that is already under way can only be cut off, so that it does not pass for whole.
     if (response.headersSent) {
@@ -38,7 +34,9 @@ export class ErrorFilter implements ExceptionFilter {
       response.removeHeader(header);
     if (problem.status === 401) response.set('WWW-Authenticate', 'Bearer');
     if (problem.status === 503) response.set('Retry-After', RETRY_AFTER_SECONDS);
-    response.status(problem.status).type('json').json(this.render(problem));
+    // Like the other refusals of access, it has one form on every route.
+    const render = problem.error.code === 'OUT_OF_SCOPE' ? standardBody : this.render;
+    response.status(problem.status).type('json').json(render(problem));
   }
 }
 
@@ -47,14 +45,11 @@ export function ErrorBody(render: ErrorRenderer): MethodDecorator & ClassDecorat
   return UseFilters(new ErrorFilter(render));
 }
 
-/**
- * The fixed text of a route's 500. The cause goes into `code` and `detail`.
- * @param alsoFor Further kinds of error that the API contract answers with this 500.
- */
-export function FailsWith(text: string, alsoFor: ErrorKind[] = []): MethodDecorator {
+/** The fixed text of a route's 500. The cause goes into `code` and `detail`. */
+export function FailsWith(text: string): MethodDecorator {
   const render: ErrorRenderer = (problem) =>
     problem.status === 500
       ? { error: text, code: problem.error.code, detail: describeError(problem.error) }
       : standardBody(problem);
-  return applyDecorators(ApiErrors({ 500: text }), UseFilters(new ErrorFilter(render, alsoFor)));
+  return applyDecorators(ApiErrors({ 500: text }), UseFilters(new ErrorFilter(render)));
 }

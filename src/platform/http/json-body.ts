@@ -43,6 +43,8 @@ class JsonBodyInterceptor implements NestInterceptor {
     });
     request.body ??= {};
     if (exceedsDepth(request.body, MAX_DEPTH)) {
+      // Whatever else looked at it could overflow the stack.
+      request.body = undefined;
       throw invalidJson(`It is nested more than ${MAX_DEPTH} levels deep.`);
     }
     return next.handle();

@@ -1,6 +1,7 @@
 import type { INestApplication } from '@nestjs/common';
 import { DocumentBuilder, type OpenAPIObject, SwaggerModule } from '@nestjs/swagger';
 import { packageVersion } from '../../engine/package-info.js';
+import { scopesFor } from '../access/scopes.js';
 import { ErrorDto, errorResponse } from './api-errors.js';
 
 const WRITE_METHODS = ['post', 'put', 'patch', 'delete'] as const;
@@ -31,9 +32,15 @@ function buildDocument(app: INestApplication): OpenAPIObject {
       operation.responses[403] ??= errorResponse([
         'Host not allowed',
         'Cross-origin writes are not allowed',
+        'The token’s scope does not allow this',
       ]);
       if (path.startsWith('/api/health/')) operation.security = [];
-      else operation.responses[401] ??= errorResponse(['Missing or wrong API token']);
+      else {
+        operation.responses[401] ??= errorResponse(['Missing or wrong API token']);
+        const route = `${method.toUpperCase()} ${path.replace(/\{(\w+)\}/g, ':$1')}`;
+        const scopes = `Scope: ${scopesFor(route).join(', ')}.`;
+        operation.description = [operation.description, scopes].filter(Boolean).join('\n\n');
+      }
       if (path.includes('{'))
         operation.responses[400] ??= errorResponse(["Failed to decode param '%zz'"]);
       if (method !== 'get') {

@@ -3,35 +3,53 @@ import type { Request, RequestHandler } from 'express';
 import { CodedError } from '../../engine/errors.js';
 import type { AppConfig } from '../config/app-config.js';
 import { hostnameOf, isLoopback } from '../config/hosts.js';
+import { type Caller, COMMAND_LINE } from './scopes.js';
+import { TOKEN_PREFIX, type Tokens } from './tokens.js';
 
 const READ_METHODS = ['GET', 'HEAD', 'OPTIONS'];
 
 /** The health probes, and the pages that must load before a person can enter the token. */
 const PUBLIC_PATH = /^\/(api\/health\/(live|ready)\/?|docs(\/.*)?|console\/.*|favicon\.ico)?$/;
 
+const OWNER: Caller = { name: 'RELAY_API_TOKEN', scope: 'admin' };
+const ANYONE: Caller = { name: 'no token', scope: 'admin' };
+
+const callers = new WeakMap<Request, Caller>();
+
+/** Undefined for a public path. */
+export const callerOf = (request: Request): Caller | undefined => callers.get(request);
+
+export const isPublic = ({ method, path }: Request): boolean =>
+  READ_METHODS.includes(method) && PUBLIC_PATH.test(path);
+
 /** Middleware rather than a guard, so that it also covers Swagger, static files and unknown paths. */
-export function accessControl({
-  token,
-  commandToken,
-  allowedHosts,
-}: AppConfig['http']): RequestHandler {
+export function accessControl(http: AppConfig['http'], tokens: Tokens): RequestHandler {
   return (request, _response, next) => {
-    if (token) requireToken(request, [token, commandToken]);
-    else requireKnownHost(request, allowedHosts);
+    if (!http.token) requireKnownHost(request, http.allowedHosts);
+    if (!isPublic(request)) callers.set(request, identify(request, http, tokens));
     refuseCrossOriginWrite(request);
     next();
   };
 }
 
-function requireToken(request: Request, accepted: string[]): void {
-  if (READ_METHODS.includes(request.method) && PUBLIC_PATH.test(request.path)) return;
+function identify(
+  request: Request,
+  { token, commandToken }: AppConfig['http'],
+  tokens: Tokens,
+): Caller {
   const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
   const digest = (text: string) => createHash('sha256').update(text).digest();
-  if (!accepted.some((token) => timingSafeEqual(digest(token), digest(offered)))) {
-    throw new CodedError('unauthorized', 'UNAUTHORIZED', 'Missing or wrong API token', {
-      detail: 'Send the value of RELAY_API_TOKEN as "Authorization: Bearer <token>".',
-    });
-  }
+  const is = (known: string) => timingSafeEqual(digest(known), digest(offered));
+  if (is(commandToken)) return COMMAND_LINE;
+  if (token && is(token)) return OWNER;
+
+  // A scoped token is held to its scope, and a revoked one refused, even where none is needed.
+  const caller = offered.startsWith(TOKEN_PREFIX) ? tokens.find(offered) : !token && ANYONE;
+  if (caller) return caller;
+  throw new CodedError('unauthorized', 'UNAUTHORIZED', 'Missing or wrong API token', {
+    detail:
+      'Send RELAY_API_TOKEN, or a token from "relay-ops token create", as "Authorization: Bearer <token>".',
+  });
 }
 
 /** Stops DNS rebinding, where a web page points its own name at this machine. */

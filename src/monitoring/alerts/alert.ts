@@ -1,0 +1,53 @@
+import type { Status } from '../../engine/facade/protection.js';
+import type { JobStatus } from '../../engine/policy/job-timing.js';
+import type { Verdict } from '../../engine/policy/verdict.js';
+
+/** As the format `json` sends it. The other formats send only its text. */
+export interface Alert {
+  event: 'failed' | 'overdue' | 'resolved' | 'verdict' | 'test';
+  job: string | null;
+  cellId: string;
+  at: Date;
+  lastSuccessAt: Date | null;
+  error: string | null;
+  text: string;
+  verdict?: Verdict;
+  previousVerdict?: Verdict;
+  reasons?: Status['reasons'];
+}
+
+function alert(event: Alert['event'], cellId: string, news: string): Alert {
+  const text = `relay-ops (${cellId}): ${news}`;
+  return { event, job: null, cellId, at: new Date(), lastSuccessAt: null, error: null, text };
+}
+
+export function jobAlert(cellId: string, job: JobStatus): Alert {
+  const { name, enabled, lastError, overdue, lastSuccessAt } = job;
+  const [event, news]: [Alert['event'], string] = lastError
+    ? ['failed', `failed: ${lastError.message}`]
+    : overdue
+      ? ['overdue', 'is overdue']
+      : ['resolved', enabled ? 'works again' : 'was switched off'];
+  return {
+    ...alert(event, cellId, `the scheduled ${name} ${news}`),
+    job: name,
+    lastSuccessAt,
+    error: lastError?.message ?? null,
+  };
+}
+
+export function verdictAlert(cellId: string, status: Status, previousVerdict: Verdict): Alert {
+  const { verdict, reasons, lastSuccess } = status;
+  const why = reasons.map(({ message }) => message).join(' ');
+  return {
+    ...alert('verdict', cellId, `the Cell is now ${verdict.replace('_', ' ')}. ${why}`.trim()),
+    lastSuccessAt: lastSuccess?.at ?? null,
+    error: why || null,
+    verdict,
+    previousVerdict,
+    reasons,
+  };
+}
+
+export const testAlert = (cellId: string): Alert =>
+  alert('test', cellId, 'this is a test. Alerts will arrive here.');

@@ -1,0 +1,29 @@
+import {
+  type CallHandler,
+  type ExecutionContext,
+  Injectable,
+  type NestInterceptor,
+} from '@nestjs/common';
+import type { Request } from 'express';
+import { defer, lastValueFrom, type Observable } from 'rxjs';
+import { callerOf } from './access-control.js';
+import { AuditLog } from './audit-log.js';
+import { routeOf } from './scope.guard.js';
+import { isAdminChange } from './scopes.js';
+
+@Injectable()
+export class AuditInterceptor implements NestInterceptor {
+  constructor(private readonly audit: AuditLog) {}
+
+  intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
+    const request = context.switchToHttp().getRequest<Request>();
+    const caller = callerOf(request);
+    if (!caller || !isAdminChange(routeOf(request))) return next.handle();
+    const attempt = {
+      token: caller.name,
+      action: `${request.method} ${request.originalUrl}`,
+      details: () => request.body as object | undefined,
+    };
+    return defer(() => this.audit.record(attempt, () => lastValueFrom(next.handle())));
+  }
+}

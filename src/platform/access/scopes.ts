@@ -1,0 +1,110 @@
+export const SCOPES = ['metrics', 'read', 'write', 'backup', 'admin'] as const;
+export type Scope = (typeof SCOPES)[number];
+
+/** Who makes a request. */
+export interface Caller {
+  name: string;
+  scope: Scope;
+}
+
+export const COMMAND_LINE: Caller = { name: 'the command line', scope: 'admin' };
+
+/** Which scopes, besides `admin`, may call which routes. A route that is not here needs `admin`. */
+export const GRANTS: { scopes: Scope[]; routes: string[] }[] = [
+  {
+    scopes: ['metrics', 'read', 'write', 'backup'],
+    routes: ['GET /metrics', 'GET /api/snapshots/status'],
+  },
+  // What backups there are, and nothing of what they hold.
+  {
+    scopes: ['read', 'write', 'backup'],
+    routes: [
+      'GET /docs-json',
+      'GET /api/alerts',
+      'GET /api/operations',
+      'GET /api/recovery',
+      'GET /api/recovery/bundles',
+      'GET /api/recovery/retention',
+      'GET /api/recovery/settings',
+      'GET /api/snapshots',
+      'GET /api/snapshots/:id',
+      'GET /api/snapshots/restores',
+      'GET /api/snapshots/retention',
+      'GET /api/snapshots/settings',
+      'GET /api/timeline',
+      'GET /api/timeline/settings',
+      'GET /api/vaults',
+      'GET /api/vaults/:name/points',
+      'GET /api/vaults/:name/retention',
+      'GET /api/vaults/:name/settings',
+    ],
+  },
+  // The live Cell, and the names in its backups.
+  {
+    scopes: ['read', 'write'],
+    routes: [
+      'GET /api/diagnostics/chat-streams',
+      'GET /api/documents',
+      'GET /api/documents/:id',
+      'GET /api/documents/:id/file',
+      'GET /api/documents/settings',
+      'GET /api/logs',
+      'GET /api/logs/settings',
+      'GET /api/logs/stream',
+      'GET /api/plugins',
+      'GET /api/plugins/:id',
+      'GET /api/projects',
+      'GET /api/projects/:id',
+      'GET /api/snapshots/:id/diff',
+      'GET /api/snapshots/:id/files',
+      'GET /api/snapshots/coverage',
+      'POST /api/snapshots/coverage/preview',
+      'GET /api/snapshots/history',
+      'GET /api/tasks',
+      'GET /api/tasks/:id',
+      'GET /api/telemetry',
+      'GET /api/timeline/activity',
+      'GET /api/uploads/:id',
+      'GET /api/usage',
+      'GET /api/usage/totals',
+    ],
+  },
+  {
+    scopes: ['write'],
+    routes: [
+      'POST /api/diagnostics/chat-streams',
+      'PATCH /api/documents/:id',
+      'POST /api/documents/:id/extract',
+      'POST /api/logs',
+      'POST /api/projects',
+      'PATCH /api/projects/:id',
+      'POST /api/tasks',
+      'PATCH /api/tasks/:id',
+      'POST /api/uploads',
+      'POST /api/usage',
+    ],
+  },
+  {
+    scopes: ['backup'],
+    routes: [
+      'POST /api/recovery',
+      'POST /api/recovery/drill',
+      'POST /api/recovery/verify',
+      'POST /api/snapshots',
+      'POST /api/snapshots/:id/verify',
+      'POST /api/timeline/verify',
+      'POST /api/vaults/:name/check',
+      'POST /api/vaults/:name/push',
+    ],
+  },
+];
+
+/** @param route A method and a pattern, as in `GRANTS`. */
+export function scopesFor(route: string): Scope[] {
+  return [...(GRANTS.find(({ routes }) => routes.includes(route))?.scopes ?? []), 'admin'];
+}
+
+/** Every restore, deletion and change of a setting is one, so these are what the audit log records. */
+export function isAdminChange(route: string): boolean {
+  return !route.startsWith('GET ') && scopesFor(route).length === 1;
+}

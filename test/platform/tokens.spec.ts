@@ -1,0 +1,148 @@
+import { execFileSync } from 'node:child_process';
+import { appendFileSync, readdirSync } from 'node:fs';
+import { beforeAll, describe, expect, it } from '@jest/globals';
+import { AuditLog } from '../../src/platform/access/audit-log.js';
+import { cellLayout } from '../../src/engine/cell-layout.js';
+import { SCOPES, scopesFor } from '../../src/platform/access/scopes.js';
+import { Tokens } from '../../src/platform/access/tokens.js';
+import { CellFolder } from '../support/cell-folder.js';
+import { Http } from '../support/http.js';
+import { startCell, type TestCell } from '../support/test-cell.js';
+
+const holder = ({ http }: TestCell, token: string) =>
+  new Http(http.url, { Authorization: `Bearer ${token}` });
+
+describe('scoped tokens', () => {
+  let cell: TestCell;
+  let routes: string[];
+  const as: Record<string, Http> = {};
+
+  beforeAll(async () => {
+    cell = await startCell({ RELAY_API_TOKEN: 'owner' });
+    as.owner = holder(cell, 'owner');
+    for (const scope of SCOPES)
+      as[scope] = holder(
+        cell,
+        (await cell.server.app.get(Tokens).create(`${scope}-bot`, scope)).token,
+      );
+    routes = Object.entries((await as.owner.get('/docs-json')).body.paths)
+      .filter(([path]) => !path.startsWith('/api/health/'))
+      .flatMap(([path, item]) =>
+        Object.keys(item).map(
+          (method) => `${method.toUpperCase()} ${path.replace(/\{(\w+)\}/g, ':$1')}`,
+        ),
+      )
+      .concat('GET /docs-json');
+  });
+
+  const routesOf = (scope) => routes.filter((route) => scopesFor(route).includes(scope));
+
+  it.each(['metrics', 'read', 'write', 'backup'])(
+    'gives %s its routes, and 403 on every other',
+    async (scope) => {
+      const admitted = [];
+      for (const route of routes) {
+        const [method, path] = route.replace(/:\w+/g, 'none').split(' ');
+        // HEAD does not wait for a stream's end, and a broken body starts no work.
+        const { status } = await (method === 'GET'
+          ? as[scope].send('HEAD', path)
+          : as[scope].send(method, path, '{'));
+        if (status !== 403) admitted.push(route);
+      }
+
+      expect(admitted).toEqual(routesOf(scope));
+    },
+  );
+
+  it('keeps each scope’s promise', () => {
+    expect(routesOf('metrics').sort()).toEqual(['GET /api/snapshots/status', 'GET /metrics']);
+    expect(routesOf('read').filter((route) => !/^GET |preview$/.test(route))).toEqual([]);
+    const forAdminOnly =
+      /^(DELETE|PUT) |\/(restore(-items)?|prune|cleanup|clear|seed|import|archive|database|audit)$|\/(files|tables)\/:/;
+    expect(
+      routes.filter((route) => forAdminOnly.test(route) && scopesFor(route).length > 1),
+    ).toEqual([]);
+    expect(scopesFor('GET /api/not-declared')).toEqual(['admin']);
+  });
+
+  it.each(['/API/Snapshots/x/ARCHIVE/', '/api/snapshots/x/files/a/b', '/api/audit?x=/metrics'])(
+    'refuses %s in one form, however it is spelled',
+    async (path) =>
+      expect(await as.read.get(path)).toMatchObject({
+        status: 403,
+        body: { code: 'OUT_OF_SCOPE', detail: 'It takes the scope admin.' },
+      }),
+  );
+
+  it('is made and revoked by commands, at once, and is stored only as a hash', async () => {
+    const made = await cell.run(['token', 'create', 'Grafana', '--scope', 'metrics', '--json']);
+    const { token } = JSON.parse(made.stdout);
+    expect((await holder(cell, token).get('/metrics')).status).toBe(200);
+    // Through another process: reading a database's file here would drop the server's locks on it.
+    expect(() => execFileSync('grep', ['-rqF', token, cell.root])).toThrow(
+      expect.objectContaining({ status: 1 }),
+    );
+
+    const [again, list] = await Promise.all([
+      cell.run(['token', 'create', 'grafana', '--scope', 'read']),
+      cell.run(['token', 'list']),
+    ]);
+    expect([again.code, again.stderr]).toEqual([1, expect.stringContaining('TOKEN_EXISTS')]);
+    expect(list.stdout).toMatch(/^Grafana +metrics /m);
+
+    await cell.run(['token', 'revoke', 'grafana']);
+    expect((await holder(cell, token).get('/metrics')).status).toBe(401);
+    expect((await as.admin.get('/api/audit?limit=1')).body).toMatchObject([
+      { token: 'the command line', action: 'token revoke grafana', outcome: 'done' },
+    ]);
+  });
+
+  it('records restores, deletions and settings by the token’s name, past a restore', async () => {
+    const { id } = (await as.backup.post('/api/snapshots')).body;
+    const upload = (await as.write.upload('a.txt', 'a')).body;
+    await as.admin.put('/api/snapshots/settings', { maxCount: 4 });
+    await as.owner.delete(`/api/uploads/${upload.id}`);
+    await as.admin.delete('/api/snapshots/none');
+    await as.admin.post(`/api/snapshots/${id}/restore`);
+
+    const { body } = await as.admin.get('/api/audit?limit=4');
+    expect(body).toMatchObject([
+      { token: 'admin-bot', action: `POST /api/snapshots/${id}/restore`, outcome: 'done' },
+      { token: 'admin-bot', action: 'DELETE /api/snapshots/none', outcome: 'SNAPSHOT_NOT_FOUND' },
+      { token: 'RELAY_API_TOKEN', action: `DELETE /api/uploads/${upload.id}`, details: null },
+      { token: 'admin-bot', action: 'PUT /api/snapshots/settings', details: '{"maxCount":4}' },
+    ]);
+    expect(JSON.parse((await cell.run(['audit', '--limit', '4', '--json'])).stdout)).toEqual(body);
+  });
+});
+
+it('holds a token to its scope on a server that needs none', async () => {
+  const cell = await startCell();
+  const { token } = await cell.server.app.get(Tokens).create('reader', 'read');
+  const post = async (http: Http) => (await http.post('/api/projects', { name: 'p' })).status;
+
+  expect([
+    await post(cell.http),
+    await post(holder(cell, token)),
+    await post(holder(cell, `${token}x`)),
+  ]).toEqual([201, 403, 401]);
+});
+
+it('keeps the audit log bounded, and readable after a line was cut short', async () => {
+  const cell = new CellFolder();
+  const log = new AuditLog(cellLayout(cell.root), console);
+  const record = (action: string) => log.record({ token: 't', action }, async () => undefined);
+  const file = cell.path('.relay-ops/audit.log');
+  for (const action of ['first', 'second', 'third']) {
+    await record(action);
+    appendFileSync(file, `\n{"at":"${'x'.repeat(action === 'third' ? 1 : 5_000_000)}`);
+  }
+  await record('fourth');
+
+  expect((await log.read({ limit: 100 })).items.map(({ action }) => action)).toEqual([
+    'fourth',
+    'third',
+    'second',
+  ]);
+  expect(readdirSync(cell.path('.relay-ops'))).toEqual(['audit.log', 'audit.log.1']);
+});
