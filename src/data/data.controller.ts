@@ -1,11 +1,18 @@
-import { applyDecorators, Controller, HttpCode, HttpStatus, Post } from '@nestjs/common';
-import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { applyDecorators, Body, Controller, HttpCode, HttpStatus, Post } from '@nestjs/common';
+import { ApiBody, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import { SNAPSHOT_BUSY } from '../engine/cell-locks.js';
 import { describeError } from '../engine/errors.js';
 import { StagingOnly } from '../platform/guards/staging.guard.js';
 import { ApiErrors } from '../platform/http/api-errors.js';
 import { ErrorBody } from '../platform/http/error.filter.js';
-import { ClearResultDto, DataErrorDto, failure, SeedResultDto } from './data.dto.js';
+import { JsonBody } from '../platform/http/json-body.js';
+import {
+  ClearResultDto,
+  DataErrorDto,
+  failure,
+  SeedResultDto,
+  WipeRequestDto,
+} from './data.dto.js';
 import { DataService } from './data.service.js';
 
 function StagingTool(activity: string): MethodDecorator {
@@ -13,8 +20,15 @@ function StagingTool(activity: string): MethodDecorator {
   return applyDecorators(
     StagingOnly(refusal),
     HttpCode(HttpStatus.OK),
+    JsonBody(),
+    ApiBody({ type: WipeRequestDto, required: false }),
     ApiErrors(
-      { 403: failure(refusal), 409: failure(SNAPSHOT_BUSY), 500: failure('The disk is full.') },
+      {
+        400: failure('Invalid JSON body'),
+        403: failure(refusal),
+        409: failure(SNAPSHOT_BUSY),
+        500: failure('The disk is full.'),
+      },
       DataErrorDto,
     ),
   );
@@ -30,8 +44,8 @@ export class DataController {
   @StagingTool('Sample data seeding')
   @ApiOperation({ summary: 'Clear the Cell, then fill it with a sample business and its packs' })
   @ApiOkResponse({ type: SeedResultDto })
-  async seed(): Promise<SeedResultDto> {
-    return { success: true, ...(await this.data.seed()) };
+  async seed(@Body() request: WipeRequestDto): Promise<SeedResultDto> {
+    return { success: true, ...(await this.data.seed(request)) };
   }
 
   @Post('clear')
@@ -40,7 +54,7 @@ export class DataController {
     summary: 'Delete all rows, uploads and screenshots; keep settings and snapshots',
   })
   @ApiOkResponse({ type: ClearResultDto })
-  async clear(): Promise<ClearResultDto> {
-    return { success: true, ...(await this.data.clear()) };
+  async clear(@Body() request: WipeRequestDto): Promise<ClearResultDto> {
+    return { success: true, ...(await this.data.clear(request)) };
   }
 }

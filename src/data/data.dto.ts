@@ -1,9 +1,21 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { IsBoolean } from 'class-validator';
 import { ErrorDto } from '../platform/http/api-errors.js';
 import { SuccessDto } from '../platform/http/success.dto.js';
+import { MayBeOmitted } from '../platform/http/validation.js';
 import type { Counts } from './wipe/empty-tables.js';
 
 export const MAX_NAMED_LEFTOVERS = 100;
+
+export class WipeRequestDto {
+  @ApiPropertyOptional({
+    description:
+      'Take a snapshot first, with no write between the two. If it fails, nothing is removed.',
+  })
+  @MayBeOmitted()
+  @IsBoolean()
+  snapshotFirst?: boolean;
+}
 
 class LeftoverDto {
   @ApiProperty({ example: 'uploads/imported/prices.csv', description: 'From the Cell’s root.' })
@@ -19,6 +31,9 @@ class WipeResultDto extends SuccessDto {
     description: `The first ${MAX_NAMED_LEFTOVERS} files and folders that could not be removed, if any.`,
   })
   notRemoved?: LeftoverDto[];
+
+  @ApiPropertyOptional({ description: 'Present with `snapshotFirst`.' })
+  snapshotId?: string;
 }
 
 export class ClearResultDto extends WipeResultDto {

@@ -1,6 +1,6 @@
 import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { DataSource } from 'typeorm';
-import { withSnapshotLock } from '../engine/cell-locks.js';
+import { Snapshots } from '../engine/facade/snapshots.js';
 import { tableNames } from '../engine/sqlite/schema.js';
 import { CellEvents } from '../platform/cell-events.js';
 import { AppConfig } from '../platform/config/app-config.js';
@@ -8,9 +8,15 @@ import { rawConnection } from '../platform/database/migrate.js';
 import { WriteGate } from '../platform/database/write-gate.js';
 import { EngineWorkers } from '../platform/engine-workers.js';
 import { ExtractionService } from '../uploads/extraction/extraction.service.js';
-import { type ClearResultDto, MAX_NAMED_LEFTOVERS, type SeedResultDto } from './data.dto.js';
+import {
+  type ClearResultDto,
+  MAX_NAMED_LEFTOVERS,
+  type SeedResultDto,
+  type WipeRequestDto,
+} from './data.dto.js';
 import type * as SeedTasks from './seed/seed.tasks.js';
 import { DISCARDED_TABLE, type Leftover } from './wipe/discarded-files.js';
+import { WipeSnapshot } from './wipe/wipe-snapshot.js';
 import type * as WipeTasks from './wipe/wipe.tasks.js';
 
 @Injectable()
@@ -25,6 +31,8 @@ export class DataService implements OnModuleInit {
     private readonly gate: WriteGate,
     private readonly events: CellEvents,
     private readonly extraction: ExtractionService,
+    private readonly snapshots: Snapshots,
+    private readonly wipeSnapshot: WipeSnapshot,
     workers: EngineWorkers,
   ) {
     this.wipeTask = workers.tasks<typeof WipeTasks>('data/wipe/wipe.tasks.js');
@@ -37,28 +45,32 @@ export class DataService implements OnModuleInit {
     await this.removeDiscardedFiles().catch((error: unknown) => this.logger.error(error));
   }
 
-  async clear(): Promise<Omit<ClearResultDto, 'success'>> {
-    const { outcome, notRemoved } = await this.replaceContent('clear', () =>
+  async clear(request: WipeRequestDto): Promise<Omit<ClearResultDto, 'success'>> {
+    const { outcome, ...rest } = await this.replaceContent('clear', request, () =>
       this.wipeTask('clearCell', this.config.cell),
     );
-    return { deleted: outcome, notRemoved };
+    return { deleted: outcome, ...rest };
   }
 
-  async seed(): Promise<Omit<SeedResultDto, 'success'>> {
-    const { outcome, notRemoved } = await this.replaceContent('seed', () =>
+  async seed(request: WipeRequestDto): Promise<Omit<SeedResultDto, 'success'>> {
+    const { outcome, ...rest } = await this.replaceContent('seed', request, () =>
       this.seedTask('seedCell', this.config.cell),
     );
     await this.extraction.idleOrOverdue();
-    return { seeded: outcome, notRemoved };
+    return { seeded: outcome, ...rest };
   }
 
   /** With the gate closed, `commit` is free to write from a worker, on a connection of its own. */
   private replaceContent<T>(
     cause: 'clear' | 'seed',
+    { snapshotFirst }: WipeRequestDto,
     commit: () => Promise<T>,
-  ): Promise<{ outcome: T; notRemoved?: Leftover[] }> {
-    return withSnapshotLock(this.config.cell, () =>
+  ): Promise<{ outcome: T; notRemoved?: Leftover[]; snapshotId?: string }> {
+    return this.snapshots.exclusively(() =>
       this.gate.closeFor(`a ${cause} is in progress`, async () => {
+        const snapshotId = snapshotFirst
+          ? await this.wipeSnapshot.take(`Before ${cause}`)
+          : undefined;
         let outcome: T;
         let left: Leftover[];
         try {
@@ -67,7 +79,7 @@ export class DataService implements OnModuleInit {
         } finally {
           left = await this.removeDiscardedFiles();
         }
-        return { outcome, notRemoved: left.length > 0 ? left : undefined };
+        return { outcome, notRemoved: left.length > 0 ? left : undefined, snapshotId };
       }),
     );
   }

@@ -31,13 +31,17 @@ export function possiblePaths({
 }
 
 /** Each document, under every path that its file may have. */
+export function byPath(documents: DocumentFile[]): Map<string, DocumentFile> {
+  return new Map(
+    documents.flatMap((document) => possiblePaths(document).map((path) => [path, document])),
+  );
+}
+
 export function documentsByPath(db: Database, schema = 'main'): Map<string, DocumentFile> {
   const documents = tableNames(db, schema).includes('documents')
     ? db.prepare<[], DocumentFile>(`SELECT ${DOCUMENT_COLUMNS} FROM ${schema}.documents`).all()
     : [];
-  return new Map(
-    documents.flatMap((document) => possiblePaths(document).map((path) => [path, document])),
-  );
+  return byPath(documents);
 }
 
 /** The original names of those of `paths` that have one. The first source that knows a path names it. */

@@ -10,6 +10,7 @@ import {
 import { JobHistories } from '../engine/catalogue/job-histories.js';
 import { Settings } from '../engine/catalogue/settings.js';
 import { StateStore } from '../engine/catalogue/state-store.js';
+import { Coverage } from '../engine/facade/coverage.js';
 import { type Engine, openEngine } from '../engine/facade/engine.js';
 import { Operations } from '../engine/facade/operations.js';
 import { Protection } from '../engine/facade/protection.js';
@@ -30,6 +31,7 @@ const ENGINE = Symbol('engine');
 
 /** Each part of the engine is injected by its class. */
 const PARTS = {
+  coverage: Coverage,
   jobs: JobHistories,
   operations: Operations,
   protection: Protection,

@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { CoverageController } from './coverage/coverage.controller.js';
 import { RestoreController } from './restore/restore.controller.js';
 import { AutoBackupJob } from './schedule/auto-backup.job.js';
 import { BackupSettingsController } from './schedule/backup-settings.controller.js';
@@ -8,6 +9,7 @@ import { RetentionService } from './schedule/retention.service.js';
 import { VerificationJob } from './schedule/verification.job.js';
 import { SnapshotsController } from './snapshots.controller.js';
 import { SnapshotsService } from './snapshots.service.js';
+import { CompareController } from './tools/compare.controller.js';
 import { SnapshotToolsController } from './tools/snapshot-tools.controller.js';
 import { VerificationService } from './verification/verification.service.js';
 
@@ -17,7 +19,9 @@ const standIns = [RetentionService, SnapshotsService, VerificationService];
   // Routes match in this order, and a name such as `settings` must not be taken for an id.
   controllers: [
     BackupSettingsController,
+    CoverageController,
     RestoreController,
+    CompareController,
     SnapshotToolsController,
     SnapshotsController,
   ],

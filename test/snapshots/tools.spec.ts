@@ -123,8 +123,15 @@ describe('looking into snapshots', () => {
         removed: ['exports/new'],
         changed: ['outputs/edited'],
       });
-      expect(tables).toContainEqual({ name: 'settings', snapshot: 0, against: 0 });
-      expect(tables).toContainEqual({ name: 'projects', snapshot: 0, against: 1 });
+      const same = { added: 0, removed: 0, changed: 0 };
+      expect(tables).toContainEqual({ name: 'settings', snapshot: 0, against: 0, ...same });
+      expect(tables).toContainEqual({
+        name: 'projects',
+        snapshot: 0,
+        against: 1,
+        ...same,
+        removed: 1,
+      });
     }
     expect((await get('/diff?against=nope')).status).toBe(404);
   });
@@ -135,6 +142,7 @@ describe('looking into snapshots', () => {
 
     expect((await get('/files?limit=1')).body).toEqual({
       total: 7,
+      warnings: [],
       files: [
         {
           path: 'logs/a.log',
@@ -144,6 +152,7 @@ describe('looking into snapshots', () => {
           sha256: expect.any(String),
           target: null,
           originalName: null,
+          documentId: null,
         },
       ],
     });

@@ -1,7 +1,14 @@
+import type { Command } from 'commander';
 import { CodedError } from '../../engine/errors.js';
+import type { Engine } from '../../engine/facade/engine.js';
 import type { SnapshotList, SnapshotView } from '../../engine/facade/snapshot-view.js';
 import type { Wire } from '../api-client.js';
+import { commandConfig } from '../command-config.js';
+import { requireCell } from '../find-server.js';
 import type { Session } from '../session.js';
+import { snapshotAt } from '../timeline/snapshot-at.js';
+import { withEngine } from '../with-engine.js';
+import { talkTo } from './questions.js';
 
 export const LATEST = 'latest';
 
@@ -35,6 +42,37 @@ export async function findSnapshot(session: Session, name: string): Promise<Wire
       `Both ${match.id} and ${other.id} start with "${name}".`,
     );
   return match;
+}
+
+/** The snapshot that was named, or with `--at` a new one of that moment. */
+export async function nameOrMoment(
+  command: Command,
+  name: string | undefined,
+  flags: { at?: string; json?: boolean },
+  fallback?: string,
+): Promise<string> {
+  const { at } = flags;
+  const given = name ?? fallback;
+  if (at === undefined && given !== undefined) return given;
+  if (at === undefined || name !== undefined)
+    throw new CodedError(
+      'invalid',
+      'VALIDATION_FAILED',
+      'Name either a snapshot, or a time with --at.',
+    );
+  return inThisProcess(command, (engine) =>
+    snapshotAt(engine, at, (line) => talkTo(flags).write(`${line}\n`)),
+  );
+}
+
+/** For work that changes nothing live, and so needs neither the server nor a usable database. */
+export function inThisProcess<T>(
+  command: Command,
+  work: (engine: Engine) => Promise<T>,
+): Promise<T> {
+  const config = commandConfig(command);
+  requireCell(config.cell);
+  return withEngine(config, work);
 }
 
 export function pathOf({ id }: { id: string }, rest = ''): string {

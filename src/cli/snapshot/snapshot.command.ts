@@ -3,9 +3,10 @@ import type { BackupSettings } from '../../engine/catalogue/settings-groups.js';
 import { localTime, print, printable } from '../output.js';
 import { addRetentionFlags, describePlan } from '../retention.js';
 import { withSession } from '../session.js';
-import { compare, findSnapshot, LATEST, listSnapshots, pathOf } from './find-snapshot.js';
-import { restore } from './restore.action.js';
-import { describeDiff, describeList, describeNew, nameOf } from './snapshot-text.js';
+import { findSnapshot, LATEST, listSnapshots, pathOf } from './find-snapshot.js';
+import { diff, extract, find } from './reading.actions.js';
+import { parseRow, restore } from './restore.action.js';
+import { describeList, describeNew, nameOf } from './snapshot-text.js';
 import { exportSnapshot, importSnapshot } from './transfer.actions.js';
 
 interface Flags {
@@ -13,6 +14,9 @@ interface Flags {
 }
 
 const ID_HELP = `its id, the start of its id, or "${LATEST}"`;
+const AT_HELP = 'in place of a snapshot: a moment of the timeline, such as "10 minutes ago"';
+
+const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 export function addSnapshotCommands(program: Command): void {
   const group = program.command('snapshot').description('take, check, restore and move snapshots');
@@ -27,19 +31,41 @@ export function addSnapshotCommands(program: Command): void {
   subcommand('verify', 'check every hash and the database; exits 1 on damage')
     .argument('[snapshot]', ID_HELP, LATEST)
     .action(verify);
+  subcommand('find', 'find files and documents in all snapshots, deleted ones too')
+    .argument('[text]', 'a part of a path, or of an upload’s original name')
+    .option('--path <path>', 'list the versions of this file')
+    .option('--deleted', 'list the documents that the Cell no longer has')
+    .action(find);
   subcommand('diff', 'show what a restore would change')
-    .argument('[snapshot]', ID_HELP, LATEST)
+    .argument('[snapshot]', `${ID_HELP}, which is the default`)
+    .option('--at <time>', AT_HELP)
     .option('--against <snapshot>', 'another snapshot to compare with', 'live')
+    .option('--table <name>', 'show the rows of this table that differ')
     .action(diff);
   subcommand(
     'restore',
-    'replace the Cell’s data with a snapshot, also when its database is damaged',
+    'bring back single items, or the whole Cell, also when its database is damaged',
   )
-    .argument('<snapshot>', ID_HELP)
+    .argument('[snapshot]', ID_HELP)
+    .option('--at <time>', AT_HELP)
+    .option(
+      '--path <path>',
+      'only this file or folder; may be repeated, like the next three',
+      collect,
+    )
+    .option('--document <id>', 'only this document, with its file', collect)
+    .option('--row <table:key>', 'only this row; write a compound key as JSON', parseRow)
+    .option('--table <name>', 'only this table, as it was', collect)
+    .option('--dry-run', 'show what would change, and change nothing')
+    .option('--cancel-tasks', 'cancel running tasks, which bar a whole restore')
     .option('-y, --yes', 'skip the preview and the question')
-    .action((name: string, flags: Flags, command: Command) =>
-      withSession(command, {}, (session) => restore(session, name, flags)),
-    );
+    .action(restore);
+  subcommand('extract', 'write a whole Cell, or some paths, into a new folder')
+    .argument('[snapshot]', ID_HELP)
+    .requiredOption('--to <dir>', 'a missing or empty directory')
+    .option('--at <time>', AT_HELP)
+    .option('--path <path>', 'only this file or folder; may be repeated', collect)
+    .action(extract);
   addRetentionFlags(
     subcommand('retention', 'show what retention keeps and removes, and why'),
     'maxAgeWeeks',
@@ -98,16 +124,6 @@ function verify(name: string, flags: Flags, command: Command): Promise<void> {
       ].join('\n  '),
     );
     if (!result.ok) process.exitCode = 1;
-  });
-}
-
-function diff(name: string, flags: Flags & { against: string }, command: Command): Promise<void> {
-  return withSession(command, {}, async (session) => {
-    const live = flags.against === 'live';
-    const against = live ? flags.against : (await findSnapshot(session, flags.against)).id;
-    print(flags, await compare(session, await findSnapshot(session, name), against), (result) =>
-      describeDiff(result, live ? 'NOW' : 'IN THE OTHER'),
-    );
   });
 }
 

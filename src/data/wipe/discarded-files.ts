@@ -17,7 +17,7 @@ import { makeDirectory, syncPath } from '../../engine/io/durable.js';
 export const DISCARDED_TABLE = 'relay_ops_discarded_files';
 
 const { S_IRWXU } = constants;
-const WIPED_DIRS = ['uploads', 'screenshots'];
+export const WIPED_DIRS = ['uploads', 'screenshots'];
 
 /** Something that could not be removed. */
 export interface Leftover {

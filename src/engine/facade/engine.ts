@@ -1,4 +1,5 @@
 import type { Core } from './core.js';
+import { Coverage } from './coverage.js';
 import { type CoreOptions, openCore } from './open-core.js';
 import { Protection } from './protection.js';
 import { type Host, Restores } from './restores.js';
@@ -17,6 +18,7 @@ export interface EngineOptions extends CoreOptions {
 export interface Engine extends Core {
   restores: Restores;
   reader: SnapshotReader;
+  coverage: Coverage;
   retention: Retention;
   protection: Protection;
   timeline: Timeline;
@@ -38,6 +40,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
     timeline,
     restores: new Restores(core, host),
     reader: new SnapshotReader(core),
+    coverage: new Coverage(core),
     retention: new Retention(core),
     protection: new Protection(core, {
       safeguards: [bundles, timeline],

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Entry, isDamaged, toCopy } from '../catalogue/entry.js';
 import { BACKUP_SETTINGS, isOn } from '../catalogue/settings-groups.js';
+import type { Uncovered } from '../inspect/uncovered.js';
 import { diskSpace } from '../io/free-space.js';
 import { goodBackups, isGood, newestGood } from '../policy/copies.js';
 import { parseInterval } from '../policy/interval.js';
@@ -8,6 +9,7 @@ import { type JobStatus, jobStatus } from '../policy/job-timing.js';
 import type { Assessment } from '../policy/reasons.js';
 import { BACKUP_JOB, judge, type Verdict } from '../policy/verdict.js';
 import type { Core } from './core.js';
+import { assessUncovered, Coverage } from './coverage.js';
 
 /** How long the status waits for the check of a Cell's first snapshot, before it says that there is none. */
 const FIRST_CHECK_WAIT_MS = 5_000;
@@ -30,6 +32,7 @@ export interface Status extends Pick<Assessment, 'reasons' | 'advice'> {
   lastError: LastError;
   lastVerification: { snapshotId: string; at: Date; ok: boolean } | null;
   offsite: OffsiteStatus;
+  uncovered: Uncovered[];
   disk: { freeBytes: number; totalBytes: number };
   dataOperationsAllowed: boolean;
 }
@@ -69,6 +72,7 @@ export class Protection {
       lastError: backupJob?.lastError ?? lastFailure(entries),
       lastVerification: lastVerification(entries),
       offsite: await offsite(jobs),
+      uncovered: await new Coverage(this.core).uncovered(),
       disk: await diskSpace(cell.snapshots).catch(() => diskSpace(cell.root)),
       dataOperationsAllowed,
     };
@@ -81,7 +85,10 @@ export class Protection {
       scheduled: isOn(settings.read(BACKUP_SETTINGS).enabled),
       jobs,
       freeBytes: facts.disk.freeBytes,
-      others: await Promise.all(safeguards.map(async (other) => other.assess(now, jobs))),
+      others: [
+        ...(await Promise.all(safeguards.map(async (other) => other.assess(now, jobs)))),
+        assessUncovered(facts.uncovered),
+      ],
     };
     return { ...judge(situation, now), ...facts };
   }

@@ -1,10 +1,15 @@
 import { CodedError } from '../errors.js';
-import type { Progress } from '../progress.js';
+import { liesInCell } from '../offsite/bundle/containment.js';
+import type * as RestoreTasks from '../restore-tasks.js';
+import type { Extracted } from '../restore/extract.js';
+import type { Items } from '../restore/items/plan-items.js';
 import { hasJournal } from '../restore/journal.js';
-import type * as SnapshotTasks from '../snapshot-tasks.js';
 import type { TaskRunner } from '../workers/worker-pool.js';
 import type { Core } from './core.js';
-import { runningTasks, tasksRunning, undoWarnings } from './running-tasks.js';
+import { type ItemsResult, restoreItems } from './restore-items.js';
+import { type RestoreList, type RestoreOutcome, RestoreOutcomes } from './restore-outcomes.js';
+import { RestoreRun } from './restore-run.js';
+import { type RestoreResult, restoreWhole, tasksToCancel } from './restore-whole.js';
 
 /** What a restore needs of the program that has the Cell open. */
 export interface Host {
@@ -18,124 +23,87 @@ export interface Host {
   rescue: boolean;
 }
 
-export const RESTORE_MESSAGE =
-  'Restore complete. Please restart the server to load the restored database.';
-
-export interface RestoreResult {
-  success: true;
-  requiresRestart: boolean;
-  applied: boolean;
-  preRestoreSnapshotId: string;
-  message: string;
-  warnings?: string[];
-}
-
-interface Source {
-  id: string;
-  folder: string;
-}
-
-/** Makes a snapshot the live state. */
+/** Makes a snapshot, or some of it, the live state or a new folder. */
 export class Restores {
-  private readonly run: TaskRunner<typeof SnapshotTasks>;
+  private readonly task: TaskRunner<typeof RestoreTasks>;
+  private readonly outcomes: RestoreOutcomes;
 
   constructor(
     private readonly core: Core,
     private readonly host: Host,
   ) {
-    this.run = core.workers.tasks('engine/snapshot-tasks.js');
+    this.task = core.workers.tasks('engine/restore-tasks.js');
+    this.outcomes = new RestoreOutcomes(core);
   }
 
-  restore(id: string): Promise<RestoreResult> {
-    const { snapshots, operations } = this.core;
-    return snapshots.exclusively(async () => {
-      this.assertNoTaskRuns();
-      return snapshots.using(id, (folder) =>
-        operations.track('restore', id, (progress) => this.carryOut({ id, folder }, progress)),
-      );
+  restore(id: string, { cancelTasks = false } = {}): Promise<RestoreResult> {
+    return this.core.snapshots.exclusively(() => {
+      tasksToCancel(this.core.cell, cancelTasks);
+      return this.carryOut(id, 'whole', (run) => restoreWhole(run, cancelTasks));
     });
   }
 
-  private async carryOut(source: Source, progress: Progress): Promise<RestoreResult> {
-    const { cell } = this.core;
-    try {
-      const verifiedFiles = await this.prepare(source, progress);
-      return await this.host.pauseWrites('a restore is in progress', () =>
-        this.replace(source, verifiedFiles, progress),
-      );
-    } catch (error) {
-      // What cannot be removed now, the next restore or start removes.
-      if (!hasJournal(cell)) await this.run('removeWorkDirectories', cell).catch(() => undefined);
-      throw error;
-    }
-  }
-
-  /** Everything that can refuse the snapshot happens here, while the Cell is still open and untouched. */
-  private async prepare({ id, folder }: Source, progress: Progress): Promise<string[]> {
-    const { problems, verifiedFiles, databaseToMigrate } = await this.run(
-      'prepareRestore',
-      this.core.cell,
-      folder,
-      this.host.migrationNames,
-      progress.handle,
-    );
-    if (problems[0]) {
-      await this.core.snapshots.checks.record(id, problems);
-      throw new CodedError('invalid', problems[0].code, problems[0].message);
-    }
-    if (databaseToMigrate) await this.host.migrate(databaseToMigrate);
-    return verifiedFiles;
-  }
-
-  /** Runs while writes are paused, so the safety snapshot holds every acknowledged write. */
-  private async replace(
-    { id, folder }: Source,
-    verifiedFiles: string[],
-    progress: Progress,
-  ): Promise<RestoreResult> {
+  async restoreItems(
+    id: string,
+    { dryRun, ...items }: Items & { dryRun?: boolean },
+  ): Promise<ItemsResult> {
     const { cell, snapshots } = this.core;
-    const { rescue } = this.host;
-    this.assertNoTaskRuns();
-    const label = rescue
-      ? 'Before restore (files only; the database was damaged)'
-      : 'Before restore';
-    const safety = await snapshots.maker.take(
-      { label, type: 'auto', safety: { restoring: id, verifiedFiles } },
-      progress,
-    );
-    try {
-      await snapshots.using(safety.id, () =>
-        this.run('applyRestore', { cell, folder, safety, keepSettings: !rescue }, progress.handle),
+    if (![items.paths, items.documents, items.rows, items.tables].some((list) => list?.length)) {
+      const message = 'Name at least one item in paths, documents, rows or tables.';
+      throw new CodedError('invalid', 'VALIDATION_FAILED', message);
+    }
+    if (!dryRun)
+      return snapshots.exclusively(() =>
+        this.carryOut(id, 'items', (run) => restoreItems(run, items)),
       );
-    } catch (error) {
-      // Half-swapped files must take no write, which settling them later could undo.
-      if (hasJournal(cell))
-        this.host.refuseWrites('a restore was interrupted; restart the server to settle it');
-      throw error;
-    }
-    await this.host.announceRestore();
-    const warnings = this.warningsAfter();
-    return {
-      success: true,
-      requiresRestart: true,
-      applied: true,
-      preRestoreSnapshotId: safety.id,
-      message: RESTORE_MESSAGE,
-      ...(warnings.length > 0 && { warnings }),
-    };
+    const report = await snapshots.using(id, (folder) =>
+      this.task('previewItems', cell, folder, items),
+    );
+    return { success: true, dryRun, preRestoreSnapshotId: null, ...report };
   }
 
-  private warningsAfter(): string[] {
-    try {
-      return undoWarnings(runningTasks(this.core.cell));
-    } catch {
-      // The restore is done, and must not be called a failure for want of a warning.
-      return [];
-    }
+  /** Leaves the live Cell alone. Without `paths` the new folder is a whole Cell. */
+  async extract(id: string, target: string, paths?: string[]): Promise<Extracted> {
+    const { cell, snapshots, operations } = this.core;
+    if (await liesInCell(target, cell))
+      throw new CodedError(
+        'invalid',
+        'TARGET_INSIDE_CELL',
+        'The target must lie outside the Cell.',
+      );
+    return snapshots.using(id, (folder) =>
+      operations.track('restore', id, ({ handle }) =>
+        this.task('extractSnapshot', { folder, target, paths }, handle),
+      ),
+    );
   }
 
-  private assertNoTaskRuns(): void {
-    const running = runningTasks(this.core.cell);
-    if (running.length > 0) throw tasksRunning(running);
+  list(): Promise<RestoreList> {
+    return this.outcomes.list();
+  }
+
+  private async carryOut<T>(
+    snapshotId: string,
+    scope: RestoreOutcome['scope'],
+    work: (run: RestoreRun) => Promise<T>,
+  ): Promise<T> {
+    const { core, host, outcomes } = this;
+    const { label: snapshotLabel } = await core.snapshots.get(snapshotId);
+    return core.snapshots.using(snapshotId, (folder) =>
+      core.operations.track('restore', snapshotId, (progress) =>
+        outcomes.record({ snapshotId, snapshotLabel, scope }, async (id) => {
+          try {
+            return await work(
+              new RestoreRun(core, host, outcomes, id, { id: snapshotId, folder }, progress),
+            );
+          } catch (error) {
+            // What cannot be removed now, the next restore or start removes.
+            if (!hasJournal(core.cell))
+              await this.task('removeWorkDirectories', core.cell).catch(() => undefined);
+            throw error;
+          }
+        }),
+      ),
+    );
   }
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import type { SnapshotRequest } from '../capture/create.js';
 import { type Entry, toCopy } from '../catalogue/entry.js';
+import { readRules } from '../catalogue/save-rules.js';
 import { LAST_SEQUENCE } from '../catalogue/seed-catalogue.js';
 import { snapshotLease } from '../cell-locks.js';
 import { describeError } from '../errors.js';
@@ -15,7 +16,10 @@ import type * as SnapshotTasks from '../snapshot-tasks.js';
 import type { TaskRunner } from '../workers/worker-pool.js';
 import type { OpenCell } from './core.js';
 
-export interface SnapshotOrder extends Pick<SnapshotRequest, 'label' | 'type' | 'safety'> {
+export interface SnapshotOrder extends Pick<
+  SnapshotRequest,
+  'label' | 'type' | 'safety' | 'rules'
+> {
   repack?: boolean;
   id?: string;
   /** By default `safety` for the safety snapshot of a restore, and otherwise `backup`. */
@@ -54,7 +58,16 @@ export class SnapshotMaker {
       const { unsaved } = await this.withBases(earlier, (bases) =>
         this.run(
           'createSnapshot',
-          { ...order, cell, cellId, id, time, provenance, bases },
+          {
+            rules: readRules(this.open.settings),
+            ...order,
+            cell,
+            cellId,
+            id,
+            time,
+            provenance,
+            bases,
+          },
           progress.handle,
         ),
       );

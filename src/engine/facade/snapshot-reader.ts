@@ -1,10 +1,13 @@
-import { open, rm } from 'node:fs/promises';
+import { open, rm, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { CodedError, toCodedError } from '../errors.js';
 import { exportArchive } from '../format/export-archive.js';
-import type { FileQuery } from '../inspect/browse.js';
-import type { SnapshotDiff } from '../inspect/diff.js';
-import type * as SnapshotTasks from '../snapshot-tasks.js';
+import type { Copy, FileQuery } from '../inspect/browse.js';
+import type { Comparison, SnapshotDiff } from '../inspect/diff.js';
+import type { History, HistoryQuery } from '../inspect/history/history.js';
+import type { RowQuery, TableDiff } from '../inspect/row-diff.js';
+import type * as RestoreTasks from '../restore-tasks.js';
+import { tidyPath } from '../restore/select-entries.js';
 import type { TaskRunner } from '../workers/worker-pool.js';
 import type { Core } from './core.js';
 
@@ -19,44 +22,51 @@ export interface Download {
 
 /** Looks into snapshots and hands out their content, changing nothing. */
 export class SnapshotReader {
-  private readonly run: TaskRunner<typeof SnapshotTasks>;
+  private readonly run: TaskRunner<typeof RestoreTasks>;
 
   constructor(private readonly core: Core) {
-    this.run = core.workers.tasks('engine/snapshot-tasks.js');
+    this.run = core.workers.tasks('engine/restore-tasks.js');
   }
 
   diff(id: string, against: string): Promise<SnapshotDiff> {
-    return this.reading(id, (folder) => {
-      const compare = (other?: string) => this.run('diffSnapshot', this.core.cell, folder, other);
-      return against === LIVE ? compare() : this.reading(against, compare);
-    });
+    return this.comparing(id, against, (comparison) => this.run('diffSnapshot', comparison));
   }
 
-  async files(id: string, query: FileQuery) {
-    const { entries, total } = await this.reading(id, (folder) =>
-      this.run('listFiles', this.core.cell, folder, query),
-    );
-    const files = entries.map(
-      ({ path, type, size, mtimeUs, sha256 = null, target = null, originalName = null }) => ({
-        path,
-        type,
-        size,
-        modifiedAt: new Date(mtimeUs / 1000),
-        sha256,
-        target,
-        originalName,
-      }),
-    );
-    return { files, total };
+  diffTable(id: string, against: string, query: RowQuery): Promise<TableDiff> {
+    return this.comparing(id, against, (comparison) => this.run('diffTable', comparison, query));
   }
 
-  /** The file is checked against its hash before its first byte is sent. */
-  async file(id: string, path: string): Promise<Download> {
-    const { copy, size, name } = await this.reading(id, (folder) =>
-      this.run('extractFile', this.core.cell, folder, path),
-    );
-    const handle = await open(copy).finally(() => rm(copy));
-    return { name, sizeBytes: size, content: handle.createReadStream() };
+  /** It takes no lease: a snapshot that is deleted meanwhile counts as unsearched. */
+  async history({ path, ...query }: HistoryQuery): Promise<History> {
+    if (path === undefined && !query.search?.trim() && !query.deleted)
+      throw new CodedError(
+        'invalid',
+        'VALIDATION_FAILED',
+        'Give a path, a search or deleted=documents.',
+      );
+    const { snapshots } = await this.core.snapshots.list();
+    const searched = snapshots
+      .filter(({ status }) => status === 'completed')
+      .map(({ id, filePath, createdAt, damaged }) => ({
+        id,
+        folder: filePath,
+        createdAt,
+        damaged,
+      }));
+    const tidied = path === undefined ? undefined : tidyPath(path);
+    return this.run('findInHistory', this.core.cell, searched, { ...query, path: tidied });
+  }
+
+  files(id: string, query: FileQuery) {
+    return this.reading(id, (folder) => this.run('listFiles', this.core.cell, folder, query));
+  }
+
+  file(id: string, path: string): Promise<Download> {
+    return this.download(id, (folder) => this.run('copyFile', this.core.cell, folder, path));
+  }
+
+  database(id: string): Promise<Download> {
+    return this.download(id, (folder) => this.run('copySavedDatabase', this.core.cell, folder));
   }
 
   /** The snapshot stays leased until the stream closes. */
@@ -72,6 +82,25 @@ export class SnapshotReader {
       release();
       throw error;
     }
+  }
+
+  /** From a copy, so that all of it is checked before its first byte is sent. */
+  private async download(id: string, copy: (folder: string) => Promise<Copy>): Promise<Download> {
+    const { path, name } = await this.reading(id, copy);
+    const { size } = await stat(path);
+    const handle = await open(path).finally(() => rm(path));
+    return { name, sizeBytes: size, content: handle.createReadStream() };
+  }
+
+  private comparing<T>(
+    id: string,
+    other: string,
+    work: (comparison: Comparison) => Promise<T>,
+  ): Promise<T> {
+    return this.reading(id, (folder) => {
+      const compare = (against?: string) => work({ cell: this.core.cell, folder, against });
+      return other === LIVE ? compare() : this.reading(other, compare);
+    });
   }
 
   /** A damaged snapshot is read as far as it goes, since its other files may be all that is left. */

@@ -3,12 +3,14 @@ import { basename } from 'node:path';
 import type { Entry } from '../archive/entry.js';
 import type { CellLayout } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
-import { scratchPath } from '../io/durable.js';
+import { extractDatabase } from '../format/extract-database.js';
 import { readIndex } from '../format/file-index.js';
 import { openSnapshot } from '../format/stored-snapshot.js';
 import { writeEntries } from '../format/write-entries.js';
+import { scratchPath } from '../io/durable.js';
 import { Progress } from '../progress.js';
-import { uploadNames } from './upload-names.js';
+import { folded } from './folded.js';
+import { documentsIfReadable } from './saved-documents.js';
 
 export interface FileQuery {
   prefix?: string;
@@ -17,57 +19,95 @@ export interface FileQuery {
   offset: number;
 }
 
-export interface ListedFile extends Entry {
-  originalName?: string;
+export interface ListedFile {
+  path: string;
+  type: Entry['type'];
+  size: number;
+  modifiedAt: Date;
+  sha256: string | null;
+  target: string | null;
+  originalName: string | null;
+  documentId: string | null;
 }
 
-const folded = (text: string) => text.normalize('NFC').toLowerCase();
+/** A checked copy in the Cell's state folder, which the caller removes. */
+export interface Copy {
+  path: string;
+  name: string;
+}
 
 /** A page of the snapshot's files and links, in path order. */
 export async function listFiles(
   cell: CellLayout,
   folder: string,
   { prefix = '', search = '', limit, offset }: FileQuery,
-): Promise<{ entries: ListedFile[]; total: number }> {
+): Promise<{ files: ListedFile[]; total: number; warnings: string[] }> {
   const snapshot = await openSnapshot(folder);
-  const names = await uploadNames(cell, snapshot);
+  const { documents, warnings } = await documentsIfReadable(cell, snapshot);
   const sought = folded(search);
   const matches = ({ type, path }: Entry) =>
     type !== 'directory' &&
     path.startsWith(prefix) &&
-    [path, names.get(path) ?? ''].some((text) => folded(text).includes(sought));
+    [path, documents.get(path)?.originalName ?? ''].some((text) => folded(text).includes(sought));
   const found: Entry[] = [];
   for await (const { entries } of readIndex(snapshot)) {
     for (const entry of entries) if (matches(entry)) found.push(entry);
   }
   found.sort((a, b) => (a.path < b.path ? -1 : 1));
-  const page = found.slice(offset, offset + limit);
-  return {
-    entries: page.map((entry) => ({ ...entry, originalName: names.get(entry.path) })),
-    total: found.length,
-  };
+  const files = found
+    .slice(offset, offset + limit)
+    .map(({ path, type, size, mtimeUs, sha256 = null, target = null }) => ({
+      path,
+      type,
+      size,
+      modifiedAt: new Date(mtimeUs / 1000),
+      sha256,
+      target,
+      originalName: documents.get(path)?.originalName ?? null,
+      documentId: documents.get(path)?.id ?? null,
+    }));
+  return { files, total: found.length, warnings };
 }
 
-/** Unpacks one file, reading only its part, and checks it. The caller removes the copy. */
-export async function extractFile(
-  cell: CellLayout,
-  folder: string,
-  path: string,
-): Promise<{ copy: string; size: number; name: string }> {
+/** Reads only what holds the file, so damage elsewhere does not matter. */
+export async function copyFile(cell: CellLayout, folder: string, path: string): Promise<Copy> {
   const snapshot = await openSnapshot(folder);
-  for await (const { file, entries } of readIndex(snapshot)) {
+  for await (const { file: part, entries } of readIndex(snapshot)) {
     const entry = entries.find((candidate) => candidate.path === path && candidate.type === 'file');
     if (!entry) continue;
-    const copy = scratchPath(cell.state, 'download');
-    try {
-      const wanted = { part: file, entry: { ...entry, mode: 0o600 }, destination: copy };
-      await writeEntries(snapshot, [wanted], new Progress());
-      const names = path.startsWith('uploads/') ? await uploadNames(cell, snapshot) : undefined;
-      return { copy, size: entry.size, name: basename(names?.get(path) ?? path) };
-    } catch (error) {
-      rmSync(copy, { force: true });
-      throw error;
-    }
+    const named = path.startsWith('uploads/')
+      ? await documentsIfReadable(cell, snapshot)
+      : undefined;
+    return makeCopy(
+      cell,
+      basename(named?.documents.get(path)?.originalName ?? path),
+      (destination) =>
+        writeEntries(
+          snapshot,
+          [{ part, entry: { ...entry, mode: 0o600 }, destination }],
+          new Progress(),
+        ),
+    );
   }
   throw new CodedError('not_found', 'FILE_NOT_FOUND', 'File not found');
+}
+
+export async function copySavedDatabase(cell: CellLayout, folder: string): Promise<Copy> {
+  const snapshot = await openSnapshot(folder);
+  return makeCopy(cell, `${basename(folder)}.db`, (path) => extractDatabase(snapshot, path));
+}
+
+async function makeCopy(
+  cell: CellLayout,
+  name: string,
+  write: (path: string) => Promise<unknown>,
+): Promise<Copy> {
+  const path = scratchPath(cell.state, 'download');
+  try {
+    await write(path);
+    return { path, name };
+  } catch (error) {
+    rmSync(path, { force: true });
+    throw error;
+  }
 }

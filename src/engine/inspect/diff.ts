@@ -1,33 +1,87 @@
-import { type Entry } from '../archive/entry.js';
-import type { CellLayout } from '../cell-layout.js';
-import { withDatabase } from '../sqlite/database-file.js';
-import { BACKUP_SETTINGS, quoteName, tableNames } from '../sqlite/schema.js';
-import { withDatabaseCopy } from '../format/extract-database.js';
-import { readIndex } from '../format/file-index.js';
+import type { Database } from 'better-sqlite3';
+import type { Entry } from '../archive/entry.js';
 import { hashLiveFile, isUntouched } from '../capture/live-file.js';
 import { scanCell } from '../capture/scan.js';
+import type { CellLayout } from '../cell-layout.js';
+import { documentsByPath, originalNames } from '../document-files.js';
+import { withDatabaseCopy } from '../format/extract-database.js';
+import { readIndex } from '../format/file-index.js';
 import { openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
+import { previewWarnings, type RunningTask, runningTasksIn } from '../restore/running-tasks.js';
+import { type Change, withSavedAttached } from '../sqlite/table-pair.js';
+import {
+  countAllChanges,
+  diffRows,
+  type RowQuery,
+  type TableCounts,
+  type TableDiff,
+} from './row-diff.js';
+
+export interface Comparison {
+  cell: CellLayout;
+  folder: string;
+  /** Another snapshot's folder; the live Cell if absent. */
+  against?: string;
+}
 
 /** What restoring a snapshot would do to the other side. */
 export interface SnapshotDiff {
-  files: { added: string[]; removed: string[]; changed: string[] };
-  tables: { name: string; snapshot: number | null; against: number | null }[];
+  files: Record<Change, string[]>;
+  originalNames: Record<string, string>;
+  tables: TableCounts[];
+  /** Those of the live Cell, which bar a restore. */
+  runningTasks: RunningTask[];
+  warnings: string[];
 }
 
-/** @param againstFolder Another snapshot; the live Cell if absent. */
-export async function diffSnapshot(
-  cell: CellLayout,
-  folder: string,
-  againstFolder?: string,
-): Promise<SnapshotDiff> {
+export async function diffSnapshot(comparison: Comparison): Promise<SnapshotDiff> {
+  const files = await diffFiles(comparison);
+  const isPreview = comparison.against === undefined;
+  return comparingDatabases(comparison, (db) => {
+    const runningTasks = isPreview ? runningTasksIn(db) : [];
+    return {
+      files,
+      originalNames: originalNames(
+        Object.values(files).flat(),
+        documentsByPath(db, 'saved'),
+        documentsByPath(db),
+      ),
+      tables: countAllChanges(db),
+      runningTasks,
+      warnings: isPreview ? previewWarnings(runningTasks, runningTasksIn(db, 'saved')) : [],
+    };
+  });
+}
+
+export function diffTable(comparison: Comparison, query: RowQuery): Promise<TableDiff> {
+  return comparingDatabases(comparison, (db) => diffRows(db, query));
+}
+
+async function comparingDatabases<T>(
+  { cell, folder, against }: Comparison,
+  compare: (db: Database) => T,
+): Promise<T> {
+  return withDatabaseCopy(await openSnapshot(folder), cell.state, async (saved) => {
+    // One transaction, so that all counts are of one moment.
+    const withOther = (other: string) =>
+      withSavedAttached(other, saved, (db) => db.transaction(compare)(db));
+    return against === undefined
+      ? withOther(cell.database)
+      : withDatabaseCopy(await openSnapshot(against), cell.state, withOther);
+  });
+}
+
+async function diffFiles({ cell, folder, against }: Comparison): Promise<SnapshotDiff['files']> {
   const snapshot = await openSnapshot(folder);
-  const against = againstFolder === undefined ? undefined : await openSnapshot(againstFolder);
-  const others = against ? await entriesOf(against) : scanCell(cell.root, snapshot.rules).entries;
+  const others =
+    against === undefined
+      ? scanCell(cell.root, snapshot.rules).entries
+      : await entriesOf(await openSnapshot(against));
 
   const sameContent = (saved: Entry, other: Entry) => {
     if (saved.type !== other.type || saved.size !== other.size) return false;
     if (saved.type === 'symlink') return saved.target === other.target;
-    if (against) return saved.sha256 === other.sha256;
+    if (against !== undefined) return saved.sha256 === other.sha256;
     return isUntouched(saved, other) || saved.sha256 === hashLiveFile(`${cell.root}/${saved.path}`);
   };
 
@@ -41,16 +95,9 @@ export async function diffSnapshot(
     }
   }
   const removed = [...others.values()]
-    .filter((entry) => isNotDirectory(entry) && snapshot.covers(entry.path))
+    .filter((entry) => isNotDirectory(entry) && snapshot.covers(entry.path, entry.type))
     .map(({ path }) => path);
-
-  return {
-    files: { added: added.sort(), removed: removed.sort(), changed: changed.sort() },
-    tables: compareTables(
-      await withDatabaseCopy(snapshot, cell.state, rowCounts),
-      against ? await withDatabaseCopy(against, cell.state, rowCounts) : rowCounts(cell.database),
-    ),
-  };
+  return { added: added.sort(), removed: removed.sort(), changed: changed.sort() };
 }
 
 function isNotDirectory({ type }: Entry): boolean {
@@ -62,30 +109,4 @@ async function entriesOf(snapshot: StoredSnapshot): Promise<Map<string, Entry>> 
   for await (const { entries } of readIndex(snapshot))
     for (const entry of entries) byPath.set(entry.path, entry);
   return byPath;
-}
-
-/** Without what a restore does not roll back: the catalogue, the backup settings and our own tables. */
-function rowCounts(path: string): Map<string, number> {
-  return withDatabase(path, (db) => {
-    const count = (table: string) => {
-      const restored = table === 'settings' ? `NOT (${BACKUP_SETTINGS})` : 'true';
-      return (
-        db
-          .prepare<[], number>(`SELECT count(*) FROM ${quoteName(table)} WHERE ${restored}`)
-          .pluck()
-          .get() ?? 0
-      );
-    };
-    const tables = tableNames(db).filter((name) => !/^(snapshots|relay_ops_.*)$/.test(name));
-    return new Map(tables.map((table) => [table, count(table)]));
-  });
-}
-
-function compareTables(
-  saved: Map<string, number>,
-  other: Map<string, number>,
-): SnapshotDiff['tables'] {
-  return [...new Set([...saved.keys(), ...other.keys()])]
-    .sort()
-    .map((name) => ({ name, snapshot: saved.get(name) ?? null, against: other.get(name) ?? null }));
 }

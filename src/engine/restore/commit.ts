@@ -26,10 +26,12 @@ export function finishStagedDatabase(
     db.prepare('ATTACH ? AS live').run(cell.database);
     db.exec(`
       DELETE FROM main.snapshots;
-      INSERT INTO main.snapshots (${CATALOGUE_COLUMNS}) SELECT ${CATALOGUE_COLUMNS} FROM live.snapshots;
-      DROP TABLE IF EXISTS main.${MARKER_TABLE};
-      CREATE TABLE main.${MARKER_TABLE} (id TEXT NOT NULL)`);
-    db.prepare(`INSERT INTO main.${MARKER_TABLE} VALUES (?)`).run(restoreId);
+      INSERT INTO main.snapshots (${CATALOGUE_COLUMNS}) SELECT ${CATALOGUE_COLUMNS} FROM live.snapshots`);
+    // A restore gets this far beside running tasks only if it was told to cancel them.
+    db.exec(`
+      UPDATE main.tasks SET status = 'cancelled', updated_at = unixepoch()
+      WHERE id IN (SELECT id FROM live.tasks WHERE status = 'running') AND status = 'running'`);
+    writeMarker(db, restoreId);
     if (keepSettings) {
       db.exec(`
         DELETE FROM main.settings WHERE ${BACKUP_SETTINGS};
@@ -37,6 +39,14 @@ export function finishStagedDatabase(
     }
     matchPageSize(db);
   });
+}
+
+/** It must become durable together with the restored rows. */
+export function writeMarker(db: Database, restoreId: string): void {
+  db.exec(`
+    CREATE TABLE IF NOT EXISTS main.${MARKER_TABLE} (id TEXT NOT NULL);
+    DELETE FROM main.${MARKER_TABLE}`);
+  db.prepare(`INSERT INTO main.${MARKER_TABLE} VALUES (?)`).run(restoreId);
 }
 
 /** A database in WAL mode cannot take pages of another size. */
@@ -97,7 +107,11 @@ function bearsMarker(database: string, restoreId: string): boolean {
   }
 }
 
-/** The log now holds the whole database. Left there, the server's next commit would move it, on the event loop. */
-export function checkpoint({ database }: CellLayout): void {
-  withDatabase(database, (db) => db.pragma('wal_checkpoint(TRUNCATE)'));
+/** The log now holds all that was restored. Left there, the server's next commit would move it. */
+export function checkpoint({ database }: CellLayout, mode: 'PASSIVE' | 'TRUNCATE'): void {
+  try {
+    withDatabase(database, (db) => db.pragma(`wal_checkpoint(${mode})`));
+  } catch {
+    // The restore is durable without it, and must not be called a failure.
+  }
 }

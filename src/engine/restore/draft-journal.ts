@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { type Entry, parentOf, topDirectoryOf } from '../archive/entry.js';
+import { type Entry, parentOf } from '../archive/entry.js';
 import { AUTH_DATABASE_FILE } from '../cell-layout.js';
 import { pathExists } from '../io/path-exists.js';
 import { isOwnFormat } from '../format/manifest.js';
@@ -15,8 +15,8 @@ type Move = Journal['moves'][number];
 export function draftJournal(
   id: string,
   root: string,
-  snapshot: StoredSnapshot,
   plan: RestorePlan,
+  furtherMoves: Move[] = [],
 ): Journal {
   const { incoming, directories, liveDirectories } = plan;
   // A pipe or a socket is in no plan, but may stand where a file is to go.
@@ -32,17 +32,14 @@ export function draftJournal(
   return {
     version: 1,
     id,
-    workDirectories: [
-      DATABASE_WORK,
-      ...new Set(moved.map((path) => workDirectory(topDirectoryOf(path)))),
-    ],
+    workDirectories: [...new Set(['', ...moved.map(parentOf)].map(workDirectory))],
     moves: [
       ...outgoing.map((path, number): Move => [
         path,
-        `${workDirectory(topDirectoryOf(path))}/old-${number}`,
+        `${workDirectory(parentOf(path))}/old-${number}`,
       ]),
       ...incoming.map((path): Move => [stagedPath(path), path]),
-      ...authDatabaseMoves(root, snapshot),
+      ...furtherMoves,
     ],
     before: [...liveDirectories.values()].filter(({ path }) => touched.has(path)).map(attributes),
     after: [...directories.values()]
@@ -52,7 +49,7 @@ export function draftJournal(
 }
 
 /** Relay's oldest snapshots never held the logins, so one of Relay's without them leaves them alone. */
-function authDatabaseMoves(root: string, { auth, manifest }: StoredSnapshot): Move[] {
+export function authDatabaseMoves(root: string, { auth, manifest }: StoredSnapshot): Move[] {
   if (!auth && !isOwnFormat(manifest)) return [];
   const aside = DATABASE_SUFFIXES.map((suffix) => AUTH_DATABASE_FILE + suffix)
     .filter((name) => pathExists(join(root, name)))

@@ -1,5 +1,5 @@
-import { type Entry, parentOf, topDirectoryOf } from '../archive/entry.js';
-import type { IndexedPart } from '../format/file-index.js';
+import { type Entry, parentOf } from '../archive/entry.js';
+import { type Index, upwardsFrom } from './select-entries.js';
 
 export interface Placed {
   /** The part that holds the entry. */
@@ -18,22 +18,27 @@ export interface RestorePlan {
   incoming: string[];
 }
 
-type Index = AsyncIterable<IndexedPart>;
+/** What of the live Cell a restore may touch. */
+export interface Scope {
+  covers(entry: Entry): boolean;
+  /** Whether a folder that the snapshot lacks holds something that it does not cover. */
+  mustStay(folder: string): boolean;
+}
 
 function fingerprint({ type, mode, mtimeUs, sha256, target, sameAs }: Entry): string {
   return [type, mode, mtimeUs, sha256 ?? target, sameAs].join('\0');
 }
 
-/** @param live The index of the safety snapshot, which is the Cell as it stands. */
+/** @param live The Cell as it stands. What it has in `scope`, and `wanted` lacks, is removed. */
 export async function planRestore(
   wanted: Index,
-  live: Index,
-  coveredDirs: readonly string[],
+  live: Index<{ entries: Entry[] }>,
+  scope: Scope,
 ): Promise<RestorePlan> {
   const liveDirectories = new Map<string, Entry>();
   const unwanted = new Map<string, string>();
   for await (const { entries } of live) {
-    for (const entry of entries.filter(({ path }) => coveredDirs.includes(topDirectoryOf(path)))) {
+    for (const entry of entries.filter((candidate) => scope.covers(candidate))) {
       if (entry.type === 'directory') liveDirectories.set(entry.path, entry);
       else unwanted.set(entry.path, fingerprint(entry));
     }
@@ -44,11 +49,18 @@ export async function planRestore(
   const keptLinks: Placed[] = [];
   for await (const { file: part, entries } of wanted) {
     for (const entry of entries) {
-      if (!coveredDirs.includes(topDirectoryOf(entry.path))) continue;
       addDirectoriesOf(entry, directories);
       if (entry.type === 'directory') continue;
       if (unwanted.get(entry.path) !== fingerprint(entry)) changes.push({ part, entry });
       else if (unwanted.delete(entry.path) && entry.sameAs) keptLinks.push({ part, entry });
+    }
+  }
+
+  for (const folder of liveDirectories.keys()) {
+    if (directories.has(folder) || !scope.mustStay(folder)) continue;
+    for (const path of upwardsFrom(folder)) {
+      const entry = directories.get(path) ?? liveDirectories.get(path);
+      if (entry) directories.set(path, entry);
     }
   }
 
@@ -68,6 +80,10 @@ export async function planRestore(
     outgoing: outermost([...unwanted.keys(), ...relinkedPaths, ...moving(liveDirectories)]),
     incoming: outermost([...written, ...relinkedPaths, ...moving(directories)]),
   };
+}
+
+export function topDirectories(directories: RestorePlan['directories']): string[] {
+  return [...directories.keys()].filter((path) => parentOf(path) === '');
 }
 
 /** An archive need not list the directories that its files lie in. */

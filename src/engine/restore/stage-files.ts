@@ -8,7 +8,8 @@ import { hashLiveFile } from '../capture/live-file.js';
 import { writeEntries } from '../format/write-entries.js';
 import type { StoredSnapshot } from '../format/stored-snapshot.js';
 import type { RestorePlan } from './plan.js';
-import { stagedPath } from './staging.js';
+import { upwardsFrom } from './select-entries.js';
+import { stagedFolder, stagedPath } from './staging.js';
 
 /** Writes everything that the plan brings in into the work directories, durably. */
 export async function stageFiles(
@@ -19,14 +20,18 @@ export async function stageFiles(
 ): Promise<void> {
   const staged = (path: string) => join(root, stagedPath(path));
   const entries = plan.changes.map(({ entry }) => entry);
-  const directories = withParents([
-    ...plan.incoming.map(parentOf),
-    ...[...plan.directories.keys()].filter(
-      (path) => parentOf(path) !== '' && !plan.liveDirectories.has(path),
-    ),
-  ]);
+  const folders = new Set(
+    [
+      ...plan.incoming.map(parentOf),
+      ...[...plan.directories.keys()].filter(
+        (path) => parentOf(path) !== '' && !plan.liveDirectories.has(path),
+      ),
+    ]
+      .flatMap((path) => (path === '' ? [path] : [...upwardsFrom(path)].reverse()))
+      .map((path) => join(root, stagedFolder(path))),
+  );
   // Not `recursive`, under which Node reports a fault of the disk as a missing file.
-  for (const directory of directories) mkdirSync(staged(directory));
+  for (const folder of folders) mkdirSync(folder);
 
   const files = entries.filter(({ type }) => type === 'file');
   progress.begin('unpacking', contentBytesOf(files));
@@ -43,17 +48,5 @@ export async function stageFiles(
     await linkOrCopy(join(root, sameAs), staged(path));
   }
 
-  await syncPaths([...files.map(({ path }) => path), ...directories].map(staged));
-}
-
-/** Each directory once, after those that it lies in. */
-function withParents(directories: string[]): Set<string> {
-  const all = new Set<string>();
-  const add = (path: string) => {
-    if (path === '' || all.has(path)) return;
-    add(parentOf(path));
-    all.add(path);
-  };
-  directories.forEach(add);
-  return all;
+  await syncPaths([...files.map(({ path }) => staged(path)), ...folders]);
 }

@@ -1,6 +1,7 @@
 import { ApiProperty } from '@nestjs/swagger';
 import type { Status } from '../../engine/facade/protection.js';
 import { type Verdict, VERDICTS } from '../../engine/policy/verdict.js';
+import { UncoveredDto } from '../../platform/http/uncovered.dto.js';
 
 export class ReasonDto {
   @ApiProperty({ example: 'SCHEDULE_OFF' })
@@ -80,6 +81,12 @@ export class StatusDto implements Status {
     description: 'What could be better, without changing the verdict.',
   })
   advice!: ReasonDto[];
+
+  @ApiProperty({
+    type: [UncoveredDto],
+    description: 'Top-level entries of the Cell that no snapshot holds.',
+  })
+  uncovered!: UncoveredDto[];
 
   @ApiProperty({
     type: LastSuccessDto,

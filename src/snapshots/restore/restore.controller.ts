@@ -1,18 +1,21 @@
-import { Body, Controller, HttpCode, Param, Post } from '@nestjs/common';
+import { Body, Controller, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
 import { ApiBody, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
 import { SNAPSHOT_BUSY } from '../../engine/cell-locks.js';
 import { CodedError, toCodedError } from '../../engine/errors.js';
 import { Restores } from '../../engine/facade/restores.js';
-import { tasksRunningMessage } from '../../engine/facade/running-tasks.js';
 import { SNAPSHOT_NOT_FOUND } from '../../engine/facade/snapshot-errors.js';
 import { LIVE, SnapshotReader } from '../../engine/facade/snapshot-reader.js';
+import { tasksRunningMessage } from '../../engine/restore/running-tasks.js';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
 import { JsonBody } from '../../platform/http/json-body.js';
 import { BodyKeys } from '../../platform/scheduling/settings-saved.dto.js';
 import { ApiSnapshotId } from '../snapshot.dto.js';
+import { ItemsConflictDto, RestoredItemsDto, RestoreItemsDto } from './restore-items.dto.js';
+import { RestoreListDto } from './restore-outcomes.dto.js';
 import {
   RestoreConflictDto,
+  RestoreQuery,
   type RestorePreviewDto,
   RestoreRequestDto,
   RestoreResultDto,
@@ -22,6 +25,8 @@ const unknownField = (field: string) =>
   new CodedError('invalid', 'VALIDATION_FAILED', `${field} is not a field of a restore`, {
     detail: 'This route replaces the whole Cell. For single items, use restore-items.',
   });
+
+const ITEM_FIELDS = ['paths', 'documents', 'rows', 'tables', 'dryRun'];
 
 @ApiTags('Snapshots')
 @Controller('api/snapshots')
@@ -56,13 +61,57 @@ export class RestoreController {
   @FailsWith('Failed to restore snapshot')
   async restore(
     @Param('id') id: string,
+    @Query() { cancelTasks }: RestoreQuery,
     @Body() { dryRun }: RestoreRequestDto,
     @BodyKeys() given: string[],
   ): Promise<RestoreResultDto | RestorePreviewDto> {
     const unknown = given.find((field) => field !== 'dryRun');
     if (unknown !== undefined) throw unknownField(unknown);
     if (dryRun) return { dryRun, ...(await this.reader.diff(id, LIVE)) };
-    return this.restores.restore(id).catch(asFailure);
+    return this.restores.restore(id, { cancelTasks: cancelTasks === 'true' }).catch(asFailure);
+  }
+
+  @Post(':id/restore-items')
+  @HttpCode(200)
+  @JsonBody()
+  @ApiOperation({
+    summary: 'Bring back single files, documents, rows or tables',
+    description:
+      'A safety snapshot is taken first. All of the items are restored, or none. Everything else stays as it is.',
+  })
+  @ApiSnapshotId()
+  @ApiOkResponse({ type: RestoredItemsDto })
+  @ApiErrors({
+    400: ['Invalid JSON body', '"snapshots" lies outside the saved directories.'],
+    404: [SNAPSHOT_NOT_FOUND, 'The snapshot has no outputs/report.'],
+  })
+  @ApiErrors(
+    { 409: [SNAPSHOT_BUSY, 'Nothing was restored: outputs/report is now a folder.'] },
+    ItemsConflictDto,
+  )
+  @FailsWith('Failed to restore items')
+  restoreItems(
+    @Param('id') id: string,
+    @Body() items: RestoreItemsDto,
+    @BodyKeys() given: string[],
+  ): Promise<RestoredItemsDto> {
+    // A misspelt `dryRun` must not restore for real.
+    const unknown = given.find((field) => !ITEM_FIELDS.includes(field));
+    if (unknown !== undefined)
+      throw new CodedError(
+        'invalid',
+        'VALIDATION_FAILED',
+        `${unknown} is none of ${ITEM_FIELDS.join(', ')}`,
+      );
+    return this.restores.restoreItems(id, items);
+  }
+
+  @Get('restores')
+  @ApiOperation({ summary: 'Tell how the last restores ended, and which can be undone' })
+  @ApiOkResponse({ type: RestoreListDto })
+  @FailsWith('Failed to list restores')
+  list(): Promise<RestoreListDto> {
+    return this.restores.list();
   }
 }
 

@@ -1,16 +1,26 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { IsBoolean } from 'class-validator';
-import { RESTORE_MESSAGE } from '../../engine/facade/restores.js';
+import { IsBoolean, IsIn } from 'class-validator';
+import { RESTORE_MESSAGE } from '../../engine/facade/restore-whole.js';
 import { ErrorDto } from '../../platform/http/api-errors.js';
 import { SuccessDto } from '../../platform/http/success.dto.js';
 import { MayBeOmitted } from '../../platform/http/validation.js';
-import { SnapshotDiffDto } from '../tools/snapshot-tools.dto.js';
+import { RunningTaskDto, SnapshotDiffDto } from '../tools/diff.dto.js';
 
 export class RestoreRequestDto {
   @ApiPropertyOptional({ description: 'Answer the preview, and change nothing.', example: true })
   @MayBeOmitted()
   @IsBoolean()
   dryRun?: boolean;
+}
+
+export class RestoreQuery {
+  @ApiPropertyOptional({
+    enum: ['true', 'false'],
+    description: 'Cancel the running tasks and go on, in place of the 409.',
+  })
+  @MayBeOmitted()
+  @IsIn(['true', 'false'])
+  cancelTasks?: string;
 }
 
 export class RestorePreviewDto extends SnapshotDiffDto {
@@ -31,19 +41,14 @@ export class RestoreResultDto extends SuccessDto {
   @ApiProperty({ example: RESTORE_MESSAGE })
   message!: string;
 
+  @ApiPropertyOptional({ type: [RunningTaskDto], description: 'Present with `cancelTasks`.' })
+  cancelledTasks?: RunningTaskDto[];
+
   @ApiPropertyOptional({
     type: [String],
     description: 'Present if restored tasks are marked as running, which bars an undo.',
   })
   warnings?: string[];
-}
-
-class RunningTaskDto {
-  @ApiProperty()
-  id!: string;
-
-  @ApiProperty()
-  title!: string;
 }
 
 export class RestoreConflictDto extends ErrorDto {

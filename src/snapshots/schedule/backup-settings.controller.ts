@@ -1,7 +1,9 @@
 import { Body, Controller, Get, Put, Query } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { RULE_SETTINGS, rulesAsSettings } from '../../engine/catalogue/save-rules.js';
 import { Settings } from '../../engine/catalogue/settings.js';
 import { BACKUP_SETTINGS } from '../../engine/catalogue/settings-groups.js';
+import { Coverage } from '../../engine/facade/coverage.js';
 import { Retention } from '../../engine/facade/retention.js';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
@@ -12,7 +14,13 @@ import {
   settingsSaved,
   SettingsSavedDto,
 } from '../../platform/scheduling/settings-saved.dto.js';
-import { BackupSettingsDto, UpdateBackupSettingsDto } from './backup-settings.dto.js';
+import {
+  BackupSettingsDto,
+  UpdateBackupSettingsDto,
+  UpdateScheduleDto,
+} from './backup-settings.dto.js';
+
+const SETTINGS = { ...BACKUP_SETTINGS, ...RULE_SETTINGS };
 
 @ApiTags('Snapshots')
 @Controller('api/snapshots')
@@ -20,14 +28,15 @@ export class BackupSettingsController {
   constructor(
     private readonly settings: Settings,
     private readonly retention: Retention,
+    private readonly coverage: Coverage,
   ) {}
 
   @Get('settings')
-  @ApiOperation({ summary: 'Read the backup schedule and retention' })
+  @ApiOperation({ summary: 'Read the backup schedule, retention, and what is saved' })
   @ApiOkResponse({ type: BackupSettingsDto })
   @FailsWith('Failed to read settings')
   read(): BackupSettingsDto {
-    return this.settings.read(BACKUP_SETTINGS);
+    return { ...this.settings.read(BACKUP_SETTINGS), ...this.coverage.rules() };
   }
 
   @Put('settings')
@@ -40,8 +49,10 @@ export class BackupSettingsController {
     @Body() changes: UpdateBackupSettingsDto,
     @BodyKeys() given: string[],
   ): Promise<SettingsSavedDto> {
-    await this.settings.write(BACKUP_SETTINGS, changes);
-    return settingsSaved(given, BACKUP_SETTINGS);
+    const { include, exclude, ...schedule } = changes;
+    const rules = rulesAsSettings(this.coverage.rules({ include, exclude }));
+    await this.settings.write(SETTINGS, { ...schedule, ...rules });
+    return settingsSaved(given, SETTINGS);
   }
 
   @Get('retention')
@@ -49,7 +60,7 @@ export class BackupSettingsController {
   @ApiOkResponse({ type: RetentionPlanDto })
   @ApiErrors({ 400: 'keepDaily must be a whole number from 0 to 999999' })
   @FailsWith('Failed to plan retention')
-  preview(@Query() changes: UpdateBackupSettingsDto): Promise<RetentionPlanDto> {
+  preview(@Query() changes: UpdateScheduleDto): Promise<RetentionPlanDto> {
     return this.retention.preview(changes);
   }
 }

@@ -1,4 +1,4 @@
-import { ApiProperty } from '@nestjs/swagger';
+import { ApiProperty, IntersectionType } from '@nestjs/swagger';
 import type { BackupSettings } from '../../engine/catalogue/settings-groups.js';
 import {
   CalendarSettingsDto,
@@ -9,6 +9,7 @@ import {
   LimitSetting,
   SwitchSetting,
 } from '../../platform/scheduling/schedule-settings.js';
+import { ChangeRulesDto } from '../coverage/coverage.dto.js';
 
 export class BackupSettingsDto extends CalendarSettingsDto implements BackupSettings {
   @ApiProperty({ example: 'false' })
@@ -22,9 +23,15 @@ export class BackupSettingsDto extends CalendarSettingsDto implements BackupSett
 
   @ApiProperty({ example: '4' })
   maxAgeWeeks!: string;
+
+  @ApiProperty({ type: [String], example: [] })
+  include!: string[];
+
+  @ApiProperty({ type: [String], example: [] })
+  exclude!: string[];
 }
 
-export class UpdateBackupSettingsDto extends UpdateCalendarSettingsDto {
+export class UpdateScheduleDto extends UpdateCalendarSettingsDto {
   @SwitchSetting('Whether snapshots are taken on a schedule.')
   enabled?: string;
 
@@ -37,3 +44,5 @@ export class UpdateBackupSettingsDto extends UpdateCalendarSettingsDto {
   @LimitSetting('For how many weeks an automatic snapshot is kept.', 4)
   maxAgeWeeks?: string;
 }
+
+export class UpdateBackupSettingsDto extends IntersectionType(UpdateScheduleDto, ChangeRulesDto) {}

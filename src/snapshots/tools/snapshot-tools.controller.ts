@@ -25,15 +25,9 @@ import { invalidForm, noFile } from '../../platform/http/multipart-errors.js';
 import { ApiSnapshotId, SnapshotDto } from '../snapshot.dto.js';
 import { VerificationDto } from '../verification.dto.js';
 import { uploadArchive } from './archive-upload.js';
-import {
-  DiffQuery,
-  ImportSnapshotDto,
-  SnapshotDiffDto,
-  SnapshotFilesDto,
-  SnapshotFilesQuery,
-} from './snapshot-tools.dto.js';
+import { UNREADABLE } from './compare.controller.js';
+import { ImportSnapshotDto, SnapshotFilesDto, SnapshotFilesQuery } from './snapshot-tools.dto.js';
 
-const UNREADABLE = [SNAPSHOT_INCOMPLETE, 'Snapshot is damaged'];
 const bytesOf = (type: string) => ({
   content: { [type]: { schema: { type: 'string', format: 'binary' } } },
 });
@@ -55,16 +49,6 @@ export class SnapshotToolsController {
   @FailsWith('Failed to verify snapshot')
   verify(@Param('id') id: string): Promise<VerificationDto> {
     return this.snapshots.verify(id);
-  }
-
-  @Get(':id/diff')
-  @ApiOperation({ summary: 'Preview a restore, or compare with another snapshot' })
-  @ApiSnapshotId()
-  @ApiOkResponse({ type: SnapshotDiffDto })
-  @ApiErrors({ 400: UNREADABLE, 404: SNAPSHOT_NOT_FOUND })
-  @FailsWith('Failed to compare snapshot')
-  diff(@Param('id') id: string, @Query() { against }: DiffQuery): Promise<SnapshotDiffDto> {
-    return this.reader.diff(id, against);
   }
 
   @Get(':id/files')
@@ -98,6 +82,16 @@ export class SnapshotToolsController {
       'application/octet-stream',
       await this.reader.file(id, segments.join('/')),
     );
+  }
+
+  @Get(':id/database')
+  @ApiOperation({ summary: 'Download a snapshot’s database as one SQLite file' })
+  @ApiSnapshotId()
+  @ApiOkResponse({ description: 'The database.', ...bytesOf('application/vnd.sqlite3') })
+  @ApiErrors({ 400: UNREADABLE, 404: SNAPSHOT_NOT_FOUND })
+  @FailsWith('Failed to read snapshot')
+  async database(@Param('id') id: string, @Res() response: Response): Promise<void> {
+    await send(response, 'application/vnd.sqlite3', await this.reader.database(id));
   }
 
   @Get(':id/archive')

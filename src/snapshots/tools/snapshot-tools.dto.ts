@@ -1,56 +1,8 @@
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { IsString, MaxLength } from 'class-validator';
 import { MAX_PATH_BYTES } from '../../engine/archive/entry.js';
-import { LIVE } from '../../engine/facade/snapshot-reader.js';
 import { PageQuery } from '../../platform/http/paging.dto.js';
 import { MayBeOmitted } from '../../platform/http/validation.js';
-
-export class DiffQuery {
-  @ApiPropertyOptional({
-    type: String,
-    default: LIVE,
-    description: '`live`, or the id of another snapshot.',
-  })
-  @IsString()
-  against: string = LIVE;
-}
-
-class FileChangesDto {
-  @ApiProperty({
-    type: [String],
-    description: 'Only in the snapshot: a restore brings these back.',
-  })
-  added!: string[];
-
-  @ApiProperty({ type: [String], description: 'Only on the other side: a restore removes these.' })
-  removed!: string[];
-
-  @ApiProperty({ type: [String], description: 'On both sides, with different content.' })
-  changed!: string[];
-}
-
-class TableCountsDto {
-  @ApiProperty({ example: 'documents' })
-  name!: string;
-
-  @ApiProperty({
-    type: Number,
-    nullable: true,
-    description: 'Rows in the snapshot; null without the table.',
-  })
-  snapshot!: number | null;
-
-  @ApiProperty({ type: Number, nullable: true, description: 'Rows on the other side.' })
-  against!: number | null;
-}
-
-export class SnapshotDiffDto {
-  @ApiProperty()
-  files!: FileChangesDto;
-
-  @ApiProperty({ type: [TableCountsDto] })
-  tables!: TableCountsDto[];
-}
 
 export class SnapshotFilesQuery extends PageQuery {
   @ApiPropertyOptional({ description: 'Only paths that start with this.', example: 'uploads/' })
@@ -89,6 +41,9 @@ class SnapshotFileDto {
 
   @ApiProperty({ type: String, nullable: true, description: 'Of an upload.' })
   originalName!: string | null;
+
+  @ApiProperty({ type: String, nullable: true })
+  documentId!: string | null;
 }
 
 export class SnapshotFilesDto {
@@ -97,6 +52,9 @@ export class SnapshotFilesDto {
 
   @ApiProperty({ description: 'How many match, on all pages.' })
   total!: number;
+
+  @ApiProperty({ type: [String], description: 'Says so if original names could not be searched.' })
+  warnings!: string[];
 }
 
 export class ImportSnapshotDto {

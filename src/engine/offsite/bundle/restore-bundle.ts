@@ -8,7 +8,7 @@ import { type BundleSource, stageBundle } from './check-bundle.js';
 import type { ExtractedTree } from './extract-files.js';
 import { MEMBERS, SECRET_ROOT_FILE } from './payload-format.js';
 import type { Findings } from './receipt.js';
-import { fillTarget } from './restore-target.js';
+import { fillTarget } from '../../restore/fill-target.js';
 import { withPlaintextFolder } from './workspace.js';
 
 /** Makes a new Cell from a bundle. The database arrives last, once all else is durable. */

@@ -8,8 +8,12 @@ import type { RowSelection } from './select-rows.js';
 import { writeRows, type WrittenRows } from './write-rows.js';
 
 /** Runs `work` in one durable transaction. Unless it commits, closing the connection rolls it back. */
-export function writing<T>(database: string, saved: string, work: (db: Database) => T): T {
-  return withSavedAttached(database, saved, (db) => {
+export function writing<T>(
+  database: string,
+  saved: string | undefined,
+  work: (db: Database) => T,
+): T {
+  return withSavedAttached(database, saved ?? ':memory:', (db) => {
     try {
       db.exec('PRAGMA foreign_keys = OFF; PRAGMA synchronous = FULL; BEGIN IMMEDIATE');
     } catch (error) {

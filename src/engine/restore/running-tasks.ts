@@ -1,23 +1,29 @@
+import type { Database } from 'better-sqlite3';
 import type { CellLayout } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
 import { withDatabase } from '../sqlite/database-file.js';
+import { tableNames } from '../sqlite/schema.js';
 
 export interface RunningTask {
   id: string;
   title: string;
 }
 
+const IDS_NAMED = 10;
+
 export const tasksRunningMessage = (count: number) =>
   `${count} task(s) are currently running. Stop them before restoring.`;
 
-export function runningTasks({ database }: CellLayout): RunningTask[] {
-  const RUNNING = "SELECT id, title FROM tasks WHERE status = 'running'";
-  return withDatabase(database, (db) => db.prepare<[], RunningTask>(RUNNING).all(), {
-    readonly: true,
-  });
+export function runningTasksIn(db: Database, schema = 'main'): RunningTask[] {
+  if (!tableNames(db, schema).includes('tasks')) return [];
+  return db
+    .prepare<[], RunningTask>(`SELECT id, title FROM ${schema}.tasks WHERE status = 'running'`)
+    .all();
 }
 
-const IDS_NAMED = 10;
+export function runningTasks({ database }: CellLayout): RunningTask[] {
+  return withDatabase(database, runningTasksIn);
+}
 
 export function tasksRunning(running: RunningTask[]): CodedError {
   return new CodedError('conflict', 'TASKS_RUNNING', tasksRunningMessage(running.length), {
@@ -34,8 +40,17 @@ export function undoWarnings(running: RunningTask[]): string[] {
   ];
 }
 
+export function previewWarnings(live: RunningTask[], saved: RunningTask[]): string[] {
+  return [
+    live.length > 0 &&
+      `${live.length} task(s) are marked as running. The restore is refused unless they are cancelled.`,
+    saved.length > 0 &&
+      `${saved.length} task(s) come back marked as running, although nothing will run them. An undo must cancel them.`,
+  ].filter((warning) => warning !== false);
+}
+
 function wayOut(running: RunningTask[]): string {
   const ids = running.slice(0, IDS_NAMED).map(({ id }) => id);
   const rest = running.length > IDS_NAMED ? ', and the rest of GET /api/tasks?status=running' : '';
-  return `Send {"status":"cancelled"} to PATCH /api/tasks/<id> for: ${ids.join(', ')}${rest}.`;
+  return `Restore with ?cancelTasks=true or --cancel-tasks, or send {"status":"cancelled"} to PATCH /api/tasks/<id> for: ${ids.join(', ')}${rest}.`;
 }

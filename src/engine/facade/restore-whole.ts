@@ -1,0 +1,70 @@
+import { readRules } from '../catalogue/save-rules.js';
+import type { CellLayout } from '../cell-layout.js';
+import { CodedError } from '../errors.js';
+import { openSnapshot } from '../format/stored-snapshot.js';
+import { type RunningTask, runningTasks, tasksRunning } from '../restore/running-tasks.js';
+import { safetyRules } from '../restore/safety-rules.js';
+import type { RestoreRun } from './restore-run.js';
+
+export const RESTORE_MESSAGE =
+  'Restore complete. Please restart the server to load the restored database.';
+
+export interface RestoreResult {
+  success: true;
+  requiresRestart: boolean;
+  applied: boolean;
+  preRestoreSnapshotId: string;
+  message: string;
+  cancelledTasks?: RunningTask[];
+  warnings?: string[];
+}
+
+/** The tasks that a restore would cancel. Throws if there are any, and it may not. */
+export function tasksToCancel(cell: CellLayout, mayCancel: boolean): RunningTask[] {
+  const running = runningTasks(cell);
+  if (running.length > 0 && !mayCancel) throw tasksRunning(running);
+  return running;
+}
+
+export async function restoreWhole(run: RestoreRun, cancelTasks: boolean): Promise<RestoreResult> {
+  const { id, core, host, source, progress } = run;
+  const { cell } = core;
+  const verifiedFiles = await prepare(run);
+  const rules = safetyRules(readRules(core.settings), (await openSnapshot(source.folder)).rules);
+
+  // Writes are paused from here, so the safety snapshot holds every acknowledged one.
+  return run.pausingWrites(async () => {
+    const cancelledTasks = tasksToCancel(cell, cancelTasks);
+    const preRestoreSnapshotId = await run.withSafety(rules, { verifiedFiles }, (safety) => {
+      const request = { id, cell, folder: source.folder, safety, keepSettings: !host.rescue };
+      return run.swap(() => run.task('applyRestore', request, progress.handle));
+    });
+    const warnings = run.undoWarnings();
+    return {
+      success: true,
+      requiresRestart: true,
+      applied: true,
+      preRestoreSnapshotId,
+      message: RESTORE_MESSAGE,
+      ...(cancelTasks && { cancelledTasks }),
+      ...(warnings.length > 0 && { warnings }),
+    };
+  });
+}
+
+/** Everything that can refuse the snapshot happens here, while the Cell is still open and untouched. */
+async function prepare({ task, core, host, source, progress }: RestoreRun): Promise<string[]> {
+  const { problems, verifiedFiles, databaseToMigrate } = await task(
+    'prepareRestore',
+    core.cell,
+    source.folder,
+    host.migrationNames,
+    progress.handle,
+  );
+  if (problems[0]) {
+    await core.snapshots.checks.record(source.id, problems);
+    throw new CodedError('invalid', problems[0].code, problems[0].message);
+  }
+  if (databaseToMigrate) await host.migrate(databaseToMigrate);
+  return verifiedFiles;
+}

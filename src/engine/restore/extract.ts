@@ -1,0 +1,93 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { seedCatalogue } from '../catalogue/seed-catalogue.js';
+import { AUTH_DATABASE_FILE, type CellLayout, cellLayout, DATABASE_FILE } from '../cell-layout.js';
+import { assertIntact, extractAuthDatabase, extractDatabase } from '../format/extract-database.js';
+import { extractTree } from '../format/extract-tree.js';
+import { isOwnFormat } from '../format/manifest.js';
+import { openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
+import { publish, removeTree, scratchPath, syncPath, writeDurably } from '../io/durable.js';
+import { SECRET_ROOT_FILE } from '../offsite/bundle/payload-format.js';
+import { Progress, type ProgressHandle } from '../progress.js';
+import { fillTarget } from './fill-target.js';
+import { pathNotFound, savedPaths, tidyPath } from './select-entries.js';
+
+export interface ExtractRequest {
+  /** The snapshot's. With `paths` it may lack the stored files that hold none of them. */
+  folder: string;
+  /** A missing or empty directory. */
+  target: string;
+  /** Only these files and folders, among which the databases may be named. Otherwise a whole Cell. */
+  paths?: string[];
+  /** For a whole Cell: the content of its `.keyfile`, which no snapshot holds. */
+  keyfile?: Uint8Array;
+}
+
+export interface Extracted {
+  files: number;
+  bytes: number;
+  wholeCell: boolean;
+}
+
+const DATABASES = [DATABASE_FILE, AUTH_DATABASE_FILE];
+
+/** Writes a snapshot into a new directory, checked and durably. After a failure that is as it was. */
+export async function extractSnapshot(
+  { folder, target: root, paths: typed = [], keyfile }: ExtractRequest,
+  progress: ProgressHandle,
+): Promise<Extracted> {
+  const snapshot = await openSnapshot(folder);
+  const target = cellLayout(root);
+  const wholeCell = typed.length === 0;
+  const named = typed.map(tidyPath);
+  const paths = savedPaths(
+    snapshot,
+    named.filter((path) => !DATABASES.includes(path)),
+  );
+  if (named.includes(AUTH_DATABASE_FILE) && !snapshot.auth) throw pathNotFound(AUTH_DATABASE_FILE);
+  const wants = (database: string) => wholeCell || named.includes(database);
+
+  const { fileCount, sizeBytes } = await fillTarget(target, async (claim) => {
+    await claim([...snapshot.coveredDirs, ...snapshot.coveredFiles]);
+    const tree = await extractTree(
+      snapshot,
+      root,
+      new Progress(progress),
+      wholeCell ? undefined : paths,
+    );
+    if (snapshot.auth && wants(AUTH_DATABASE_FILE))
+      await placeDatabase(target, AUTH_DATABASE_FILE, (path) =>
+        extractAuthDatabase(snapshot, path),
+      );
+    if (wholeCell) await addCellState(target, snapshot, keyfile);
+    // Last, since it takes the place of the mark that the directory is unfinished.
+    if (wants(DATABASE_FILE))
+      await placeDatabase(target, DATABASE_FILE, (path) => extractDatabase(snapshot, path));
+    else await rm(target.database);
+    return tree;
+  });
+  if (!wholeCell) await removeTree(target.state);
+  await syncPath(root);
+  return { files: fileCount, bytes: sizeBytes, wholeCell };
+}
+
+async function addCellState(
+  target: CellLayout,
+  { manifest }: StoredSnapshot,
+  keyfile?: Uint8Array,
+): Promise<void> {
+  if (keyfile) await writeDurably(join(target.root, SECRET_ROOT_FILE), keyfile);
+  if (isOwnFormat(manifest) && manifest.provenance)
+    await seedCatalogue(target, manifest.provenance);
+}
+
+async function placeDatabase(
+  { root }: CellLayout,
+  name: string,
+  write: (path: string) => Promise<void>,
+): Promise<void> {
+  const scratch = scratchPath(root, 'database');
+  await write(scratch);
+  assertIntact(scratch, name, 'quick');
+  await publish(scratch, join(root, name));
+}

@@ -1,0 +1,116 @@
+import { type BigIntStats, lstatSync, readlinkSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Entry, parentOf, within } from '../../archive/entry.js';
+import { TreeCheck } from '../../archive/tree-check.js';
+import { describeEntry, hashLiveFile } from '../../capture/live-file.js';
+import { type DocumentFile, possiblePaths } from '../../document-files.js';
+import { unless } from '../../errors.js';
+import { readIndex } from '../../format/file-index.js';
+import type { StoredSnapshot } from '../../format/stored-snapshot.js';
+import { pathExists } from '../../io/path-exists.js';
+import { planRestore, type RestorePlan } from '../plan.js';
+import { pathNotFound, selectEntries, upwardsFrom } from '../select-entries.js';
+import { assertNothingInTheWay, pathConflict } from '../uncovered.js';
+
+export interface FileSelection {
+  paths: string[];
+  /** Whose rows are restored. A file that is there is replaced only if its document was `named`. */
+  documents: (DocumentFile & { named: boolean })[];
+}
+
+export interface FilePlan {
+  plan: RestorePlan;
+  /** How many of the chosen files are as they were saved. */
+  unchanged: number;
+  /** Documents for which neither the snapshot nor the Cell has a file. */
+  withoutFile: DocumentFile[];
+}
+
+/** The plan of a whole restore, for a Cell and a snapshot that hold only the chosen paths. */
+export async function planFiles(
+  root: string,
+  snapshot: StoredSnapshot,
+  { paths, documents }: FileSelection,
+): Promise<FilePlan> {
+  const sought = [...paths, ...documents.flatMap(possiblePaths)];
+  const candidates = sought.length > 0 ? await selectEntries(readIndex(snapshot), sought) : [];
+  const saved = new Map(
+    candidates.flatMap(({ entries }) => entries.map((entry) => [entry.path, entry])),
+  );
+  const known = new Set([...saved.keys()].flatMap((path) => [...upwardsFrom(path)]));
+  const unknown = paths.find((path) => !known.has(path));
+  if (unknown !== undefined) throw pathNotFound(unknown);
+
+  const chosen = new Set(paths);
+  const withoutFile: DocumentFile[] = [];
+  for (const document of documents) {
+    const path = possiblePaths(document).find((at) => saved.get(at)?.type === 'file');
+    const isThere = possiblePaths(document).some((at) => pathExists(join(root, at)));
+    if (path !== undefined && (document.named || !isThere)) chosen.add(path);
+    else if (!isThere) withoutFile.push(document);
+  }
+
+  const isChosen = within(chosen);
+  const wanted = await selectEntries(candidates, [...chosen]);
+  const entries = wanted.flatMap((part) => part.entries);
+  const tree = new TreeCheck(snapshot.coveredDirs, snapshot.coveredFiles);
+  for (const entry of entries) tree.add(entry);
+  const live = liveEntries(root, entries, saved);
+  for (const { path, type } of live) {
+    // A file gives way to the chosen one. What lies in a folder, or was not chosen, must stay.
+    const savedType = saved.get(path)?.type ?? 'directory';
+    if (type === 'directory' && savedType !== 'directory')
+      throw pathConflict(path, 'is now a folder');
+    if (type !== 'directory' && !isChosen(path)) throw pathConflict(path, 'is no longer a folder');
+  }
+
+  const everything = { covers: () => true, mustStay: () => false };
+  const plan = await planRestore(wanted, [{ entries: live }], everything);
+  for (const [path, entry] of plan.liveDirectories)
+    if (!isChosen(path)) plan.directories.set(path, entry);
+  assertNothingInTheWay(root, snapshot, plan);
+  const files = entries.filter(({ type }) => type !== 'directory');
+  return { plan, unchanged: files.length - plan.changes.length, withoutFile };
+}
+
+/** What stands at the paths of `wanted` and of their folders. No link below the top is followed. */
+function liveEntries(root: string, wanted: Entry[], saved: Map<string, Entry>): Entry[] {
+  const live = new Map<string, Entry>();
+  for (const path of new Set(wanted.flatMap((entry) => [...upwardsFrom(entry.path)].reverse()))) {
+    const isTop = parentOf(path) === '';
+    if (!isTop && live.get(parentOf(path))?.type !== 'directory') continue;
+    const { type = 'directory', size, sameAs } = saved.get(path) ?? {};
+    const stats = look(isTop && type === 'directory' ? statSync : lstatSync, join(root, path));
+    if (!stats) continue;
+    if (stats.isDirectory()) live.set(path, describeEntry(path, 'directory', stats));
+    else if (stats.isSymbolicLink())
+      live.set(path, {
+        ...describeEntry(path, 'symlink', stats),
+        target: readlinkSync(join(root, path)),
+      });
+    else {
+      // Times can lie, so a file that may be the saved one is read.
+      const sha256 = Number(stats.size) === size ? hashLiveFile(join(root, path)) : undefined;
+      live.set(path, { ...describeEntry(path, 'file', stats), sha256, sameAs });
+    }
+  }
+  return [...live.values()];
+}
+
+/** Stays the same while all that the plan moves does, and the folders that it moves them in. */
+export function stampFiles(root: string, { incoming, outgoing }: RestorePlan): string {
+  const paths = new Set([...incoming, ...outgoing].flatMap((path) => [...upwardsFrom(path)]));
+  const stamps = [...paths].map((path) => {
+    // Staging makes a missing top-level folder.
+    if (parentOf(path) === '' && !incoming.includes(path)) return '';
+    const stats = look(lstatSync, join(root, path));
+    return stats?.isDirectory()
+      ? 'folder'
+      : [stats?.ino, stats?.size, stats?.mtimeNs, stats?.mode].join();
+  });
+  return stamps.join('\n');
+}
+
+function look(stat: typeof statSync, path: string): BigIntStats | undefined {
+  return unless(['ENOENT', 'ENOTDIR'], () => stat(path, { bigint: true }));
+}

@@ -1,0 +1,76 @@
+import { applyDecorators } from '@nestjs/common';
+import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { IsArray, IsString } from 'class-validator';
+import { UncoveredDto } from '../../platform/http/uncovered.dto.js';
+import { MayBeOmitted } from '../../platform/http/validation.js';
+
+function RuleList(description: string, example: string[]): PropertyDecorator {
+  return applyDecorators(
+    ApiPropertyOptional({ type: [String], description, example }),
+    MayBeOmitted(),
+    IsArray(),
+    IsString({ each: true }),
+  );
+}
+
+export class ChangeRulesDto {
+  @RuleList('Further top-level files and folders of the Cell to save.', ['notes'])
+  include?: string[];
+
+  @RuleList('What to leave out, as gitignore patterns. A bare name matches at every depth.', [
+    '*.tmp',
+    '/logs/debug/',
+  ])
+  exclude?: string[];
+}
+
+class ExcludedDocumentDto {
+  @ApiProperty()
+  id!: string;
+
+  @ApiProperty()
+  originalName!: string;
+
+  @ApiProperty()
+  path!: string;
+}
+
+class PatternEffectDto {
+  @ApiProperty({ example: '*.tmp' })
+  pattern!: string;
+
+  @ApiProperty()
+  files!: number;
+
+  @ApiProperty()
+  bytes!: number;
+
+  @ApiProperty({ type: [String], description: 'The first five paths.' })
+  examples!: string[];
+
+  @ApiProperty({ description: 'How many of the files belong to documents.' })
+  documentCount!: number;
+
+  @ApiProperty({ type: [ExcludedDocumentDto], description: 'The first twenty.' })
+  documents!: ExcludedDocumentDto[];
+}
+
+export class CoverageDto {
+  @ApiProperty({ type: [String] })
+  include!: string[];
+
+  @ApiProperty({ type: [String] })
+  exclude!: string[];
+
+  @ApiProperty({ type: [PatternEffectDto], description: 'What each of `exclude` leaves out.' })
+  patterns!: PatternEffectDto[];
+
+  @ApiProperty({
+    type: [UncoveredDto],
+    description: 'Top-level entries that no rule mentions, and no snapshot holds.',
+  })
+  uncovered!: UncoveredDto[];
+
+  @ApiProperty({ type: [String] })
+  warnings!: string[];
+}

@@ -1,0 +1,134 @@
+import { applyDecorators } from '@nestjs/common';
+import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { Transform, Type } from 'class-transformer';
+import {
+  Allow,
+  ArrayMaxSize,
+  IsArray,
+  IsBoolean,
+  IsObject,
+  IsString,
+  ValidateNested,
+} from 'class-validator';
+import { CHANGES } from '../../engine/sqlite/table-pair.js';
+import { ErrorDto } from '../../platform/http/api-errors.js';
+import { SuccessDto } from '../../platform/http/success.dto.js';
+import { MayBeOmitted } from '../../platform/http/validation.js';
+import { ApiOriginalNames, ApiRowKey, RowCountsDto } from '../tools/diff.dto.js';
+
+/** Of each kind. They are tried out on the live database, which holds up other writers meanwhile. */
+const MAX_ITEMS = 1000;
+
+function Names(description: string, example: string): PropertyDecorator {
+  return applyDecorators(
+    ApiPropertyOptional({ type: [String], maxItems: MAX_ITEMS, description, example: [example] }),
+    MayBeOmitted(),
+    IsArray(),
+    ArrayMaxSize(MAX_ITEMS),
+    IsString({ each: true }),
+  );
+}
+
+class RowNameDto {
+  @ApiProperty({ example: 'projects' })
+  @IsString()
+  table!: string;
+
+  @ApiRowKey()
+  @Allow()
+  // As it was sent: a column may be named `constructor`.
+  @Transform(({ obj }: { obj: { key?: unknown } }) => obj.key)
+  key!: unknown;
+}
+
+export class RestoreItemsDto {
+  @Names('Files and folders. Live files that the snapshot lacks stay.', 'outputs/report')
+  paths?: string[];
+
+  @Names('By id: the row and its file.', '3f0c1b52-7a54-4c0e-9d53-0b6f1e2a8c11')
+  documents?: string[];
+
+  @ApiPropertyOptional({ type: [RowNameDto], maxItems: MAX_ITEMS })
+  @MayBeOmitted()
+  @IsArray()
+  @ArrayMaxSize(MAX_ITEMS)
+  @IsObject({ each: true })
+  @ValidateNested({ each: true })
+  @Type(() => RowNameDto)
+  rows?: RowNameDto[];
+
+  @Names('Whole tables as they were, so rows added since are removed.', 'schedules')
+  tables?: string[];
+
+  @ApiPropertyOptional({ description: 'Answer the report, and change nothing.' })
+  @MayBeOmitted()
+  @IsBoolean()
+  dryRun?: boolean;
+}
+
+class WrittenFilesDto {
+  @ApiProperty({ type: [String], description: 'The Cell lacked these.' })
+  added!: string[];
+
+  @ApiProperty({ type: [String], description: 'These replace what the Cell had.' })
+  changed!: string[];
+
+  @ApiProperty({ description: 'How many were as saved already.' })
+  unchanged!: number;
+
+  @ApiProperty({ description: 'Of all that is written.' })
+  bytes!: number;
+}
+
+class WrittenTableDto extends RowCountsDto {
+  @ApiProperty({ example: 'documents' })
+  name!: string;
+}
+
+class WrittenRowDto extends RowNameDto {
+  @ApiProperty({ enum: CHANGES })
+  change!: string;
+}
+
+export class RestoredItemsDto extends SuccessDto {
+  @ApiProperty()
+  dryRun!: boolean;
+
+  @ApiProperty({
+    type: String,
+    nullable: true,
+    description: 'Restore this one to undo it. Null on a dry run.',
+  })
+  preRestoreSnapshotId!: string | null;
+
+  @ApiProperty()
+  files!: WrittenFilesDto;
+
+  @ApiOriginalNames()
+  originalNames!: Record<string, string>;
+
+  @ApiProperty({ type: [WrittenTableDto] })
+  tables!: WrittenTableDto[];
+
+  @ApiProperty({ type: [WrittenRowDto], description: 'The first 1,000.' })
+  rows!: WrittenRowDto[];
+
+  @ApiProperty({
+    type: [RowNameDto],
+    description: 'Missing parents of the rows that were asked for. The first 1,000.',
+  })
+  broughtAlong!: RowNameDto[];
+
+  @ApiProperty({ type: [String] })
+  warnings!: string[];
+}
+
+class RowConflictDto extends RowNameDto {
+  @ApiProperty({ example: 'refers to projects "p2", which the restore would remove' })
+  problem!: string;
+}
+
+export class ItemsConflictDto extends ErrorDto {
+  @ApiPropertyOptional({ type: [RowConflictDto], description: 'The first 100 rows in the way.' })
+  conflicts?: RowConflictDto[];
+}
