@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Answer, Http } from '../test/support/http.js';
 import { type ServerProcess, serveProcess } from '../test/support/process.js';
@@ -36,6 +37,28 @@ export async function seconds(work: () => unknown): Promise<number> {
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
+}
+
+/** Every reading of every run, by name. */
+export class Readings extends Map<string, number[]> {
+  add(name: string, value: number): void {
+    this.set(name, [...(this.get(name) ?? []), value]);
+  }
+
+  async time(name: string, work: () => Promise<unknown>): Promise<void> {
+    await settleDisk();
+    this.add(name, await seconds(work));
+  }
+}
+
+/** Waits until the server has stopped using the processor, as it does once it has checked a new snapshot. */
+export async function untilIdle({ command }: ServerProcess): Promise<void> {
+  const ticks = () => {
+    const fields = readFileSync(`/proc/${String(command.child.pid)}/stat`, 'utf8').split(' ');
+    return Number(fields[13]) + Number(fields[14]);
+  };
+  // Longer than the scheduler's tick, which starts that check.
+  for (let before = -Infinity; ticks() - before > 5; await sleep(1200)) before = ticks();
 }
 
 /** A failed request is fast, so it must never be timed as a result. */

@@ -62,6 +62,16 @@ export class Restic {
     await this.restic(['restore', id, '--target', target, '--overwrite', 'if-changed', '--delete']);
   }
 
+  async restoreOnly(id: string, target: string, paths: string[]): Promise<void> {
+    const includes = paths.flatMap((path) => ['--include', `/${path}`]);
+    await this.restic(['restore', id, '--target', target, ...includes]);
+  }
+
+  /** Removes all but the newest `count` snapshots, and the data that only they held. */
+  async keepLast(count: number): Promise<void> {
+    await this.restic(['forget', '--keep-last', String(count), '--prune']);
+  }
+
   private async restic(args: string[], cwd?: string): Promise<string> {
     const settings = {
       RESTIC_REPOSITORY: this.repository,

@@ -4,14 +4,16 @@ import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { serveProcess } from '../test/support/process.js';
 
-/** The standard Cell at scale 1. A day adds a hundredth of this, and deletes two uploads. */
+/** The standard Cell at scale 1. A day does a hundredth of all this. */
 const STANDARD = {
   media: 600,
   texts: 1400,
   tasks: 2000,
   logBytes: 4_000_000,
   logRows: 200_000,
-  deletions: 200,
+  deletedUploads: 1000,
+  editedOutputs: 2000,
+  editedRows: 20_000,
 };
 const DAILY_SHARE = 0.01;
 
@@ -47,6 +49,13 @@ class Content {
     return low + Math.floor(this.fraction() * (high - low));
   }
 
+  /** `count` different ones of `items`. */
+  pick<T>(items: T[], count: number): T[] {
+    return Array.from({ length: count }, () =>
+      items.splice(this.between(0, items.length), 1),
+    ).flat();
+  }
+
   id(): string {
     return this.noise(16)
       .toString('hex')
@@ -77,14 +86,45 @@ export async function buildStandardCell(root: string, scale: number): Promise<vo
   grow(root, scale, 0);
 }
 
+/** Deletes uploads, edits outputs and updates rows all over the Cell, and adds a hundredth to it. */
 export function addOneDay(root: string, scale: number, day: number): void {
-  const uploads = join(root, 'uploads');
+  const content = new Content(`edits of day ${day}`);
   const share = scale * DAILY_SHARE;
-  for (const name of readdirSync(uploads)
-    .sort()
-    .slice(0, Math.ceil(STANDARD.deletions * share)))
-    rmSync(join(uploads, name));
+  const amount = (full: number) => Math.ceil(full * share);
+  const anyOf = (directory: string, full: number) =>
+    content
+      .pick(readdirSync(join(root, directory)).sort(), amount(full))
+      .map((name) => join(root, directory, name));
+
+  for (const upload of anyOf('uploads', STANDARD.deletedUploads)) rmSync(upload);
+  for (const task of anyOf('outputs', STANDARD.editedOutputs))
+    appendFileSync(join(task, `step-${content.between(0, 4)}.md`), content.prose(300));
   grow(root, share, day);
+
+  const db = new Database(join(root, 'relay.db'), { fileMustExist: true });
+  const edit = db.prepare("UPDATE agent_logs SET event = 'completed' WHERE rowid = ?");
+  const rows = db.prepare<[], number>('SELECT max(rowid) FROM agent_logs').pluck().get() ?? 0;
+  db.transaction(() => {
+    for (let count = 0; count < amount(STANDARD.editedRows); count++)
+      edit.run(content.between(1, rows + 1));
+  })();
+  db.close();
+}
+
+/** 81 MB in 1,000 files, beside a log of 60 MB. Resolves with the files' paths. */
+export async function buildSmallCell(root: string): Promise<{ files: string[]; log: string }> {
+  await (await serveProcess(root)).command.stop();
+  const content = new Content('small');
+  for (const directory of ['outputs', 'logs'])
+    mkdirSync(join(root, directory), { recursive: true });
+  const files = Array.from({ length: 1000 }, (_, index) => {
+    const path = join(root, 'outputs', content.id());
+    writeFileSync(path, index % 2 ? content.noise(81_000) : content.prose(81_000));
+    return path;
+  });
+  const log = join(root, 'logs/agent.log');
+  writeFileSync(log, content.prose(60_000_000));
+  return { files, log };
 }
 
 function grow(root: string, share: number, day: number): void {

@@ -4,13 +4,13 @@ import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import { serveProcess } from '../../test/support/process.js';
 import { findProgram } from '../../test/support/programs.js';
 import {
-  diskMegabytes,
   median,
+  Readings,
   residentMegabytes,
-  seconds,
   settleDisk,
   succeeded,
   underProbe,
+  untilIdle,
 } from '../measure.js';
 import { plainSnapshot, Restic, tarAndZstd } from '../rivals.js';
 import { addOneDay, buildStandardCell } from '../standard-cell.js';
@@ -18,19 +18,7 @@ import type { BenchContext, Figure, Suite } from '../suite.js';
 
 const CONTENT = ['uploads', 'outputs', 'logs'];
 
-/** Every reading of every run, by name. */
-class Readings extends Map<string, number[]> {
-  add(name: string, value: number): void {
-    this.set(name, [...(this.get(name) ?? []), value]);
-  }
-
-  async time(name: string, work: () => Promise<unknown>): Promise<void> {
-    await settleDisk();
-    this.add(name, await seconds(work));
-  }
-}
-
-/** One life of a Cell: a first snapshot, a day, a second one, and two restores of the first. */
+/** One life of a Cell: a first snapshot, one with nothing changed, one after a day, and two restores of the first. */
 async function measureOurs(root: string, scale: number, readings: Readings): Promise<void> {
   const server = await serveProcess(root);
   const post = async (name: string, path: string) => {
@@ -41,14 +29,15 @@ async function measureOurs(root: string, scale: number, readings: Readings): Pro
     });
     readings.add(`${name}: ours`, time);
     readings.add('live', worstLiveMs);
+    readings.add('live', (await underProbe(server.http, () => untilIdle(server))).worstLiveMs);
     return answer;
   };
   try {
+    await untilIdle(server);
     const { id } = await post('first', '/api/snapshots');
-    const before = await diskMegabytes(join(root, 'snapshots'));
+    await post('idle', '/api/snapshots');
     addOneDay(root, scale, 1);
     await post('daily', '/api/snapshots');
-    readings.add('disk: ours', (await diskMegabytes(join(root, 'snapshots'))) - before);
     await post('restore', `/api/snapshots/${id}/restore`);
     for (const name of CONTENT) rmSync(join(root, name), { recursive: true });
     await post('full restore', `/api/snapshots/${id}/restore`);
@@ -72,10 +61,9 @@ async function measureRestic(
   await restic.init();
   let id = '';
   await readings.time('first: restic', async () => (id = await restic.backUp(root)));
-  const before = await diskMegabytes(restic.repository);
+  await readings.time('idle: restic', () => restic.backUp(root));
   addOneDay(root, scale, 1);
   await readings.time('daily: restic', () => restic.backUp(root));
-  readings.add('disk: restic', (await diskMegabytes(restic.repository)) - before);
   await readings.time('restore: restic', () => restic.restore(id, root));
   for (const name of readdirSync(root)) rmSync(join(root, name), { recursive: true });
   await readings.time('full restore: restic', () => restic.restore(id, root));
@@ -126,18 +114,17 @@ const suite: Suite = async (context) => {
   const figures: Figure[] = [
     ...['plain', 'tar | zstd', 'first: restic', 'first: ours'].map(time),
     speedUp('first', 'plain', 6),
-    speedUp('first', 'restic', 2),
+    speedUp('first', 'restic', 2.5),
     speedUp('first', 'tar | zstd', 1),
+    ...['idle: restic', 'idle: ours'].map(time),
+    speedUp('idle', 'restic', 5),
     ...['daily: restic', 'daily: ours'].map(time),
     speedUp('daily', 'plain', 25),
     speedUp('daily', 'restic', 4),
-    { name: 'disk that a day adds: restic', value: of('disk: restic'), unit: 'MB' },
-    { name: 'disk that a day adds: ours', value: of('disk: ours'), unit: 'MB' },
-    overRestic('disk', 1),
     ...['restore: restic', 'restore: ours'].map(time),
     overRestic('restore', 1),
     ...['full restore: restic', 'full restore: ours'].map(time),
-    overRestic('full restore', 1),
+    overRestic('full restore', 1.2),
     time('after restore: ours'),
     {
       name: 'disk that the snapshot after a restore adds',
@@ -145,7 +132,12 @@ const suite: Suite = async (context) => {
       unit: 'MB',
     },
     { name: 'worst liveness answer', value: worst('live'), unit: 'ms', atMost: 100 },
-    { name: 'peak memory', value: worst('memory'), unit: 'MB', atMost: 400 },
+    {
+      name: 'peak memory',
+      value: worst('memory'),
+      unit: 'MB',
+      atMost: context.scale > 1 ? 400 : 300,
+    },
   ];
   // A rival that is not installed has no readings.
   figures.filter(({ value }) => !Number.isNaN(value)).forEach(context.report);

@@ -90,7 +90,7 @@ export async function verifySnapshot(
 }
 
 /** The same for all snapshots whose databases are the same bytes. Version 1 does not tell. */
-function databaseIdentity(snapshot: StoredSnapshot): string | undefined {
+export function databaseIdentity(snapshot: StoredSnapshot): string | undefined {
   const hashes = databaseFiles(snapshot).map(({ sha256 }) => sha256);
   return hashes.includes(undefined) ? undefined : `database:${sha256Hex(hashes.join())}`;
 }
