@@ -51,14 +51,13 @@ export class Readings extends Map<string, number[]> {
   }
 }
 
-/** Waits until the server has stopped using the processor, as it does once it has checked a new snapshot. */
-export async function untilIdle({ command }: ServerProcess): Promise<void> {
-  const ticks = () => {
-    const fields = readFileSync(`/proc/${String(command.child.pid)}/stat`, 'utf8').split(' ');
-    return Number(fields[13]) + Number(fields[14]);
-  };
-  // Longer than the scheduler's tick, which starts that check.
-  for (let before = -Infinity; ticks() - before > 5; await sleep(1200)) before = ticks();
+/** A new snapshot is checked in the background. That must not be timed as part of what follows it. */
+export async function untilVerified(http: Http, id: string): Promise<void> {
+  for (const deadline = Date.now() + 600_000; Date.now() < deadline; await sleep(50)) {
+    const { body } = await succeeded(http.get(`/api/snapshots/${id}`));
+    if ((body as { verifiedAt: string | null }).verifiedAt) return;
+  }
+  throw new Error(`Snapshot ${id} was never verified`);
 }
 
 /** A failed request is fast, so it must never be timed as a result. */

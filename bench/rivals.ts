@@ -36,12 +36,21 @@ export async function tarAndZstd(root: string, archive: string): Promise<void> {
   await syncPath(archive);
 }
 
-/** restic with its default settings, on a local repository in `directory`. */
+/** Another repository than a local one, and the variables that restic needs to reach it. */
+interface Remote {
+  repository: string;
+  variables: Record<string, string | undefined>;
+}
+
+/** restic with its default settings. Its cache, and by default its repository, are in `directory`. */
 export class Restic {
   readonly repository: string;
 
-  constructor(private readonly directory: string) {
-    this.repository = join(directory, 'repository');
+  constructor(
+    private readonly directory: string,
+    private readonly remote?: Remote,
+  ) {
+    this.repository = remote?.repository ?? join(directory, 'repository');
   }
 
   async init(): Promise<void> {
@@ -74,6 +83,7 @@ export class Restic {
 
   private async restic(args: string[], cwd?: string): Promise<string> {
     const settings = {
+      ...this.remote?.variables,
       RESTIC_REPOSITORY: this.repository,
       RESTIC_PASSWORD: 'bench',
       RESTIC_CACHE_DIR: join(this.directory, 'cache'),

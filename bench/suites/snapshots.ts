@@ -10,7 +10,7 @@ import {
   settleDisk,
   succeeded,
   underProbe,
-  untilIdle,
+  untilVerified,
 } from '../measure.js';
 import { plainSnapshot, Restic, tarAndZstd } from '../rivals.js';
 import { addOneDay, buildStandardCell } from '../standard-cell.js';
@@ -22,18 +22,21 @@ const CONTENT = ['uploads', 'outputs', 'logs'];
 async function measureOurs(root: string, scale: number, readings: Readings): Promise<void> {
   const server = await serveProcess(root);
   const post = async (name: string, path: string) => {
-    let answer!: SnapshotDto;
+    let answer!: SnapshotDto & { preRestoreSnapshotId?: string };
     await settleDisk();
     const { seconds: time, worstLiveMs } = await underProbe(server.http, async () => {
       answer = (await succeeded(server.http.post(path))).body as SnapshotDto;
     });
     readings.add(`${name}: ours`, time);
     readings.add('live', worstLiveMs);
-    readings.add('live', (await underProbe(server.http, () => untilIdle(server))).worstLiveMs);
+    const check = await underProbe(server.http, () =>
+      untilVerified(server.http, answer.preRestoreSnapshotId ?? answer.id),
+    );
+    readings.add(`${name}: until checked`, check.seconds);
+    readings.add('live', check.worstLiveMs);
     return answer;
   };
   try {
-    await untilIdle(server);
     const { id } = await post('first', '/api/snapshots');
     await post('idle', '/api/snapshots');
     addOneDay(root, scale, 1);
@@ -125,6 +128,7 @@ const suite: Suite = async (context) => {
     overRestic('restore', 1),
     ...['full restore: restic', 'full restore: ours'].map(time),
     overRestic('full restore', 1.2),
+    ...['first', 'idle', 'daily'].map((step) => time(`${step}: until checked`)),
     time('after restore: ours'),
     {
       name: 'disk that the snapshot after a restore adds',

@@ -22,7 +22,7 @@ export async function withEngine<T>(
     import('../engine/workers/worker-pool.js'),
     import('../platform/engine-options.js'),
   ]);
-  const workers = new WorkerPool({ threads: 5, resourceLimits: { maxYoungGenerationSizeMb: 8 } });
+  const workers = new WorkerPool();
   const options = engineOptions(config, workers, SILENT);
   let engine: Engine | undefined;
   const interrupt = () => void engine?.stop(0);

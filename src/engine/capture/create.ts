@@ -37,7 +37,8 @@ export interface SnapshotRequest extends SnapshotIdentity {
    * replaces, so all of that is hashed, and none of it is shared unread unless it is in `verifiedFiles`.
    */
   safety?: {
-    restoring: string;
+    /** The id of the snapshot to be restored. Clearing the Cell has none. */
+    restoring?: string;
     verifiedFiles: string[];
     /** What the restore may replace, if not everything. */
     paths?: string[];

@@ -73,17 +73,27 @@ export async function removeTree(path: string): Promise<void> {
   try {
     await rm(path, { recursive: true, force: true });
   } catch (error) {
-    if (!hasCode(error, 'EACCES', 'EPERM')) throw error;
-    await makeTreeWritable(path);
+    if (!hasCode(error, 'EACCES', 'EPERM', 'ENAMETOOLONG')) throw error;
+    await makeRemovable(path, path);
     await rm(path, { recursive: true, force: true });
   }
 }
 
-async function makeTreeWritable(path: string): Promise<void> {
+/** Below a path of this length, any name still fits into the system's limit. */
+const LONG_PATH_BYTES = 3500;
+
+/** A tree that was moved here may have paths that are too long to name, so its depths are moved up. */
+async function makeRemovable(path: string, top: string): Promise<void> {
   const stats = await lstat(path).catch(ignoring('ENOENT'));
   if (!stats?.isDirectory()) return;
   await chmod(path, 0o700);
-  for (const name of await listDirectory(path)) await makeTreeWritable(join(path, name));
+  const reachable =
+    dirname(path).length > top.length && Buffer.byteLength(path) > LONG_PATH_BYTES
+      ? join(top, randomUUID())
+      : path;
+  if (reachable !== path) await rename(path, reachable);
+  for (const name of await listDirectory(reachable))
+    await makeRemovable(join(reachable, name), top);
 }
 
 /** The names in a directory; none if it does not exist. */

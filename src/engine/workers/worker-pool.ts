@@ -22,6 +22,13 @@ export interface WorkerPoolOptions {
   resourceLimits?: ResourceLimits;
 }
 
+/** Enough for a snapshot, a copy off-site and a verification to leave room for browsing. */
+const ENGINE_POOL: WorkerPoolOptions = {
+  threads: 5,
+  idleMs: 60_000,
+  resourceLimits: { maxYoungGenerationSizeMb: 8 },
+};
+
 /**
  * Runs tasks, and the steps that they hand back, on one set of threads. Each kind has places of its
  * own, so tasks that wait for their steps never leave those without a thread. Threads start on
@@ -33,7 +40,7 @@ export class WorkerPool {
   private readonly stepPlaces = new Semaphore(STEP_THREADS);
   private closed = false;
 
-  constructor({ threads, idleMs = 15_000, resourceLimits }: WorkerPoolOptions) {
+  constructor({ threads, idleMs = 15_000, resourceLimits } = ENGINE_POOL) {
     this.taskPlaces = new Semaphore(threads);
     this.piscina = new Piscina({
       filename: packagePath('dist/src/engine/workers/worker.js'),
