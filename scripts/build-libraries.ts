@@ -28,6 +28,14 @@ const ABSENT = [
 
 /** These packages find their files by path, so the files that we use are copied as they are. */
 const COPIED = {
+  'pdfjs-dist': [
+    'cmaps',
+    'iccs',
+    'legacy/build/pdf.mjs',
+    'legacy/build/pdf.worker.mjs',
+    'standard_fonts',
+    'wasm',
+  ],
   'swagger-ui-dist': [
     'absolute-path.js',
     'favicon-16x16.png',

@@ -108,3 +108,10 @@ export function scopesFor(route: string): Scope[] {
 export function isAdminChange(route: string): boolean {
   return !route.startsWith('GET ') && scopesFor(route).length === 1;
 }
+
+/** The same for a command, which knows its request's path and not the route's pattern. */
+export function isAdminCall(method: string, path: string): boolean {
+  const call = `${method} ${path.replace(/\?.*/s, '')}`;
+  const matches = (route: string) => new RegExp(`^${route.replace(/:\w+/g, '[^/]+')}$`).test(call);
+  return isAdminChange(GRANTS.flatMap(({ routes }) => routes).find(matches) ?? call);
+}
