@@ -3,7 +3,7 @@
 const fs = process.getBuiltinModule('node:fs');
 const has = (fault) => fs.existsSync(`${process.env.TEST_FAULTS}/${fault}`);
 
-if (process.argv[1].endsWith('follow/main.js')) {
+if (process.argv[1]?.endsWith('follow/main.js')) {
   const [{ watch, statfsSync }, { now }] = [fs, Date];
   fs.watch = (path, listener) => {
     if (has('no watches')) throw Object.assign(new Error('No watch is left'), { code: 'ENOSPC' });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { listChains } from '../../src/engine/timeline/chains.js';
+import { opsSql } from '../snapshots/catalogue.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
@@ -141,7 +142,10 @@ test('the logins, files at the top, and a change of what is saved', async () => 
   cleanUp(() => logins.close());
   logins.exec("PRAGMA journal_mode = WAL; CREATE TABLE users AS SELECT 'ada' AS name");
   const { length } = await chains();
-  await server.http.put('/api/snapshots/settings', { include: ['notes'], exclude: ['*.tmp'] });
+  opsSql(
+    cell,
+    `REPLACE INTO settings VALUES ('snapshot.include', '["notes"]'), ('snapshot.exclude', '["*.tmp"]')`,
+  );
   await eventually(async () => expect(await chains()).toHaveLength(length + 1));
   logins.exec("INSERT INTO users VALUES ('bo')");
   for (const path of ['notes/a.txt', 'notes/b.tmp', 'plugins.lock', 'other/c.txt'])
@@ -211,22 +215,45 @@ test('a clock that is set back starts a new range', async () => {
   expect(stateOf(await moment(before.at))).toEqual(before.state);
 });
 
-test('a replaced database ends the chain, and the follower dies with the server', async () => {
+test('a database that is ruined in place never becomes a moment, until it is whole again', async () => {
   const before = { at: await settled(server.http), state: stateOf(cell) };
-  const [first] = followersOf(server);
-  cell.sql('VACUUM INTO ?', cell.path('other.db'));
-  for (const suffix of ['-wal', '-shm']) fs.rmSync(cell.path(`relay.db${suffix}`));
-  fs.renameSync(cell.path('other.db'), cell.path('relay.db'));
-  await eventually(() => expect(isFollower(first)).toBe(false));
+  cell.sql('PRAGMA wal_checkpoint(TRUNCATE)');
+  await settled(server.http);
+  const [whole, { lastMomentAt }] = [fs.readFileSync(cell.path('relay.db')), await status()];
+  const overwrite = (data: Buffer) => fs.writeFileSync(cell.path('relay.db'), data, { flag: 'r+' });
+  overwrite(Buffer.from(whole).fill(7, 4096));
+  await eventually(async () => {
+    await server.http.put('/api/timeline/settings', { enabled: true });
+    expect((await status()).error).toMatch(/cannot be used/);
+  });
+  expect((await status()).lastMomentAt).toBe(lastMomentAt);
+  overwrite(whole);
+  await server.http.put('/api/timeline/settings', { enabled: true });
+  expect(stateOf(await expectPresentRecorded())).toEqual(before.state);
+});
 
-  await server.command.stop('SIGKILL');
-  server = await cell.serve();
-  note('in the new one');
+test('a replaced database is left alone beside the old log, and followed without it', async () => {
+  cell.sql('VACUUM INTO ?', cell.path('other.db'));
+  new Database(cell.path('other.db')).exec('PRAGMA journal_mode = WAL').close();
+  const other = fs.readFileSync(cell.path('other.db'));
+  note('only in the old one');
+  const before = { at: await settled(server.http), state: stateOf(cell) };
+  fs.renameSync(cell.path('other.db'), cell.path('relay.db'));
+  await eventually(async () => {
+    await server.http.put('/api/timeline/settings', { enabled: true });
+    expect((await status()).error).toMatch(/log is still beside it/);
+  });
+  expect(fs.readFileSync(cell.path('relay.db')).equals(other)).toBe(true);
+
+  for (const suffix of ['-wal', '-shm']) fs.rmSync(cell.path(`relay.db${suffix}`));
+  await server.http.put('/api/timeline/settings', { enabled: true });
   await expectPresentRecorded();
   expect(stateOf(await moment(before.at))).toEqual(before.state);
+});
 
-  const [last] = followersOf(server);
-  expect(last).toBeDefined();
+test('the follower dies with the server', async () => {
+  const [follower] = followersOf(server);
+  expect(isFollower(follower)).toBe(true);
   await server.command.stop('SIGKILL');
-  await eventually(() => expect(isFollower(last)).toBe(false));
+  await eventually(() => expect(isFollower(follower)).toBe(false));
 });

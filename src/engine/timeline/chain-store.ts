@@ -58,7 +58,9 @@ export class ChainStore {
     const limits = limitsOf(readTimelineSettings(settings));
     const { expired, overCap } = planChainRemovals(chains, limits, Date.now());
     const unfinished = places.filter(({ name }) => !chains.some((chain) => chain.name === name));
-    for (const place of [...unfinished, ...expired]) await removeChain(cell, place);
+    for (const place of unfinished)
+      if (!(await hasUnlistedRecords(place))) await removeChain(cell, place);
+    for (const chain of expired) await removeChain(cell, chain);
     for (const chain of overCap) {
       if ((await removeChain(cell, chain)) && chain.spans.length > 0)
         await state.set(CUT_FOR_CAP, endOf(chain));

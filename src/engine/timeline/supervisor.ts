@@ -2,12 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { SaveRules } from '../capture/rules.js';
 import { readRules } from '../catalogue/save-rules.js';
-import { describeError } from '../errors.js';
+import { describeError, hasCode } from '../errors.js';
 import type { Core } from '../facade/core.js';
 import { isDueForNewBase } from '../policy/timeline-retention.js';
 import { Progress } from '../progress.js';
 import type { ChainStore } from './chain-store.js';
 import { type ChainPlace, nextChainPlace, readChain, removeChain } from './chains.js';
+import { DatabaseGuard } from './database-guard.js';
+import { DATABASE_REPLACED } from './follow/live-log.js';
 import { FollowerProcess } from './follower-process.js';
 import { takeBase } from './take-base.js';
 import { limitsOf, readTimelineSettings } from './timeline-settings.js';
@@ -35,6 +37,7 @@ export class Supervisor {
   private tidiedAt = -Infinity;
   private wakeUp = new AbortController();
   private stopped = false;
+  private readonly guard: DatabaseGuard;
   private readonly running: Promise<void>;
 
   constructor(
@@ -42,6 +45,7 @@ export class Supervisor {
     private readonly store: ChainStore,
     private readonly onMoment: () => void,
   ) {
+    this.guard = new DatabaseGuard(core);
     this.running = this.run();
   }
 
@@ -103,6 +107,7 @@ export class Supervisor {
     const [place, rules] = [await nextChainPlace(core.cell), readRules(core.settings)];
     try {
       if (this.stopped) return;
+      await this.guard.assertFollowable();
       const order = await takeBase(core, place, rules, progress);
       progress.advance(0);
       const follower = new FollowerProcess(order, this.onMoment);
@@ -140,6 +145,7 @@ export class Supervisor {
   private noteFailure(error: unknown): void {
     const [now, { count, at }] = [performance.now(), this.failures];
     this.failures = { count: now - at > 2 * MAX_PAUSE_MS ? 1 : count + 1, at: now };
+    if (hasCode(error, DATABASE_REPLACED)) this.guard.suspect = true;
     if (!this.current) this.failure = describeError(error);
     this.warn(this.current ? 'got no new base' : 'is not recording', error);
   }

@@ -1,9 +1,8 @@
-import { stat } from 'node:fs/promises';
-import { ignoring } from '../errors.js';
 import type { Core } from '../facade/core.js';
 import { endOf, rangesOf } from '../policy/timeline-ranges.js';
 import { lagSeconds, type TimelineFacts } from '../policy/timeline-verdict.js';
 import type { ChainStore } from './chain-store.js';
+import { statDatabase } from './stat-database.js';
 import type { Supervisor } from './supervisor.js';
 import { limitsOf, readTimelineSettings } from './timeline-settings.js';
 
@@ -36,7 +35,7 @@ export async function readStatus(
   const facts: TimelineFacts = {
     enabled: current.enabled,
     followedUntil: newest && endOf(newest),
-    lastCommitAt: await lastWriteTo(cell.database),
+    lastCommitAt: lastWriteTo(cell.database),
     startingSince: supervisor?.startingSince,
     failure: supervisor?.failure,
     damage,
@@ -60,11 +59,11 @@ export async function readStatus(
   return { status, facts };
 }
 
-/** From the files' times, so that it owes nothing to the follower. Opening them would drop SQLite's locks. */
-async function lastWriteTo(database: string): Promise<number> {
-  const files = await Promise.all(
-    [database, `${database}-wal`].map((path) => stat(path).catch(ignoring('ENOENT'))),
-  );
+/** From the files' times, so that it owes nothing to the follower. */
+function lastWriteTo(database: string): number {
   // A reader alone makes an empty log.
-  return Math.floor(Math.max(...files.map((file) => (file?.size ? file.mtimeMs : 0))));
+  const times = Object.values(statDatabase(database)).map((file) =>
+    file?.size ? file.mtimeMs : 0,
+  );
+  return Math.floor(Math.max(...times));
 }

@@ -1,6 +1,6 @@
-import { statSync } from 'node:fs';
 import { AUTH_DATABASE_FILE } from '../../cell-layout.js';
 import { withDatabase } from '../../sqlite/database-file.js';
+import { statDatabase } from '../stat-database.js';
 import type { ChangedEntries } from './changed-entries.js';
 import type { ContentRecorder } from './file-content.js';
 import type { KnownFile } from './known-files.js';
@@ -29,7 +29,7 @@ export class AuthFollower {
     if (!this.hasNews()) return;
     this.recordedStamp = this.stamp();
     const before = this.known;
-    const image = statSync(this.path, { throwIfNoEntry: false })?.size
+    const image = statDatabase(this.path).database?.size
       ? withDatabase(this.path, (db) => db.serialize(), { readonly: true })
       : undefined;
     if (!image?.length) {
@@ -50,10 +50,8 @@ export class AuthFollower {
 
   /** An empty log counts as none, since merely reading the database makes one. */
   private stamp(): string {
-    const stamps = ['', '-wal'].map((suffix) => {
-      const stats = statSync(this.path + suffix, { throwIfNoEntry: false });
-      return stats?.size ? `${stats.ino}:${stats.size}:${stats.mtimeMs}` : '';
-    });
-    return stamps.join(' ');
+    return Object.values(statDatabase(this.path))
+      .map((file) => (file?.size ? `${file.ino}:${file.size}:${file.mtimeMs}` : ''))
+      .join(' ');
   }
 }

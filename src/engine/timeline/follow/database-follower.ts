@@ -21,7 +21,7 @@ export class DatabaseFollower {
 
   hasNews(): boolean {
     this.log.assertNotReplaced();
-    this.reader.checkDatabaseFile();
+    this.reader.assertNotOverwritten();
     this.reader.read();
     return this.reader.tail.hasNews || this.fixed !== undefined;
   }

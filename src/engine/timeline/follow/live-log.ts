@@ -1,4 +1,4 @@
-import { fstatSync, openSync, statSync } from 'node:fs';
+import { fstatSync, openSync, realpathSync, statSync } from 'node:fs';
 import { endianness } from 'node:os';
 import type { Database } from 'better-sqlite3';
 import { CodedError } from '../../errors.js';
@@ -29,8 +29,10 @@ export interface LogHead extends LogPosition {
   checkpoint: { begun: number; done: number };
 }
 
+export const DATABASE_REPLACED = 'DATABASE_REPLACED';
+
 export function databaseReplaced(how: string): CodedError {
-  return new CodedError('failed', 'DATABASE_REPLACED', `The database ${how}.`);
+  return new CodedError('failed', DATABASE_REPLACED, `The database ${how}.`);
 }
 
 /**
@@ -45,8 +47,11 @@ export class LiveLog {
   private readonly index = Buffer.alloc(INDEX_BYTES);
   /** Two, so that one read transaction can begin before the other ends. */
   private readonly readers: [Database, Database];
+  private readonly path: string;
 
-  constructor(private readonly path: string) {
+  constructor(private readonly link: string) {
+    // SQLite keeps the log beside the file that a link leads to.
+    const path = (this.path = realpathSync(link));
     const reader = () => openDatabase(path, { readonly: true });
     this.readers = [reader(), reader()];
     // This first read also attaches the connection to the log, which then cannot be removed.
@@ -111,12 +116,13 @@ export class LiveLog {
 
   /** A follower that went on reading files which have lost their names would fall silent. */
   assertNotReplaced(): void {
-    const files = { '': this.databaseFd, '-wal': this.logFd, '-shm': this.indexFd };
-    for (const [suffix, fd] of Object.entries(files)) {
-      const [named, open] = [
-        statSync(this.path + suffix, { throwIfNoEntry: false }),
-        fstatSync(fd),
-      ];
+    const files = {
+      [this.link]: this.databaseFd,
+      [`${this.path}-wal`]: this.logFd,
+      [`${this.path}-shm`]: this.indexFd,
+    };
+    for (const [path, fd] of Object.entries(files)) {
+      const [named, open] = [statSync(path, { throwIfNoEntry: false }), fstatSync(fd)];
       if (named?.ino !== open.ino || named.dev !== open.dev)
         throw databaseReplaced('was replaced or removed');
     }

@@ -1,5 +1,5 @@
 import { fstatSync } from 'node:fs';
-import type { LiveLog } from './live-log.js';
+import { databaseReplaced, type LiveLog } from './live-log.js';
 import { LogTail } from './log-tail.js';
 
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [10, 100];
@@ -52,7 +52,7 @@ export class LogReader {
   }
 
   /** A database file that changes without a checkpoint was written to past SQLite, as by `cp`. */
-  checkDatabaseFile(): void {
+  assertNotOverwritten(): void {
     const checkpointState = () => {
       const { salt, checkpoint } = this.log.head();
       return checkpoint.begun > checkpoint.done ? undefined : `${salt}:${checkpoint.done}`;
@@ -61,7 +61,7 @@ export class LogReader {
     const { mtimeMs, size } = fstatSync(this.log.databaseFd);
     const [stamp, last] = [`${mtimeMs}:${size}`, this.databaseFile];
     if (last && last.stamp !== stamp && last.checkpoint === checkpointState())
-      this.tail.state = 'lost';
+      throw databaseReplaced('was overwritten');
     this.databaseFile = checkpoint === undefined ? undefined : { stamp, checkpoint };
   }
 }
