@@ -7,7 +7,7 @@ import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
-import { insertDocument } from './support.js';
+import { extracted, insertDocument } from './support.js';
 
 let cell;
 let outside;
@@ -137,7 +137,8 @@ describe('GET /api/documents/{id}/file', () => {
 });
 
 describe('DELETE /api/uploads/{id}', () => {
-  const upload = async () => (await cell.http.upload('a.txt', 'x')).body;
+  // A test's own SQL blocks this process, and with it a write of extraction that is under way.
+  const upload = () => extracted(cell, 'a.txt', 'x');
 
   it.each(['id', 'filename'])('removes the file and the row by its %s', async (field) => {
     const stored = await upload();
@@ -233,7 +234,7 @@ describe('DELETE /api/documents/{id}', () => {
   });
 
   it('deletes the file with the last document that has it', async () => {
-    const { id, filename } = (await cell.http.upload('rota.txt', 'rota')).body;
+    const { id, filename } = await extracted(cell, 'rota.txt', 'rota');
     insertDocument(cell, 'copy', { storage_path: `/former/cell/uploads/${filename}`, filename });
 
     expect(await remove(id)).toEqual([204, undefined]);

@@ -229,6 +229,7 @@ it.each([
     ),
     'Costs\n\nMention the oven',
   ],
+  ['mac.eml', 'Subject: Rye\r\rIs it in?\r', 'Subject: Rye\n\nIs it in?'],
   ['a.epub', epub(), 'Rye\n\nKnead & rest.\n\nThen bake.'],
   [
     'a.eml',

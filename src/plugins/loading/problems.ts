@@ -75,5 +75,5 @@ function explainIssue(issue: z.core.$ZodIssue): Omit<Problem, 'file'>[] {
   }
   const needsQuotes = /expected string, received (number|boolean)$/.test(issue.message);
   const advice = needsQuotes ? 'Put the value in quotes.' : 'Correct the value.';
-  return [{ field, message: issue.message.replace(/^Invalid \w+: /, ''), advice }];
+  return [{ field, message: issue.message.replace(/^Invalid [\w ]+[:.] /, ''), advice }];
 }

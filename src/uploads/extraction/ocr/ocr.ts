@@ -30,16 +30,20 @@ export class Ocr {
       const missing = missingFor(this.languages, await (this.installed ??= installedLanguages()));
       if (missing) return { obstacle: `To read it by OCR, install ${missing}.` };
       this.languagesUsed = this.languages;
-      if (this.millisecondsLeft() <= 0) return outOfTime;
+      if (this.isOutOfTime()) return outOfTime;
 
       const picture = await draw();
       const milliseconds = Math.max(1, this.millisecondsLeft());
       const megabytes = this.limits.memoryMegabytes - process.memoryUsage.rss() / 2 ** 20;
       return { text: await recognise(picture, this.languages, { milliseconds, megabytes }) };
     } catch (error) {
-      if (this.millisecondsLeft() <= 0) return outOfTime;
+      if (this.isOutOfTime()) return outOfTime;
       return { obstacle: `OCR failed: ${messageOf(error).slice(0, 200).replace(/\.$/, '')}.` };
     }
+  }
+
+  isOutOfTime(): boolean {
+    return this.millisecondsLeft() <= 0;
   }
 
   private millisecondsLeft(): number {

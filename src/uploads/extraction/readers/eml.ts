@@ -6,10 +6,14 @@ import { visibleText } from './html.js';
 // The parser uses the global decoder, and Node 20's loses the euro and quotes of Windows-1252.
 Object.assign(globalThis, { TextDecoder });
 
+const [LF, CR] = [0x0a, 0x0d];
 const MAIL_HEADERS = ['from', 'to', 'subject', 'date', 'content-type'];
 
 export const read: Reader = async (bytes) => {
-  const mail = await PostalMime.parse(bytes);
+  // The parser would take a mail with old Mac line ends for one header.
+  const mail = await PostalMime.parse(
+    bytes.includes(LF) ? bytes : bytes.map((byte) => (byte === CR ? LF : byte)),
+  );
   if (!mail.headers.some(({ key }) => MAIL_HEADERS.includes(key))) {
     throw new Error('it has none of the headers of a mail.');
   }

@@ -22,7 +22,8 @@ const OPTIONS = {
 interface Page {
   number: number;
   text: string;
-  isScan: boolean;
+  /** Of its text layer alone. */
+  layerLength: number;
 }
 
 export const read: Reader = async (bytes, context) => {
@@ -53,7 +54,7 @@ async function readPages(pdf: PDFDocumentProxy, maxCharacters: number): Promise<
     const page = await pdf.getPage(number);
     const layer = await textLayerOf(page);
     const text = [layer, ...(await filledInText(page))].filter(Boolean).join('\n');
-    pages.push({ number, text, isScan: await isScan(page, layer) });
+    pages.push({ number, text, layerLength: layer.trim().length });
     length += text.length;
     page.cleanup();
   }
@@ -72,8 +73,15 @@ async function readScans(
   { ocr }: ReaderContext,
 ): Promise<string | undefined> {
   const unread: { number: number; obstacle: string }[] = [];
-  for (const page of pages.filter(({ isScan }) => isScan)) {
-    const result = await ocr.read(async () => drawPage(await pdf.getPage(page.number)));
+  for (const page of pages) {
+    const source = await pdf.getPage(page.number);
+    // Even to look at a page's pictures takes time.
+    const needsOcr = ocr.isOutOfTime()
+      ? page.layerLength === 0
+      : await isScan(source, page.layerLength);
+    const result = needsOcr ? await ocr.read(() => drawPage(source)) : undefined;
+    source.cleanup();
+    if (!result) continue;
     if ('obstacle' in result) unread.push({ ...page, ...result });
     else {
       const overlooked = page.text.split('\n').filter((line) => !result.text.includes(line));

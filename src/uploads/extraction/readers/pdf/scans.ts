@@ -19,9 +19,8 @@ const PICTURE_OPERATIONS = new Set<number>([
 ]);
 
 /** Whether the page shows something that its text layer does not account for. */
-export async function isScan(page: PDFPageProxy, textLayer: string): Promise<boolean> {
-  const { length } = textLayer.trim();
-  if (length > MAX_STAMP_LENGTH) return false;
+export async function isScan(page: PDFPageProxy, textLength: number): Promise<boolean> {
+  if (textLength > MAX_STAMP_LENGTH) return false;
 
   const { fnArray, argsArray } = await page.getOperatorList();
   const pixels = fnArray.reduce(
@@ -29,7 +28,7 @@ export async function isScan(page: PDFPageProxy, textLayer: string): Promise<boo
       PICTURE_OPERATIONS.has(operation) ? sum + pixelsOf(argsArray[index] as Picture) : sum,
     0,
   );
-  if (length > 0) return pixels >= MIN_SCAN_PIXELS;
+  if (textLength > 0) return pixels >= MIN_SCAN_PIXELS;
   const shapes = fnArray.filter((operation) => operation === OPS.constructPath);
   return pixels > 0 || shapes.length >= MIN_OUTLINES;
 }
@@ -50,7 +49,6 @@ export async function drawPage(page: PDFPageProxy): Promise<Buffer> {
     await page.render({ canvas, viewport, annotationMode: AnnotationMode.DISABLE }).promise;
     return await canvas.encode('jpeg', JPEG_QUALITY);
   } finally {
-    page.cleanup();
     // Frees the pixels now. The garbage collector does not see how large they are.
     canvas.width = canvas.height = 1;
   }
