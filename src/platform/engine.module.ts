@@ -11,6 +11,7 @@ import { JobHistories } from '../engine/catalogue/job-histories.js';
 import { Settings } from '../engine/catalogue/settings.js';
 import { StateStore } from '../engine/catalogue/state-store.js';
 import { Coverage } from '../engine/facade/coverage.js';
+import { Bundles } from '../engine/facade/bundles.js';
 import { type Engine, openEngine } from '../engine/facade/engine.js';
 import { Operations } from '../engine/facade/operations.js';
 import { Protection } from '../engine/facade/protection.js';
@@ -25,13 +26,13 @@ import { DatabaseModule } from './database/database.module.js';
 import { WriteGate } from './database/write-gate.js';
 import { engineOptions } from './engine-options.js';
 import { EngineWorkers } from './engine-workers.js';
-import { OperationsService } from './operations/operations.service.js';
 
 const ENGINE = Symbol('engine');
 
 /** Each part of the engine is injected by its class. */
 const PARTS = {
   coverage: Coverage,
+  bundles: Bundles,
   jobs: JobHistories,
   operations: Operations,
   protection: Protection,
@@ -79,9 +80,8 @@ function openServedEngine(
       useFactory: openServedEngine,
     },
     ...parts,
-    { provide: OperationsService, useExisting: Operations },
   ],
-  exports: [CellEvents, EngineWorkers, OperationsService, ...Object.values(PARTS)],
+  exports: [CellEvents, EngineWorkers, ...Object.values(PARTS)],
 })
 export class EngineModule
   implements OnModuleDestroy, BeforeApplicationShutdown, OnApplicationShutdown

@@ -2,6 +2,7 @@ import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import {
   AUTH_INTEGRITY,
   DB_INTEGRITY,
+  type ExplainedReceipt,
   OPERATIONS,
   type Receipt,
   RECEIPT_FORMAT,
@@ -9,7 +10,7 @@ import {
 } from '../engine/offsite/bundle/receipt.js';
 import { ApiInteger, ApiNullable } from '../platform/http/response-fields.js';
 
-export class ReceiptDto implements Receipt {
+export class ReceiptDto implements ExplainedReceipt {
   @ApiProperty({ type: String, enum: [RECEIPT_FORMAT] })
   format!: Receipt['format'];
 
@@ -24,6 +25,9 @@ export class ReceiptDto implements Receipt {
 
   @ApiProperty({ example: 'RECOVERY_READY' })
   reasonCode!: string;
+
+  @ApiProperty({ description: 'The code in words.', example: 'The bundle is authentic and whole.' })
+  reason!: string;
 
   @ApiNullable('string')
   cellId!: string | null;

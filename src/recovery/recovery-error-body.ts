@@ -7,6 +7,23 @@ import { ApiErrors } from '../platform/http/api-errors.js';
 import { type ErrorRenderer, toProblem } from '../platform/http/problem.js';
 import { ValidationFailure } from '../platform/http/validation.js';
 
+export const OF_DESTINATION: Failure[] = [
+  'DESTINATION_REQUIRED',
+  'DESTINATION_INVALID',
+  'DESTINATION_UNAVAILABLE',
+  'DESTINATION_EMPTY',
+  'CELL_ID_INVALID',
+];
+export const OF_KEY: Failure[] = [
+  'KEY_REQUIRED',
+  'KEY_NOT_FOUND',
+  'KEY_FILE_INVALID',
+  'KEY_PERMISSIONS_UNSAFE',
+  'KEY_LENGTH_INVALID',
+  'KEY_INSIDE_CELL',
+  'KEY_BESIDE_BUNDLE',
+];
+
 /** These routes give the code as `error`, and the words as `detail`. */
 export const recoveryErrorBody: ErrorRenderer = ({ error }) => {
   const { code, message } = toRecoveryError(

@@ -1,34 +1,27 @@
-import { Body, Controller, Get, Header, HttpCode, Post } from '@nestjs/common';
+import { Body, Controller, Get, Header, HttpCode, Post, Query } from '@nestjs/common';
 import { ApiCreatedResponse, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import { Bundles } from '../engine/facade/bundles.js';
 import type { Failure } from '../engine/offsite/bundle/recovery-errors.js';
 import { ErrorBody } from '../platform/http/error.filter.js';
 import { JsonBody } from '../platform/http/json-body.js';
-import { ApiRecoveryErrors, recoveryErrorBody } from './recovery-error-body.js';
-import { RecoveryStatusService } from './recovery-status.service.js';
+import {
+  ApiRecoveryErrors,
+  OF_DESTINATION,
+  OF_KEY,
+  recoveryErrorBody,
+} from './recovery-error-body.js';
 import {
   BundleChoiceDto,
   BundleListDto,
+  CreateBundleQueryDto,
   CreatedBundleDto,
-  ReceiptResponseDto,
   RecoveryStatusDto,
+  RecoveryStatusQueryDto,
 } from './recovery.dto.js';
-import { RecoveryService } from './recovery.service.js';
 
-const OF_DESTINATION: Failure[] = [
-  'DESTINATION_REQUIRED',
-  'DESTINATION_INVALID',
-  'DESTINATION_UNAVAILABLE',
-  'CELL_ID_INVALID',
-];
 const OF_OPERATION: Failure[] = [
   ...OF_DESTINATION,
-  'KEY_REQUIRED',
-  'KEY_NOT_FOUND',
-  'KEY_FILE_INVALID',
-  'KEY_PERMISSIONS_UNSAFE',
-  'KEY_LENGTH_INVALID',
-  'KEY_INSIDE_CELL',
-  'KEY_BESIDE_BUNDLE',
+  ...OF_KEY,
   'BUSY',
   'DATABASE_CORRUPT',
   'AUTH_DATABASE_CORRUPT',
@@ -56,31 +49,23 @@ const OF_CHECK: Failure[] = [
 @ErrorBody(recoveryErrorBody)
 @Controller('api/recovery')
 export class RecoveryController {
-  constructor(
-    private readonly recovery: RecoveryService,
-    private readonly statuses: RecoveryStatusService,
-  ) {}
+  constructor(private readonly bundles: Bundles) {}
 
   @Get()
   @Header('Cache-Control', 'no-store')
   @ApiOperation({ summary: 'Show whether recovery is set up, and the latest receipts' })
   @ApiOkResponse({ type: RecoveryStatusDto })
   @ApiRecoveryErrors('RECEIPT_INVALID')
-  status(): Promise<RecoveryStatusDto> {
-    return this.statuses.status();
+  status(@Query() query: RecoveryStatusQueryDto): Promise<RecoveryStatusDto> {
+    return this.bundles.status(query);
   }
 
   @Post()
   @ApiOperation({ summary: 'Make an encrypted bundle, and check the stored copy' })
   @ApiCreatedResponse({ type: CreatedBundleDto })
-  @ApiRecoveryErrors(
-    ...OF_OPERATION,
-    'DESTINATION_INSIDE_CELL',
-    'DESTINATION_EMPTY',
-    'BUNDLE_TOO_LARGE',
-  )
-  create(): Promise<CreatedBundleDto> {
-    return this.recovery.create();
+  @ApiRecoveryErrors(...OF_OPERATION, 'DESTINATION_INSIDE_CELL', 'BUNDLE_TOO_LARGE')
+  create(@Query() options: CreateBundleQueryDto): Promise<CreatedBundleDto> {
+    return this.bundles.create(options);
   }
 
   @Get('bundles')
@@ -89,26 +74,26 @@ export class RecoveryController {
   @ApiOkResponse({ type: BundleListDto })
   @ApiRecoveryErrors(...OF_DESTINATION)
   list(): Promise<BundleListDto> {
-    return this.recovery.list();
+    return this.bundles.list();
   }
 
   @Post('verify')
   @HttpCode(200)
   @JsonBody()
   @ApiOperation({ summary: 'Authenticate a bundle, and check its hashes and databases' })
-  @ApiOkResponse({ type: ReceiptResponseDto })
+  @ApiOkResponse({ type: CreatedBundleDto })
   @ApiRecoveryErrors(...OF_CHECK)
-  verify(@Body() { bundleFile }: BundleChoiceDto): Promise<ReceiptResponseDto> {
-    return this.recovery.check('verify', bundleFile);
+  verify(@Body() { bundleFile }: BundleChoiceDto): Promise<CreatedBundleDto> {
+    return this.bundles.check('verify', { bundleFile });
   }
 
   @Post('drill')
   @HttpCode(200)
   @JsonBody()
   @ApiOperation({ summary: 'Verify a bundle, and extract its files apart from the Cell' })
-  @ApiOkResponse({ type: ReceiptResponseDto })
+  @ApiOkResponse({ type: CreatedBundleDto })
   @ApiRecoveryErrors(...OF_CHECK, 'FILE_ARCHIVE_INVALID', 'FILE_ARCHIVE_ENTRY_REFUSED')
-  drill(@Body() { bundleFile }: BundleChoiceDto): Promise<ReceiptResponseDto> {
-    return this.recovery.check('drill', bundleFile);
+  drill(@Body() { bundleFile }: BundleChoiceDto): Promise<CreatedBundleDto> {
+    return this.bundles.check('drill', { bundleFile });
   }
 }

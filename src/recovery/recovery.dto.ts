@@ -1,12 +1,31 @@
+import { applyDecorators } from '@nestjs/common';
 import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { IsString } from 'class-validator';
-import type { ListedBundle } from '../engine/offsite/bundle/list-bundles.js';
+import { Transform } from 'class-transformer';
+import { IsBoolean, IsString } from 'class-validator';
+import {
+  type BundleView,
+  type RecoveryStatus,
+  SETTING_SOURCES as SOURCES,
+} from '../engine/facade/bundle-views.js';
+import { parseJson } from '../engine/io/json-file.js';
 import { ApiInteger, ApiNullable } from '../platform/http/response-fields.js';
+import { MayBeOmitted } from '../platform/http/validation.js';
 import { ReceiptDto } from './receipt.dto.js';
 
-const SOURCES = ['environment', 'none'] as const;
+const QuerySwitch = (description: string) =>
+  applyDecorators(
+    ApiPropertyOptional({ description }),
+    MayBeOmitted(),
+    Transform(({ value }: { value: unknown }) => parseJson(String(value).toLowerCase()) ?? value),
+    IsBoolean({ message: '$property must be true or false' }),
+  );
 
-export class RecoveryStatusDto {
+export class RecoveryStatusQueryDto {
+  @QuerySwitch('Answers the readable receipts although others are damaged.')
+  skipDamaged?: boolean;
+}
+
+export class RecoveryStatusDto implements RecoveryStatus {
   @ApiProperty()
   destinationConfigured!: boolean;
 
@@ -24,11 +43,19 @@ export class RecoveryStatusDto {
 
   @ApiProperty({ type: [ReceiptDto], description: 'The newest 20, newest first.' })
   receipts!: ReceiptDto[];
+
+  @ApiPropertyOptional({ type: [String], description: 'With `skipDamaged`: the files left out.' })
+  damagedReceipts?: string[];
+}
+
+export class CreateBundleQueryDto {
+  @QuerySwitch('Goes on although the earlier bundles are gone.')
+  allowEmptyDestination?: boolean;
 }
 
 export class BundleChoiceDto {
   @ApiProperty({
-    description: 'A name from `GET /api/recovery/bundles`.',
+    description: 'A name from `GET /api/recovery/bundles`, or `latest`.',
     example:
       'relay-local-2027-01-04T03-00-00-000Z-7d1c1f0e-52a4-4c0b-9f55-0b6f3c2a9e11.relay-recovery',
   })
@@ -36,17 +63,32 @@ export class BundleChoiceDto {
   bundleFile!: string;
 }
 
-export class ReceiptResponseDto {
+export class CreatedBundleDto {
   @ApiProperty()
   receipt!: ReceiptDto;
-}
 
-export class CreatedBundleDto extends ReceiptResponseDto {
-  @ApiPropertyOptional({ type: [String], description: 'Those of its snapshot, if it has any.' })
+  @ApiPropertyOptional({
+    type: [String],
+    description: 'Those of a new bundle’s snapshot, or what `latest` passed over.',
+  })
   warnings?: string[];
 }
 
-export class BundleDto implements ListedBundle {
+class BundleFailureDto {
+  @ApiProperty({ format: 'date-time' })
+  at!: string;
+
+  @ApiProperty({ example: 'verify' })
+  operation!: string;
+
+  @ApiProperty({ example: 'RECOVERY_AUTHENTICATION_FAILED' })
+  reasonCode!: string;
+
+  @ApiProperty({ description: 'The code in words.' })
+  reason!: string;
+}
+
+export class BundleDto implements BundleView {
   @ApiProperty()
   bundleFile!: string;
 
@@ -70,6 +112,21 @@ export class BundleDto implements ListedBundle {
 
   @ApiNullable('string', 'From that receipt.')
   keyFingerprint!: string | null;
+
+  @ApiNullable('integer', 'From that receipt.')
+  fileCount!: number | null;
+
+  @ApiProperty({ type: 'integer', description: 'The order of bundles. Dates only break a tie.' })
+  sequence!: number;
+
+  @ApiProperty({ description: 'This Cell made it or descends from it. No other is ever pruned.' })
+  own!: boolean;
+
+  @ApiProperty({ description: 'A check has found it damaged, or its size has changed.' })
+  damaged!: boolean;
+
+  @ApiProperty({ type: BundleFailureDto, nullable: true, description: 'Until a check passes.' })
+  lastFailure!: BundleFailureDto | null;
 }
 
 export class BundleListDto {

@@ -5,15 +5,10 @@ import { AutoBackupJob } from './schedule/auto-backup.job.js';
 import { BackupSettingsController } from './schedule/backup-settings.controller.js';
 import { FirstCheckJob } from './schedule/first-check.job.js';
 import { RetentionJob } from './schedule/retention.job.js';
-import { RetentionService } from './schedule/retention.service.js';
 import { VerificationJob } from './schedule/verification.job.js';
 import { SnapshotsController } from './snapshots.controller.js';
-import { SnapshotsService } from './snapshots.service.js';
 import { CompareController } from './tools/compare.controller.js';
 import { SnapshotToolsController } from './tools/snapshot-tools.controller.js';
-import { VerificationService } from './verification/verification.service.js';
-
-const standIns = [RetentionService, SnapshotsService, VerificationService];
 
 @Module({
   // Routes match in this order, and a name such as `settings` must not be taken for an id.
@@ -25,7 +20,6 @@ const standIns = [RetentionService, SnapshotsService, VerificationService];
     SnapshotToolsController,
     SnapshotsController,
   ],
-  providers: [AutoBackupJob, FirstCheckJob, RetentionJob, VerificationJob, ...standIns],
-  exports: standIns,
+  providers: [AutoBackupJob, FirstCheckJob, RetentionJob, VerificationJob],
 })
 export class SnapshotsModule {}

@@ -11,17 +11,15 @@ import {
   takeAutoSnapshot,
   takeSnapshot,
 } from '../snapshots/helpers.js';
-import { eventually } from '../support/eventually.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
 import { failure, Offsite } from './support.js';
 
 /** Holds a bundle after its snapshot, by making `.keyfile` a pipe, and then takes its destination away. */
-async function failBundle(cell: TestCell, offsite: Offsite, meanwhile?: () => Promise<unknown>) {
+async function failBundle(cell: TestCell, offsite: Offsite) {
   execFileSync('mkfifo', [cell.path('.keyfile')]);
   const answer = cell.http.post('/api/recovery');
   const pipe = await open(cell.path('.keyfile'), 'w');
   try {
-    await meanwhile?.();
     rmSync(offsite.destination, { recursive: true });
   } finally {
     await pipe.close();
@@ -31,23 +29,6 @@ async function failBundle(cell: TestCell, offsite: Offsite, meanwhile?: () => Pr
 }
 
 describe('the snapshot behind a bundle that fails', () => {
-  async function cellAtItsLimit(maxCount: number) {
-    const offsite = new Offsite();
-    const cell = await startCell(offsite.variables);
-    await cell.http.put('/api/snapshots/settings', { maxCount });
-    for (let count = 0; count < maxCount; count++) await takeAutoSnapshot(cell);
-    const ids = await listIds(cell);
-    const oldestPruned = () =>
-      eventually(async () => expect(await listIds(cell)).not.toContain(ids.at(-1)));
-    return { cell, offsite, ids, oldestPruned };
-  }
-
-  it('stays when retention has removed the last other copy for it', async () => {
-    const { cell, offsite, oldestPruned } = await cellAtItsLimit(1);
-    await failBundle(cell, offsite, oldestPruned);
-    expect(await listSnapshots(cell)).toMatchObject([{ label: 'Recovery bundle', damaged: false }]);
-  });
-
   it('stays when it is the first, and those of the retries do not', async () => {
     const offsite = new Offsite();
     const cell = await startCell(offsite.variables);
@@ -57,11 +38,14 @@ describe('the snapshot behind a bundle that fails', () => {
     expect([ids.length, await listIds(cell)]).toEqual([1, ids]);
   });
 
-  it('goes when others remain, so that retries do not push them out', async () => {
-    const { cell, offsite, ids, oldestPruned } = await cellAtItsLimit(3);
-    await failBundle(cell, offsite, oldestPruned);
+  it('goes when a backup remains, and takes no backup’s place', async () => {
+    const offsite = new Offsite();
+    const cell = await startCell(offsite.variables);
+    await cell.http.put('/api/snapshots/settings', { maxCount: 1 });
+    const { id } = await takeAutoSnapshot(cell);
     await failBundle(cell, offsite);
-    expect(await listIds(cell)).toEqual(ids.slice(0, 2));
+    await failBundle(cell, offsite);
+    expect(await listIds(cell)).toEqual([id]);
   });
 });
 

@@ -7,13 +7,13 @@ import { startCell, type TestCell } from '../support/test-cell.js';
 import { forgeBundle, type Forgery, tarGz } from './forged-bundle.js';
 import { createBundle, Offsite, scratchIn } from './support.js';
 
-let cell: TestCell, offsite: Offsite, sound: Buffer;
+let cell: TestCell, offsite: Offsite, whole: Buffer;
 
 beforeAll(async () => {
   offsite = new Offsite();
   cell = await startCell(offsite.variables);
   await cell.http.upload('photo.bin', randomBytes(20_000));
-  sound = offsite.read((await createBundle(cell)).bundleFile);
+  whole = offsite.read((await createBundle(cell)).bundleFile);
 });
 
 /** The status and the code that `operation` answers for these bytes. */
@@ -28,13 +28,13 @@ async function outcome(operation: string, bundle: Buffer): Promise<string> {
 
 describe('a bundle with damaged bytes', () => {
   const options = { seed: 20_261_225, numRuns: 60 };
-  const ciphertextStart = () => 12 + sound.readUInt32BE(8);
+  const ciphertextStart = () => 12 + whole.readUInt32BE(8);
   const position = () =>
     fc.oneof(
       fc.nat(12),
       fc.nat(ciphertextStart() + 16),
-      fc.nat(sound.length - 1),
-      fc.integer({ min: sound.length - 17, max: sound.length - 1 }),
+      fc.nat(whole.length - 1),
+      fc.integer({ min: whole.length - 17, max: whole.length - 1 }),
     );
   const operation = fc.constantFrom('verify', 'drill');
   // None of these codes can come from parsing plaintext.
@@ -48,7 +48,7 @@ describe('a bundle with damaged bytes', () => {
         position(),
         fc.integer({ min: 1, max: 255 }),
         async (route, at, mask) => {
-          const flipped = Buffer.from(sound);
+          const flipped = Buffer.from(whole);
           flipped[at] ^= mask;
           expect(await outcome(route, flipped)).toMatch(
             at < ciphertextStart() ? OF_ENVELOPE : /^400 RECOVERY_AUTHENTICATION_FAILED$/,
@@ -62,13 +62,13 @@ describe('a bundle with damaged bytes', () => {
     fc.assert(
       fc.asyncProperty(operation, position(), async (route, length) => {
         const code = length < ciphertextStart() + 16 ? 'BUNDLE_TRUNCATED' : 'AUTHENTICATION_FAILED';
-        expect(await outcome(route, sound.subarray(0, length))).toBe(`400 RECOVERY_${code}`);
+        expect(await outcome(route, whole.subarray(0, length))).toBe(`400 RECOVERY_${code}`);
       }),
       options,
     ));
 
   it('is refused with bytes added, or under another key', async () => {
-    for (const bundle of [Buffer.concat([sound, Buffer.alloc(1)]), forgeBundle(randomBytes(32))])
+    for (const bundle of [Buffer.concat([whole, Buffer.alloc(1)]), forgeBundle(randomBytes(32))])
       expect(await outcome('verify', bundle)).toBe('400 RECOVERY_AUTHENTICATION_FAILED');
   });
 });

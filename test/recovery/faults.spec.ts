@@ -39,7 +39,9 @@ describe('an operation that is cut off', () => {
   it.each([[['create']], [['verify', '--bundle=latest']], [['drill', '--bundle=latest']]])(
     'by kill -9 in %j is cleared up at the next start, and frees the lock',
     async (args) => {
-      await interrupt(() => start(args), hasPlaintext, 'SIGKILL');
+      const isMidway = () =>
+        hasPlaintext() && (args[0] !== 'create' || scratchIn(offsite.destination).length > 0);
+      await interrupt(() => start(args), isMidway, 'SIGKILL');
       expect(scratchIn(offsite.destination)).toHaveLength(args[0] === 'create' ? 1 : 0);
       await cell.start();
       expect([hasPlaintext(), scratchIn(offsite.destination)]).toEqual([false, []]);
@@ -73,6 +75,7 @@ describe('an operation that is cut off', () => {
       '.relay-ops',
       'outputs',
       'recovery',
+      'relay-ops.db',
       'relay.db',
     ]);
     expect(treeOf(target.root)).toEqual(treeOf(cell.root));

@@ -105,6 +105,11 @@ describe('a bundle for stock Relay', () => {
       snapshotManifestVersion: 2,
       ...identity,
       secretRoot: { present: true, sha256: sha256('secret') },
+      provenance: expect.objectContaining({
+        lineage: expect.any(String),
+        settings: expect.any(Object),
+      }),
+      covered: expect.any(Object),
     });
     expect(entries).toEqual(['File outputs/zeros', 'Directory outputs/']);
 

@@ -17,10 +17,11 @@ beforeAll(async () => {
   upload = (await cell.http.upload('menu.txt', 'rye, spelt')).body;
   cell.write('.keyfile', 'secret root');
   cell.write(`outputs/${'長'.repeat(80)}/line\nbreak 🥐.bin`, randomBytes(3_000_000));
+  cell.write('plugins.lock', 'accepted: []');
   cell.write('outputs/zeros', Buffer.alloc(5_000_000));
-  cell.write('apps/sealed/run.sh', '');
-  chmodSync(cell.path('apps/sealed/run.sh'), 0o755);
-  chmodSync(cell.path('apps/sealed'), 0o555);
+  cell.write('apps/locked/run.sh', '');
+  chmodSync(cell.path('apps/locked/run.sh'), 0o755);
+  chmodSync(cell.path('apps/locked'), 0o555);
   mkdirSync(cell.path('apps/empty'));
   symlinkSync('../nowhere', cell.path('outputs/dangling'));
   new Database(cell.path('relay-auth.db'))
@@ -54,6 +55,7 @@ describe('recovery restore', () => {
     );
     expect(treeOf(target)).toEqual(treeOf(cell.root));
     expect(new CellFolder(target).read('.keyfile')).toBe('secret root');
+    expect(new CellFolder(target).read('plugins.lock')).toBe('accepted: []');
     const auth = new Database(join(target, 'relay-auth.db'));
     expect(auth.prepare('SELECT name FROM users').all()).toEqual([{ name: 'owner' }]);
     auth.close();

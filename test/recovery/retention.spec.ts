@@ -1,54 +1,44 @@
-import { randomUUID } from 'node:crypto';
 import { describe, expect, it } from '@jest/globals';
-import { bundleName } from '../../src/engine/offsite/bundle/bundle-name.js';
-import { draftReceipt, succeeded } from '../../src/engine/offsite/bundle/receipt.js';
+import { Bundles } from '../../src/engine/facade/bundles.js';
 import { recoveryLock } from '../../src/engine/offsite/bundle/workspace.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { JobScheduler } from '../../src/platform/scheduling/job-scheduler.js';
-import { RecoveryService } from '../../src/recovery/recovery.service.js';
 import { Shim } from '../../torture/rig/shim.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
-import { failure, Offsite, sha256, succeeds, withSidecar } from './support.js';
-
-type State = 'sound' | 'unverified' | 'rotten';
-
-/** Pruning needs no key, so any bytes stand in for a bundle. */
-function place(offsite: Offsite, ageDays: number, state: State = 'sound', cellId = 'local') {
-  const createdAt = new Date(Date.now() - ageDays * 86_400_000).toISOString();
-  const name = bundleName({ cellId, createdAt, snapshotId: randomUUID() });
-  const receipt = succeeded(draftReceipt('create'), {
-    bundleFile: name,
-    bundleSha256: sha256('whole'),
-  });
-  offsite.write(name, state === 'rotten' ? 'wh0le' : 'whole');
-  if (state !== 'unverified') offsite.write(`${name}.receipt.json`, JSON.stringify(receipt));
-  return name;
-}
+import {
+  createBundle,
+  failure,
+  Offsite,
+  place,
+  type PlacedState,
+  succeeds,
+  withSidecar,
+} from './support.js';
 
 const run = (offsite: Offsite, ...args: string[]) =>
   new CellFolder().run(['recovery', ...args, '--destination', offsite.destination]);
 
 describe('recovery prune', () => {
   // The bundles are 10, 20, 30 and 40 days old.
-  it.each<[string[], State[], number[]]>([
-    [['--max-count=2'], ['sound', 'sound', 'sound', 'sound'], [2, 3]],
+  it.each<[string[], PlacedState[], number[]]>([
+    [['--max-count=2'], ['good', 'good', 'good', 'good'], [2, 3]],
     [
       ['--max-count=3', '--max-age-days=25'],
-      ['sound', 'sound', 'sound', 'sound'],
+      ['good', 'good', 'good', 'good'],
       [2, 3],
     ],
-    [['--max-age-days=1'], ['sound', 'sound'], [1]],
-    [['--max-count=2'], ['sound', 'unverified', 'sound', 'unverified'], [3]],
-    [['--max-count=1'], ['unverified', 'rotten', 'sound', 'sound'], [3]],
+    [['--max-age-days=1'], ['good', 'good'], [1]],
+    [['--max-count=2'], ['good', 'unverified', 'good', 'unverified'], [3]],
+    [['--max-count=1'], ['unverified', 'rotten', 'good', 'good'], [3]],
     [['--max-count=1'], ['unverified', 'rotten'], []],
-  ])('with %j of %j removes %j', async (limits, states, doomed) => {
+  ])('with %j of %j removes %j', async (limits, states, positions) => {
     const offsite = new Offsite();
-    const names = states.map((state, index) => place(offsite, 10 * (index + 1), state));
-    const removed = doomed.map((index) => names[index]);
+    const names = states.map((state, index) => place(offsite, 10 * (index + 1), { state }));
+    const removed = positions.map((index) => names[index]);
     const kept = offsite.names().filter((name) => !removed.flatMap(withSidecar).includes(name));
     expect(JSON.parse(succeeds(await run(offsite, 'prune', ...limits, '--json')))).toEqual({
       removed,
@@ -66,18 +56,27 @@ describe('recovery prune', () => {
 
   it('spares the bundle just made, even where another is dated after it', async () => {
     const offsite = new Offsite();
-    const [, justVerified, oldest] = [1, 2, 3].map((ageDays) => place(offsite, ageDays));
-    const recovery = (await startCell(offsite.variables)).server.app.get(RecoveryService);
-    expect(await recovery.prune({ maxCount: 1, maxAgeDays: 0, justVerified })).toEqual([oldest]);
+    const cell = await startCell(offsite.variables);
+    const [ahead, oldest] = [-1, 3].map((ageDays) => place(offsite, ageDays, { maker: cell }));
+    const { bundleFile } = await createBundle(cell);
+    expect((await cell.http.post('/api/recovery/prune', { maxCount: 1 })).body.removed).toEqual([
+      oldest,
+    ]);
+    expect(
+      (await cell.http.post('/api/recovery/verify', { bundleFile: 'latest' })).body,
+    ).toMatchObject({
+      receipt: { bundleFile },
+      warnings: [`${ahead} was passed over: it is dated in the future.`],
+    });
   });
 
   it('takes direct-cell for local, and touches nothing of others', async () => {
     const offsite = new Offsite();
     place(offsite, 1);
-    for (const age of [5, 6]) place(offsite, age, 'sound', 'local-2');
+    for (const age of [5, 6]) place(offsite, age, { cellId: 'local-2' });
     offsite.write('notes.relay-recovery', '');
     const kept = offsite.names();
-    place(offsite, 2, 'sound', 'direct-cell');
+    place(offsite, 2, { cellId: 'direct-cell' });
     succeeds(await run(offsite, 'prune', '--cell-id', 'local', '--max-count', '1'));
     expect(offsite.names()).toEqual(kept);
     expect(succeeds(await run(offsite, 'list')).match(/^relay-\S+/gm)).toHaveLength(3);
@@ -102,9 +101,12 @@ describe('the schedule', () => {
 
   it('makes a bundle, prunes the old ones and drills the newest', async () => {
     const offsite = new Offsite();
-    const [recent, other] = [place(offsite, 1), place(offsite, 9, 'sound', 'other')];
-    place(offsite, 2);
     const cell = await startCell(offsite.variables);
+    const [recent, other] = [
+      place(offsite, 1, { maker: cell }),
+      place(offsite, 9, { cellId: 'other' }),
+    ];
+    place(offsite, 2, { maker: cell });
     await cell.http.put('/api/recovery/settings', { enabled: 'TRUE', maxCount: 2 });
     await eventually(async () =>
       expect((await job(cell, 'bundle-drill')).lastSuccessAt).not.toBeNull(),
@@ -122,7 +124,7 @@ describe('the schedule', () => {
 
   it('waits for its turn without a failure, and pauses between tries', async () => {
     const cell = await startCell(new Offsite().variables);
-    const recovery = cell.server.app.get(RecoveryService);
+    const recovery = cell.server.app.get(Bundles);
     const create = recovery.create.bind(recovery);
     const tries: number[] = [];
     recovery.create = () => {
@@ -156,6 +158,11 @@ describe('the schedule', () => {
       maxCount: '7',
       maxAgeDays: '0',
       drillInterval: '7d',
+      keepHourly: '0',
+      keepDaily: '0',
+      keepWeekly: '0',
+      keepMonthly: '0',
+      keepYearly: '0',
     });
     await cell.http.put('/api/recovery/settings', { enabled: true });
     await eventually(async () =>
@@ -169,9 +176,10 @@ describe('the schedule', () => {
 describeWithProgram('cc')('a destination that is full', () => {
   it('is pruned although the bundle fails, so that the retry finds room', async () => {
     const offsite = new Offsite();
-    const [newest] = [1, 2, 3].map((ageDays) => place(offsite, ageDays));
+    const maker = new CellFolder();
+    const [newest] = [1, 2, 3].map((ageDays) => place(offsite, ageDays, { maker }));
     const shim = new Shim(tempDirectory(), offsite.destination);
-    const { http } = await new CellFolder().serve({ ...offsite.variables, ...shim.variables });
+    const { http } = await maker.serve({ ...offsite.variables, ...shim.variables });
     const latest = async () => (await http.get('/api/recovery')).body.latest;
     shim.arm({ effect: 'ENOSPC', nth: 1, among: 'create *' });
 

@@ -14,14 +14,13 @@ import { draftReceipt, succeeded } from '../../src/engine/offsite/bundle/receipt
 import { recoveryLock } from '../../src/engine/offsite/bundle/workspace.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { snapshotLock } from '../../src/engine/cell-locks.js';
-import { RecoveryStatusService } from '../../src/recovery/recovery-status.service.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell, TestCell } from '../support/test-cell.js';
 import { createBundle, failure, Offsite, scratchIn, sha256, withSidecar } from './support.js';
 
 describe('a Cell with a key and a destination', () => {
   let cell: TestCell, offsite: Offsite, created;
-  const offsiteState = () => cell.server.app.get(RecoveryStatusService).offsiteState();
+  const offsiteState = async () => (await cell.http.get('/api/snapshots/status')).body.offsite;
 
   beforeAll(async () => {
     offsite = new Offsite();
@@ -39,6 +38,7 @@ describe('a Cell with a key and a destination', () => {
       operation: 'create',
       status: 'ready',
       reasonCode: 'RECOVERY_READY',
+      reason: 'The bundle was stored, read back and checked.',
       cellId: 'local',
       bundleFile: `relay-local-${startedAt.replace(/[:.]/g, '-')}-${snapshotId}.relay-recovery`,
       bundleSha256: sha256(offsite.read(bundleFile)),
@@ -56,7 +56,19 @@ describe('a Cell with a key and a destination', () => {
     });
     expect(offsite.names()).toEqual(withSidecar(bundleFile));
     expect(statSync(offsite.path(bundleFile)).mode & 0o777).toBe(0o600);
-    expect(JSON.parse(offsite.read(`${bundleFile}.receipt.json`).toString())).toEqual(created);
+    expect(JSON.parse(offsite.read(`${bundleFile}.receipt.json`).toString())).toEqual({
+      ...created,
+      reason: undefined,
+      provenance: {
+        sequence: 1,
+        lineage: expect.any(String),
+        adopted: [],
+        unconfirmed: false,
+        filledDirectories: ['uploads'],
+        unsavedCount: 0,
+        sizeBytes: offsite.read(bundleFile).length,
+      },
+    });
     expect((await cell.http.get(`/api/snapshots/${snapshotId}`)).body.type).toBe('auto');
     expect((await cell.http.get('/api/recovery/bundles')).body.bundles).toEqual([
       {
@@ -68,6 +80,11 @@ describe('a Cell with a key and a destination', () => {
         verified: true,
         bundleSha256: created.bundleSha256,
         keyFingerprint: created.keyFingerprint,
+        fileCount: 1,
+        sequence: 1,
+        own: true,
+        damaged: false,
+        lastFailure: null,
       },
     ]);
   });
@@ -122,14 +139,14 @@ describe('a Cell with a key and a destination', () => {
     await cell.http.post('/api/recovery/drill', { bundleFile: 'absent.relay-recovery' });
     expect(await offsiteState()).toMatchObject({
       configured: true,
-      lastBundleAt: new Date(created.completedAt),
+      lastBundleAt: created.completedAt,
       lastError: { message: 'RECOVERY_BUNDLE_NOT_FOUND: The bundle was not found.' },
     });
     const { body } = await cell.http.post('/api/recovery/drill', {
       bundleFile: created.bundleFile,
     });
     expect(await offsiteState()).toMatchObject({
-      lastDrillAt: new Date(body.receipt.completedAt),
+      lastDrillAt: body.receipt.completedAt,
       lastError: null,
     });
   });
@@ -150,10 +167,15 @@ describe('a Cell with a key and a destination', () => {
     expect((await cell.http.get('/api/recovery')).body).toEqual(before);
   });
 
-  it('never passes over a damaged receipt', async () => {
+  it('never passes over a damaged receipt unless asked to, and then names it', async () => {
     cell.write('recovery/receipts/0.json', '{');
     const { status, body } = await cell.http.get('/api/recovery');
+    const skipping = await cell.http.get('/api/recovery?skipDamaged=true');
     rmSync(cell.path('recovery/receipts/0.json'));
+    expect(skipping.body).toEqual({
+      ...(await cell.http.get('/api/recovery')).body,
+      damagedReceipts: ['0.json'],
+    });
     expect([status, body.error]).toEqual([500, 'RECOVERY_RECEIPT_INVALID']);
   });
 
@@ -161,7 +183,7 @@ describe('a Cell with a key and a destination', () => {
     const later = Date.now() + 1000;
     for (let index = 0; index < 120; index++) {
       const startedAt = new Date(later + index).toISOString();
-      const receipt = succeeded({ ...draftReceipt('verify'), startedAt }, {});
+      const receipt = succeeded({ ...draftReceipt('verify', 'local'), startedAt }, {});
       cell.write(
         `recovery/receipts/${startedAt.replace(/[:.]/g, '-')}.json`,
         JSON.stringify(receipt),
@@ -170,7 +192,7 @@ describe('a Cell with a key and a destination', () => {
     await cell.http.post('/api/recovery/verify', { bundleFile: created.bundleFile });
     expect(readdirSync(cell.path('recovery/receipts')).length).toBeLessThan(110);
     expect((await cell.http.get('/api/recovery')).body.receipts).toHaveLength(20);
-    expect((await offsiteState()).lastBundleAt).toEqual(new Date(created.completedAt));
+    expect((await offsiteState()).lastBundleAt).toEqual(created.completedAt);
   });
 });
 

@@ -9,7 +9,9 @@ import { startCell } from '../support/test-cell.js';
 import { forgeBundle } from './forged-bundle.js';
 import { failure, Offsite, succeeds } from './support.js';
 
-const page = readFileSync(join(PROJECT_ROOT, 'docs/recovery.md'), 'utf8');
+const page = ['docs/recovery.md', 'docs/formats/bundle.md']
+  .map((file) => readFileSync(join(PROJECT_ROOT, file), 'utf8'))
+  .join('\n');
 
 /** Runs the first shell block under a heading of the page, for a user whose home is `home`. */
 async function follow(heading: string, home: CellFolder, disk: string): Promise<string> {
@@ -25,9 +27,10 @@ describe('docs/recovery.md', () => {
     const cell = await startCell({}, laptop.path('.relay-ops'));
     const { id } = (await cell.http.upload('ledger.txt', 'paid in full')).body;
     await cell.stop();
-    expect(await follow('Set up', laptop, disk)).toContain('RECOVERY_DRILL_VERIFIED');
+    const printed = await follow('Set up', laptop, disk);
+    expect(printed).toContain('RECOVERY_DRILL_VERIFIED');
 
-    replacement.write('recovery.key', readFileSync(laptop.path('recovery.key')));
+    replacement.write('recovery.key.txt', `${printed.trim().split('\n').at(-1)}\n`);
     rmSync(laptop.root, { recursive: true });
     expect(await follow('When the machine is lost', replacement, disk)).toContain(
       'RECOVERY_RESTORED',
@@ -37,7 +40,7 @@ describe('docs/recovery.md', () => {
 
     await follow('Open a bundle without relay-ops', replacement, disk);
     expect(replacement.read(`by-hand/cell/uploads/${id}.txt`)).toBe('paid in full');
-    const keys = (await follow('Change the key', replacement, disk)).match(/(?<=yes +)\w{16}$/gm);
+    const keys = (await follow('Change the key', replacement, disk)).match(/(?<=yes +)\w{16}/gm);
     expect(new Set(keys).size).toBe(2);
   });
 

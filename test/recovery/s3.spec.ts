@@ -1,16 +1,32 @@
 import { randomBytes, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
 import {
+  CreateBucketCommand,
+  PutBucketVersioningCommand,
   ListMultipartUploadsCommand,
   ListObjectsV2Command,
   PutObjectCommand,
 } from '@aws-sdk/client-s3';
 import { beforeAll, beforeEach, expect, it } from '@jest/globals';
 import { CellFolder } from '../support/cell-folder.js';
+import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startMinio } from '../support/minio.js';
 import { describeWithProgram } from '../support/optional.js';
 import { FussyStore } from './fussy-store.js';
-import { failure, Offsite, succeeds, treeOf, withSidecar } from './support.js';
+import {
+  failure,
+  Offsite,
+  offsiteReasons,
+  scratchIn,
+  succeeds,
+  treeOf,
+  withSidecar,
+} from './support.js';
 
 const Bucket = 'offsite-bucket';
 
@@ -98,6 +114,96 @@ describeWithProgram('minio')('bundles on S3', () => {
     expect(await openUploads()).toHaveLength(1);
     await cell.serve(variables);
     await eventually(async () => expect(await openUploads()).toEqual([]));
+  });
+
+  it('outlast an outage of 3 s in the middle of the upload', async () => {
+    let endsAt: number;
+    store.meddle = ({ url }) => {
+      if (url.includes('partNumber=2')) endsAt ??= performance.now() + 3000;
+      return performance.now() < endsAt ? 'reset' : undefined;
+    };
+    const { http } = await cell.serve(variables);
+    const { status, body } = await http.post('/api/recovery');
+    expect([status, await objects()]).toEqual([201, withSidecar(body.receipt.bundleFile)]);
+    expect(store.requests.filter(({ url }) => url.includes('partNumber=2')).length).toBeGreaterThan(
+      1,
+    );
+  });
+
+  it('hold no thread while the store hangs, and SIGTERM ends the job that waits for it', async () => {
+    store.fault = 'hang-on-part';
+    const { http, command } = await cell.serve(variables);
+    await http.put('/api/recovery/settings', { enabled: true });
+    await eventually(() => expect(store.isHanging).toBe(true));
+    store.meddle = () => 'hang';
+    let answered = 0;
+    for (let count = 0; count < 8; count++)
+      http.get('/api/recovery/bundles').then(
+        () => answered++,
+        () => undefined,
+      );
+    expect([
+      (await http.post('/api/snapshots')).status,
+      (await http.get('/api/snapshots/status')).status,
+      answered,
+    ]).toEqual([201, 200, 0]);
+
+    // The store would keep the upload waiting for a minute and more.
+    const { code } = await command.stop('SIGTERM');
+    expect([code, await objects(), scratchIn(cell.path('recovery'))]).toEqual([0, [], []]);
+  }, 45_000);
+
+  it('turn the verdict and alert while the store refuses deletions, or reading', async () => {
+    rmSync(cell.path('outputs/video.bin'));
+    const alerts = [];
+    const receiver = createServer(async (request, response) => {
+      alerts.push(await json(request));
+      response.end();
+    });
+    await once(receiver.listen(0, '127.0.0.1'), 'listening');
+    cleanUp(() => receiver.close().closeAllConnections());
+    const RELAY_ALERT_URL = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
+    const served = await cell.serve({ ...variables, RELAY_ALERT_URL });
+    const { http } = served;
+    await http.post('/api/recovery');
+    store.meddle = ({ method }) => (method === 'DELETE' ? 403 : undefined);
+    await http.put('/api/recovery/settings', { enabled: true, maxCount: 1, drillInterval: 'off' });
+    await eventually(() =>
+      expect(alerts).toContainEqual(
+        expect.objectContaining({ event: 'failed', job: 'bundle-prune' }),
+      ),
+    );
+    expect([await offsiteReasons(served), (await objects()).length]).toEqual([
+      ['OFFSITE_PRUNE_FAILED'],
+      4,
+    ]);
+
+    store.meddle = undefined;
+    await eventually(async () => expect((await http.post('/api/recovery/prune')).status).toBe(200));
+    expect([await offsiteReasons(served), (await objects()).length]).toEqual([[], 2]);
+
+    const [bundleFile] = await objects();
+    store.meddle = () => 403;
+    await http.post('/api/recovery/verify', { bundleFile });
+    expect(await offsiteReasons(served)).toContain('OFFSITE_FAILED');
+  });
+
+  it('free nothing by a delete in a versioned bucket, and the status says so', async () => {
+    const versioned = { Bucket: 'versioned-bucket' };
+    await minio.client.send(new CreateBucketCommand(versioned));
+    await minio.client.send(
+      new PutBucketVersioningCommand({
+        ...versioned,
+        VersioningConfiguration: { Status: 'Enabled' },
+      }),
+    );
+    const served = await cell.serve({
+      ...variables,
+      RELAY_RECOVERY_DESTINATION: 's3://versioned-bucket',
+    });
+    await eventually(async () =>
+      expect(await offsiteReasons(served, 'advice')).toEqual(['OFFSITE_VERSIONED']),
+    );
   });
 
   it.each([

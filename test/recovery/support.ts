@@ -1,8 +1,11 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
+import { bundleName } from '../../src/engine/offsite/bundle/bundle-name.js';
+import { draftReceipt, succeeded } from '../../src/engine/offsite/bundle/receipt.js';
+import type { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import type { Command, Finished } from '../support/process.js';
 import type { TestCell } from '../support/test-cell.js';
@@ -70,4 +73,37 @@ export async function interrupt(
     if (signal === 'SIGKILL' ? isMidway() : finished.code !== 0) return finished;
   }
   throw new Error('The command was never caught midway.');
+}
+
+/** The codes of what the status holds against the bundles. */
+export async function offsiteReasons({ http }, list: 'reasons' | 'advice' = 'reasons') {
+  const { body } = await http.get('/api/snapshots/status');
+  return body[list].map(({ code }) => code).filter((code) => code.startsWith('OFFSITE_'));
+}
+
+export type PlacedState = 'good' | 'unverified' | 'rotten';
+
+/**
+ * Stores a bundle as Relay and release 0.1.0 did, and leaves its receipt in the Cell that made it.
+ * Pruning needs no key, so any bytes stand in for its content.
+ */
+export function place(
+  offsite: Offsite,
+  ageDays: number,
+  { state = 'good' as PlacedState, cellId = 'local', maker = undefined as CellFolder } = {},
+) {
+  const startedAt = new Date(Date.now() - ageDays * 86_400_000).toISOString();
+  const snapshotId = randomUUID();
+  const bundleFile = bundleName({ cellId, createdAt: startedAt, snapshotId });
+  const draft = { ...draftReceipt('create', cellId), startedAt };
+  const receipt = JSON.stringify(
+    succeeded(draft, { bundleFile, snapshotId, bundleSha256: sha256('whole') }),
+  );
+  offsite.write(bundleFile, state === 'rotten' ? 'wh0le' : 'whole');
+  if (state !== 'unverified') offsite.write(`${bundleFile}.receipt.json`, receipt);
+  maker?.write(
+    `recovery/receipts/${startedAt.replace(/[:.]/g, '-')}-${draft.operationId}.json`,
+    receipt,
+  );
+  return bundleFile;
 }

@@ -1,31 +1,41 @@
 import type { Command } from 'commander';
+import { cellLayout } from '../../engine/cell-layout.js';
+import { resolveUserPath } from '../../engine/io/user-path.js';
+import { assertDatabaseUsable } from '../../engine/live-database.js';
+import {
+  RETENTION_SETTINGS,
+  type RetentionSettings,
+} from '../../engine/offsite/bundle/bundle-settings.js';
+import { keyFileOf } from '../../engine/offsite/bundle/bundle-setup.js';
 import { createKeyFile } from '../../engine/offsite/bundle/key-file.js';
 import { recoveryError } from '../../engine/offsite/bundle/recovery-errors.js';
-import { cellLayout } from '../../engine/cell-layout.js';
-import { resolveUserPath } from '../../platform/config/load-config.js';
-import { cellIdOf, destinationOf, keyFileOf } from '../../recovery/recovery-config.js';
-import { readRecoveryStatus } from '../../recovery/recovery-status.js';
+import { requireCell } from '../find-server.js';
 import { print } from '../output.js';
+import { describePlan } from '../retention.js';
 import { RecoveryContext, type RecoveryFlags } from './recovery-context.js';
 import {
   describeBundles,
+  describeKeyChange,
   describeOutcome,
   describePruned,
   describeStatus,
 } from './recovery-output.js';
 
-interface Flags extends RecoveryFlags {
+interface Flags extends RecoveryFlags, Partial<RetentionSettings> {
   out?: string;
   bundle?: string;
   targetDataDir?: string;
   allowEmptyDestination?: boolean;
-  maxCount?: string;
-  maxAgeDays?: string;
+  skipDamaged?: boolean;
+  fingerprint?: string;
+  dryRun?: boolean;
 }
 
+const API = '/api/recovery';
+
 export async function createKey(flags: Flags, command: Command): Promise<void> {
-  const { config } = new RecoveryContext(command, { keyFile: flags.out });
-  const keyFingerprint = await createKeyFile(keyFileOf(config), config.cell);
+  const { config } = await RecoveryContext.of(command, { keyFile: flags.out });
+  const keyFingerprint = await createKeyFile(keyFileOf(config.recovery), config.cell);
   print(
     flags,
     { keyFingerprint },
@@ -34,58 +44,123 @@ export async function createKey(flags: Flags, command: Command): Promise<void> {
   );
 }
 
+export async function acknowledgeKey(flags: Flags, command: Command): Promise<void> {
+  const context = await forCell(flags, command);
+  const answer = await context.run({
+    http: ['POST', `${API}/key/acknowledge`, { keyFingerprint: flags.fingerprint }],
+    local: ({ bundles }) => bundles.acknowledgeKey(flags.fingerprint),
+  });
+  print(flags, answer, describeKeyChange);
+}
+
+export async function acknowledgeLineage(flags: Flags, command: Command): Promise<void> {
+  const context = await forCell(flags, command);
+  const answer = await context.run({
+    http: ['POST', `${API}/lineage/acknowledge`],
+    local: ({ bundles }) => bundles.acknowledgeLineage(),
+  });
+  print(
+    flags,
+    answer,
+    ({ bundles }) => `Acknowledged: ${bundles} bundle(s) of other lines. They are never pruned.`,
+  );
+}
+
 export async function create(flags: Flags, command: Command): Promise<void> {
-  const { config } = new RecoveryContext(command, flags);
-  const { createBundle } = await import('./create-bundle.js');
-  print(flags, await createBundle(config, flags), describeOutcome);
+  const context = await forCell(flags, command);
+  await assertDatabaseUsable(context.config.cell);
+  const { allowEmptyDestination = false } = flags;
+  const answer = await context.run(
+    {
+      http: ['POST', `${API}?allowEmptyDestination=${allowEmptyDestination}`],
+      local: ({ bundles }) => bundles.create({ allowEmptyDestination }),
+    },
+    'bundle',
+  );
+  print(flags, answer, describeOutcome);
 }
 
 export const verify = (flags: Flags, command: Command) => check('verify', flags, command);
 export const drill = (flags: Flags, command: Command) => check('drill', flags, command);
 
 async function check(operation: 'verify' | 'drill', flags: Flags, command: Command): Promise<void> {
-  const context = new RecoveryContext(command, flags);
-  const request = context.bundleRequest(bundleOf(flags));
-  const receipt = await context.withProgress((engine, progress) =>
-    engine.check(operation, request, progress),
+  const context = await RecoveryContext.of(command, flags);
+  const choice = context.choose(bundleOf(flags));
+  const { address, bundleFile } = choice;
+  const answer = await context.run(
+    {
+      http: address ? undefined : ['POST', `${API}/${operation}`, { bundleFile }],
+      local: ({ bundles }) => bundles.check(operation, choice),
+    },
+    `bundle-${operation}`,
   );
-  print(flags, { receipt }, describeOutcome);
+  print(flags, answer, describeOutcome);
 }
 
 export async function restore(flags: Flags, command: Command): Promise<void> {
-  const context = new RecoveryContext(command, flags);
-  const request = context.bundleRequest(bundleOf(flags));
+  const context = await RecoveryContext.of(command, flags);
+  const choice = context.choose(bundleOf(flags));
   const { targetDataDir } = flags;
   const target = targetDataDir ? cellLayout(resolveUserPath(targetDataDir)) : context.config.cell;
-  const receipt = await context.withProgress((engine, progress) =>
-    engine.restore(target, request, progress),
+  const answer = await context.run(
+    { local: ({ bundles }) => bundles.restore(target, choice) },
+    'bundle-restore',
   );
-  print(flags, { receipt }, describeOutcome);
+  print(flags, answer, describeOutcome);
 }
 
 export async function status(flags: Flags, command: Command): Promise<void> {
-  const { config } = new RecoveryContext(command, flags);
-  print(flags, await readRecoveryStatus(config), describeStatus);
+  const context = await RecoveryContext.of(command, flags);
+  print(
+    flags,
+    await context.run({ local: ({ bundles }) => bundles.status(flags) }),
+    describeStatus,
+  );
 }
 
 export async function list(flags: Flags, command: Command): Promise<void> {
-  const context = new RecoveryContext(command, flags);
-  const address = destinationOf(context.config);
-  const bundles = await context.withEngine((engine) => engine.list(address, context.namedCellId));
-  print(flags, { bundles }, describeBundles);
+  const context = await RecoveryContext.of(command, flags);
+  const answer = await context.run({
+    http: ['GET', `${API}/bundles`],
+    local: ({ bundles }) => bundles.list(context),
+  });
+  print(flags, answer, describeBundles);
 }
 
+export const retention = (flags: Flags, command: Command) =>
+  showPlan(rulesOf(flags), flags, command);
+
 export async function prune(flags: Flags, command: Command): Promise<void> {
-  const context = new RecoveryContext(command, flags);
-  if ((flags.maxCount ?? flags.maxAgeDays) === undefined) throw recoveryError('RETENTION_REQUIRED');
-  const request = {
-    maxCount: limitOf(flags.maxCount),
-    maxAgeDays: limitOf(flags.maxAgeDays),
-    address: destinationOf(context.config),
-    cellId: cellIdOf(context.config),
-  };
-  const removed = await context.withEngine((engine) => engine.prune(request));
-  print(flags, { removed }, describePruned);
+  const given = rulesOf(flags);
+  const limits = [given.maxCount, given.maxAgeDays].filter((limit) => limit !== undefined);
+  if (Object.keys(given).length === 0) throw recoveryError('RETENTION_REQUIRED');
+  // It could mean "keep none" as well as "no limit".
+  if (limits.some((limit) => Number(limit) === 0)) throw recoveryError('RETENTION_INVALID');
+  // A limit that is given stands alone, so that the stored other one removes nothing unasked.
+  const rules = limits.length > 0 ? { maxCount: '0', maxAgeDays: '0', ...given } : given;
+  if (flags.dryRun) return showPlan(rules, flags, command);
+
+  const context = await RecoveryContext.of(command, flags);
+  const answer = await context.run(
+    { http: ['POST', `${API}/prune`, rules], local: ({ bundles }) => bundles.prune(rules) },
+    'bundle-prune',
+  );
+  print(flags, answer, describePruned);
+}
+
+async function showPlan(rules: Record<string, string>, flags: Flags, command: Command) {
+  const context = await RecoveryContext.of(command, flags);
+  const plan = await context.run({
+    http: ['GET', `${API}/retention?${new URLSearchParams(rules).toString()}`],
+    local: ({ bundles }) => bundles.retention(rules),
+  });
+  print(flags, plan, describePlan);
+}
+
+async function forCell(flags: Flags, command: Command): Promise<RecoveryContext> {
+  const context = await RecoveryContext.of(command, flags);
+  requireCell(context.config.cell);
+  return context;
 }
 
 function bundleOf({ bundle }: Flags): string {
@@ -93,9 +168,11 @@ function bundleOf({ bundle }: Flags): string {
   return bundle;
 }
 
-/** A typed 0 is refused, since it could mean "keep none" as well as "no limit". */
-function limitOf(flag: string | undefined): number {
-  if (flag === undefined) return 0;
-  if (!/^\d+$/.test(flag.trim()) || Number(flag) === 0) throw recoveryError('RETENTION_INVALID');
-  return Number(flag);
+function rulesOf(flags: Flags): Record<string, string> {
+  const names = Object.keys(RETENTION_SETTINGS) as (keyof RetentionSettings)[];
+  const given = names.flatMap((name) =>
+    flags[name] === undefined ? [] : [[name, flags[name].trim()] as const],
+  );
+  if (given.some(([, count]) => !/^\d+$/.test(count))) throw recoveryError('RETENTION_INVALID');
+  return Object.fromEntries(given);
 }

@@ -1,19 +1,21 @@
 import { basename, dirname } from 'node:path';
 import type { Command } from 'commander';
-import { type BundleRequest, RecoveryEngine } from '../../engine/offsite/bundle/recovery-engine.js';
+import { CodedError } from '../../engine/errors.js';
+import type { BundleChoice } from '../../engine/facade/bundle-reader.js';
+import type { OperationKind } from '../../engine/facade/operations.js';
 import { pathExists } from '../../engine/io/path-exists.js';
-import { Progress } from '../../engine/progress.js';
-import { WorkerPool } from '../../engine/workers/worker-pool.js';
-import type { AppConfig } from '../../platform/config/app-config.js';
+import { LATEST } from '../../engine/offsite/bundle/bundle-name.js';
+import { addressOf } from '../../engine/offsite/bundle/bundle-setup.js';
+import { readServerSetup, type ServerSetup } from '../../engine/offsite/bundle/server-setup.js';
+import type { ServerAddress } from '../../engine/server-address.js';
+import type { AppConfig, Environment } from '../../platform/config/app-config.js';
 import { badSetting } from '../../platform/config/load-config.js';
-import {
-  cellIdOf,
-  destinationOf,
-  keyFileOf,
-  parseAddress,
-} from '../../recovery/recovery-config.js';
+import { ApiClient, type Wire } from '../api-client.js';
 import { commandConfig, environmentOf } from '../command-config.js';
-import { withProgressBar } from '../output.js';
+import { findServer } from '../find-server.js';
+import { type Call, Session } from '../session.js';
+import { whenFree } from '../wait.js';
+import { withEngine } from '../with-engine.js';
 
 export interface RecoveryFlags {
   destination?: string;
@@ -23,68 +25,80 @@ export interface RecoveryFlags {
   json?: boolean;
 }
 
-/** A recovery command's flags, laid over the environment. */
+/** A recovery command's set-up: its flags, then its environment, then that of the running server. */
 export class RecoveryContext {
-  readonly config: AppConfig;
-  private readonly cellIdGiven: boolean;
+  private constructor(
+    private readonly command: Command,
+    readonly config: AppConfig,
+    /** No Cell id was named: a new machine does not know which Cell it is about to be. */
+    readonly anyCell: boolean,
+    /** Present if the set-up is all the server's, which then does the work with its S3 credentials. */
+    private readonly server?: ServerAddress,
+  ) {}
 
-  constructor(command: Command, flags: RecoveryFlags) {
+  static async of(command: Command, flags: RecoveryFlags): Promise<RecoveryContext> {
     // Usually an unset shell variable. Falling back would act on something that was not meant.
     const blank = command.options.find(
       (option) => command.getOptionValue(option.attributeName()) === '',
     );
     if (blank) throw badSetting(`--${blank.name()} is empty`);
-    const variables = {
-      RELAY_RECOVERY_DESTINATION: flags.destination,
-      RELAY_RECOVERY_KEY_FILE: flags.keyFile,
-      RELAY_RECOVERY_COMPATIBLE: flags.relayCompatible?.toString(),
-      RELAY_CELL_ID: flags.cellId,
-    };
-    this.config = commandConfig(command, variables);
-    this.cellIdGiven = environmentOf(command, variables).RELAY_CELL_ID !== undefined;
-  }
+    const flagged = asVariables(flags);
+    const environment = environmentOf(command, flagged);
+    const given = Object.entries(environment).filter(([name, value]) => name in flagged && value);
+    const own: Environment = Object.fromEntries(given);
 
-  /** Undefined unless one was named: a new machine does not know which Cell it is about to be. */
-  get namedCellId(): string | undefined {
-    return this.cellIdGiven ? cellIdOf(this.config) : undefined;
+    const { cell } = commandConfig(command, own);
+    const server = await findServer(cell);
+    const served = server && (await readServerSetup(cell));
+    const config = commandConfig(command, { ...asVariables(served ?? {}), ...own });
+    const anyCell = !own.RELAY_CELL_ID && (!served || !!own.RELAY_RECOVERY_DESTINATION);
+    return new RecoveryContext(
+      command,
+      config,
+      anyCell,
+      served && given.length === 0 ? server : undefined,
+    );
   }
 
   /** @param bundle A path, an `s3://` address, a name at the destination, or `latest`. */
-  bundleRequest(bundle: string): BundleRequest {
-    const { config } = this;
-    const access = { keyFile: keyFileOf(config), cellId: this.namedCellId };
-    if (bundle === 'latest') return { ...access, address: destinationOf(config) };
-    const isName = !bundle.includes('/') && !pathExists(bundle) && config.recovery.destination;
-    return {
-      ...access,
-      bundleFile: basename(bundle),
-      address: isName
-        ? destinationOf(config)
-        : parseAddress(dirname(bundle), config.recovery.s3PathStyle),
-    };
+  choose(bundle: string): BundleChoice {
+    const { destination, s3PathStyle } = this.config.recovery;
+    const isName = !bundle.includes('/') && !pathExists(bundle) && destination;
+    if (bundle === LATEST || isName) return { bundleFile: bundle, anyCell: this.anyCell };
+    const address = addressOf(dirname(bundle), s3PathStyle);
+    const anyCell = !environmentOf(this.command, asVariables(this.command.opts())).RELAY_CELL_ID;
+    return { bundleFile: basename(bundle), address, anyCell };
   }
 
-  async withEngine<T>(work: (engine: RecoveryEngine) => Promise<T>): Promise<T> {
-    const workers = new WorkerPool({ threads: 1, resourceLimits: { maxYoungGenerationSizeMb: 8 } });
-    try {
-      return await work(new RecoveryEngine(this.config.cell, workers));
-    } finally {
-      await workers.close();
-    }
-  }
-
-  /** An interrupt stops `work` at its next step, so that it still removes its plaintext. */
-  withProgress<T>(work: (engine: RecoveryEngine, progress: Progress) => Promise<T>): Promise<T> {
-    const progress = new Progress();
-    onInterrupt(() => progress.cancel());
-    return withProgressBar(
-      () => progress.read(),
-      () => this.withEngine((engine) => work(engine, progress)),
-    );
+  /**
+   * Without `http`, it always runs in this process.
+   * @param kind The operation whose progress is shown.
+   */
+  run<T>({ http, local }: Partial<Call<T>> & Pick<Call<T>, 'local'>, kind?: OperationKind) {
+    const { command, config, server } = this;
+    const inSession = (session: Session, call: () => Promise<T | Wire<T>>) =>
+      whenFree(command, () => (kind ? session.showingProgress(kind, call) : call()));
+    if (!server || !http)
+      return withEngine(config, (engine) =>
+        inSession(new Session(command, engine), async () => local(engine)),
+      );
+    const api = new ApiClient(server);
+    return inSession(new Session(command, api), () => api.call<T>(...http).catch(withItsCode));
   }
 }
 
-/** A second signal ends the process at once. */
-export function onInterrupt(stop: () => void): void {
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, stop);
+function asVariables(setup: Partial<ServerSetup>): Environment {
+  return {
+    RELAY_RECOVERY_DESTINATION: setup.destination,
+    RELAY_RECOVERY_KEY_FILE: setup.keyFile,
+    RELAY_RECOVERY_COMPATIBLE: setup.relayCompatible?.toString(),
+    RELAY_RECOVERY_S3_PATH_STYLE: setup.s3PathStyle?.toString(),
+    RELAY_CELL_ID: setup.cellId,
+  };
+}
+
+/** The recovery routes give the code as `error`, and the words as `detail`. */
+function withItsCode(error: unknown): never {
+  if (!(error instanceof CodedError) || !/^[A-Z_]+$/.test(error.message)) throw error;
+  throw new CodedError(error.kind, error.message, error.detail ?? error.message);
 }

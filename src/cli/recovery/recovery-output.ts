@@ -1,12 +1,11 @@
 import prettyBytes from 'pretty-bytes';
+import type { BundleAnswer, BundleView, RecoveryStatus } from '../../engine/facade/bundle-views.js';
 import { isSameCell } from '../../engine/offsite/bundle/bundle-name.js';
-import type { ListedBundle } from '../../engine/offsite/bundle/list-bundles.js';
 import type { Receipt } from '../../engine/offsite/bundle/receipt.js';
-import type { CreatedBundleDto, RecoveryStatusDto } from '../../recovery/recovery.dto.js';
 import { printable, table } from '../output.js';
 
 /** The first four lines are Relay's, which scripts read. */
-export function describeOutcome({ receipt, warnings = [] }: CreatedBundleDto): string {
+export function describeOutcome({ receipt, warnings = [] }: BundleAnswer): string {
   const { status, reasonCode, bundleFile, durationMs, cellId, leftOut = [] } = receipt;
   const needsCellId = status === 'restored' && cellId && !isSameCell(cellId, 'local');
   return [
@@ -22,8 +21,8 @@ export function describeOutcome({ receipt, warnings = [] }: CreatedBundleDto): s
     .join('\n');
 }
 
-export function describeStatus(status: RecoveryStatusDto): string {
-  const { destinationConfigured, keyConfigured, latest, receipts } = status;
+export function describeStatus(status: RecoveryStatus): string {
+  const { destinationConfigured, keyConfigured, latest, receipts, damagedReceipts = [] } = status;
   const posture = (configured: boolean) => (configured ? 'configured' : 'not configured');
   const row = (receipt: Receipt) => [
     receipt.startedAt,
@@ -41,22 +40,38 @@ export function describeStatus(status: RecoveryStatusDto): string {
           table(['STARTED', 'OPERATION', 'REASON', 'BUNDLE'], receipts.map(row)),
         ]
       : ['No receipts yet.']),
+    ...damagedReceipts.map((name) => printable(`Damaged receipt: ${name}`)),
   ].join('\n');
 }
 
-export function describeBundles({ bundles }: { bundles: ListedBundle[] }): string {
+export function describeBundles({ bundles }: { bundles: BundleView[] }): string {
   if (bundles.length === 0) return 'No bundles.';
   return table(
-    ['BUNDLE', 'SIZE', 'VERIFIED', 'KEY'],
-    bundles.map(({ bundleFile, sizeBytes, verified, keyFingerprint }) => [
+    ['BUNDLE', 'SIZE', 'VERIFIED', 'KEY', 'NOTE'],
+    bundles.map(({ bundleFile, sizeBytes, verified, keyFingerprint, own, damaged }) => [
       bundleFile,
       prettyBytes(sizeBytes),
       verified ? 'yes' : 'no',
       keyFingerprint ?? '',
+      [damaged && 'damaged', !own && 'another line'].filter(Boolean).join(', '),
     ]),
   );
 }
 
 export function describePruned({ removed }: { removed: string[] }): string {
   return [`Pruned: ${removed.length}`, ...removed].join('\n');
+}
+
+export function describeKeyChange({
+  keyFingerprint,
+  retired,
+}: {
+  keyFingerprint: string;
+  retired: string[];
+}): string {
+  const outcome =
+    retired.length > 0
+      ? `Retention may now remove the bundles of ${retired.join(', ')}. Until it has, they need their old key.`
+      : 'No bundle has another key that was waiting for this.';
+  return `Fingerprint: ${keyFingerprint}\n${outcome}`;
 }

@@ -1,6 +1,7 @@
 import { win32 } from 'node:path';
 import type { Database } from 'better-sqlite3';
 import { codeOf } from '../errors.js';
+import { pathExists } from '../io/path-exists.js';
 import { withDatabase } from '../sqlite/database-file.js';
 import { BACKUP_SETTINGS, tableNames } from '../sqlite/schema.js';
 import type { Entry } from './entry.js';
@@ -43,6 +44,7 @@ function readTable<Row>(
   table: string,
   read: (db: Database) => Row[],
 ): Row[] | undefined {
+  if (!pathExists(database)) return undefined;
   try {
     const readIfThere = (db: Database) => (tableNames(db).includes(table) ? read(db) : []);
     return withDatabase(database, readIfThere, { readonly: true });

@@ -1,3 +1,5 @@
+import type { BundleSetup } from '../offsite/bundle/bundle-setup.js';
+import { Bundles } from './bundles.js';
 import type { Core } from './core.js';
 import { Coverage } from './coverage.js';
 import { type CoreOptions, openCore } from './open-core.js';
@@ -5,17 +7,17 @@ import { Protection } from './protection.js';
 import { type Host, Restores } from './restores.js';
 import { Retention } from './retention.js';
 import { SnapshotReader } from './snapshot-reader.js';
-import { TemporaryOffsite } from './temporary-offsite.js';
 import { Timeline } from './timeline.js';
 
 export interface EngineOptions extends CoreOptions {
   host: Host;
   dataOperationsAllowed: boolean;
-  recovery: { destination?: string; keyFile?: string };
+  recovery: BundleSetup;
 }
 
 /** The facade: each class owns whole operations, and the server and the commands both call them. */
 export interface Engine extends Core {
+  bundles: Bundles;
   restores: Restores;
   reader: SnapshotReader;
   coverage: Coverage;
@@ -31,20 +33,25 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { cell, cellId, workers, log, host, dataOperationsAllowed } = options;
   const { core, store } = await openCore({ cell, cellId, workers, log });
   const timeline = new Timeline(core);
-  const bundles = new TemporaryOffsite(cell, options.recovery);
+  const bundles = new Bundles(core, options.recovery);
   const stop = async (graceMs?: number) => {
-    await Promise.all([core.operations.windDown(graceMs), core.snapshots.checks.stop()]);
+    await Promise.all([
+      core.operations.windDown(graceMs),
+      core.snapshots.checks.stop(),
+      bundles.stop(),
+    ]);
   };
   return {
     ...core,
     timeline,
+    bundles,
     restores: new Restores(core, host),
     reader: new SnapshotReader(core),
     coverage: new Coverage(core),
     retention: new Retention(core),
     protection: new Protection(core, {
-      safeguards: [bundles, timeline],
-      offsite: (jobs) => bundles.status(jobs),
+      safeguards: [bundles.watch, timeline],
+      offsite: (jobs) => bundles.watch.status(jobs),
       dataOperationsAllowed,
     }),
     stop,

@@ -46,7 +46,7 @@ export async function openCore(options: CoreOptions): Promise<{ core: Core; stor
   }
 }
 
-function isCell({ root, database, snapshots }: CellLayout): boolean {
+export function isCell({ root, database, snapshots }: CellLayout): boolean {
   const databaseBytes = pathExists(database)
     ? statSync(database, { throwIfNoEntry: false })?.size
     : 0;

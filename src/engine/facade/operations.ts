@@ -13,6 +13,7 @@ export const OPERATION_KINDS = [
   'bundle-verify',
   'bundle-drill',
   'bundle-prune',
+  'bundle-restore',
   'vault-push',
   'vault-check',
   'vault-prune',

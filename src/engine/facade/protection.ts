@@ -23,6 +23,8 @@ export interface OffsiteStatus {
   lastDrillAt: Date | null;
   nextRunAt: Date | null;
   lastError: LastError;
+  keyFingerprint: string | null;
+  previousKeyFingerprints: string[];
 }
 
 export interface Status extends Pick<Assessment, 'reasons' | 'advice'> {

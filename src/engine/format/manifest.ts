@@ -42,7 +42,7 @@ const identified = summarySchema.extend({
 });
 
 /** Where a snapshot stands in its Cell's history. Format 3 says none of this. */
-const provenanceSchema = z.object({
+export const provenanceSchema = z.object({
   sequence: count,
   /** The same for a Cell and for all that were recovered from it. */
   lineage: z.string(),

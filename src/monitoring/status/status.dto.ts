@@ -59,6 +59,16 @@ class OffsiteDto {
 
   @ApiProperty({ type: LastErrorDto, nullable: true })
   lastError!: LastErrorDto | null;
+
+  @ApiProperty({
+    type: String,
+    nullable: true,
+    description: 'Of the key in use, if that is usable.',
+  })
+  keyFingerprint!: string | null;
+
+  @ApiProperty({ type: [String], description: 'Other keys of stored bundles, until acknowledged.' })
+  previousKeyFingerprints!: string[];
 }
 
 class DiskDto {

@@ -1,34 +1,34 @@
 import { Injectable } from '@nestjs/common';
-import { SettingsStore } from '../../platform/database/settings.store.js';
+import { JobHistories } from '../../engine/catalogue/job-histories.js';
+import { isOn } from '../../engine/catalogue/settings-groups.js';
+import { Bundles } from '../../engine/facade/bundles.js';
+import { LATEST } from '../../engine/offsite/bundle/bundle-name.js';
+import { BUNDLE_JOB, DRILL_JOB } from '../../engine/policy/bundle-verdict.js';
 import { type Interval, parseInterval } from '../../engine/policy/interval.js';
 import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-scheduler.js';
-import { RecoveryService } from '../recovery.service.js';
-import { BundleJob } from './bundle.job.js';
 import { failIfUnconfigured } from './missing-setting.js';
-import { RECOVERY_SETTINGS } from './recovery-settings.dto.js';
 
 @Injectable()
 export class DrillJob implements RecurringJob {
-  readonly name = 'bundle-drill';
+  readonly name = DRILL_JOB;
   readonly watched = true;
 
   constructor(
-    private readonly scheduler: JobScheduler,
-    private readonly settings: SettingsStore,
-    private readonly recovery: RecoveryService,
-    private readonly bundleJob: BundleJob,
+    scheduler: JobScheduler,
+    private readonly jobs: JobHistories,
+    private readonly bundles: Bundles,
   ) {
     scheduler.register(this);
   }
 
   /** Off until the schedule has made a bundle, since there may be nothing to drill before that. */
-  async interval(): Promise<Interval | undefined> {
-    const { enabled, lastSuccessAt } = await this.scheduler.statusOf(this.bundleJob);
-    if (!enabled || !lastSuccessAt) return undefined;
-    return parseInterval((await this.settings.read(RECOVERY_SETTINGS)).drillInterval);
+  interval(): Interval | undefined {
+    const { enabled, drillInterval } = this.bundles.settings();
+    const hasRun = this.jobs.get(BUNDLE_JOB).succeededAt !== undefined;
+    return isOn(enabled) && hasRun ? parseInterval(drillInterval) : undefined;
   }
 
   async run(): Promise<void> {
-    await this.recovery.check('drill').catch(failIfUnconfigured);
+    await this.bundles.check('drill', { bundleFile: LATEST }).catch(failIfUnconfigured);
   }
 }

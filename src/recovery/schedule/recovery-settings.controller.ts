@@ -1,37 +1,41 @@
 import { Body, Controller, Get, Put } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
-import { SettingsStore } from '../../platform/database/settings.store.js';
+import { Bundles } from '../../engine/facade/bundles.js';
+import { RECOVERY_SETTINGS } from '../../engine/offsite/bundle/bundle-settings.js';
 import { ApiErrors } from '../../platform/http/api-errors.js';
 import { FailsWith } from '../../platform/http/error.filter.js';
 import { JsonBody } from '../../platform/http/json-body.js';
-import { SuccessDto } from '../../platform/http/success.dto.js';
 import {
-  RECOVERY_SETTINGS,
-  RecoverySettingsDto,
-  UpdateRecoverySettingsDto,
-} from './recovery-settings.dto.js';
+  BodyKeys,
+  settingsSaved,
+  SettingsSavedDto,
+} from '../../platform/scheduling/settings-saved.dto.js';
+import { RecoverySettingsDto, UpdateRecoverySettingsDto } from './recovery-settings.dto.js';
 
 @ApiTags('Recovery')
 @Controller('api/recovery/settings')
 export class RecoverySettingsController {
-  constructor(private readonly settings: SettingsStore) {}
+  constructor(private readonly bundles: Bundles) {}
 
   @Get()
   @ApiOperation({ summary: 'Read the schedule and retention of bundles' })
   @ApiOkResponse({ type: RecoverySettingsDto })
   @FailsWith('Failed to read settings')
-  read(): Promise<RecoverySettingsDto> {
-    return this.settings.read(RECOVERY_SETTINGS);
+  read(): RecoverySettingsDto {
+    return this.bundles.settings();
   }
 
   @Put()
   @JsonBody()
   @ApiOperation({ summary: 'Change any of the recovery settings' })
-  @ApiOkResponse({ type: SuccessDto })
+  @ApiOkResponse({ type: SettingsSavedDto })
   @ApiErrors({ 400: ['Invalid JSON body', 'enabled must be true or false'] })
   @FailsWith('Failed to save settings')
-  async update(@Body() changes: UpdateRecoverySettingsDto): Promise<SuccessDto> {
-    await this.settings.write(RECOVERY_SETTINGS, changes);
-    return { success: true };
+  async update(
+    @Body() changes: UpdateRecoverySettingsDto,
+    @BodyKeys() given: string[],
+  ): Promise<SettingsSavedDto> {
+    await this.bundles.changeSettings(changes);
+    return settingsSaved(given, RECOVERY_SETTINGS);
   }
 }

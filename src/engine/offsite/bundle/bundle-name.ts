@@ -3,6 +3,9 @@ import { fileStamp } from '../../cell-layout.js';
 const BUNDLE_NAME =
   /^relay-([a-z0-9][a-z0-9-]*)-(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)-(\d{3})Z-([0-9a-f-]{36})\.relay-recovery$/;
 
+/** Stands for the newest bundle, wherever a name is asked for. */
+export const LATEST = 'latest';
+
 /** What a bundle's name and its header both say. */
 export interface BundleIdentity {
   cellId: string;

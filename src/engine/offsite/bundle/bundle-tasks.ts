@@ -1,8 +1,6 @@
-// What recovery runs in a worker, each from its start to its end.
+// What bundles run in a worker. All of it works on local files, so none waits on a destination.
 
-export { drillBundle, verifyBundle } from './check-bundle.js';
-export { clearLeftovers } from './clear-leftovers.js';
-export { createBundle, prepareDestination } from './create-bundle.js';
-export { findLatest, listBundles } from './list-bundles.js';
-export { pruneBundles } from './prune-bundles.js';
-export { restoreBundle } from './restore-bundle.js';
+export { drillBundle, hashBundle, verifyBundle } from './check-bundle.js';
+export { checkNewBundle } from './open-bundle.js';
+export { placeCell, stageCell } from './restore-bundle.js';
+export { writeBundle } from './write-bundle.js';

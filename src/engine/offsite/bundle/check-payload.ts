@@ -8,7 +8,12 @@ import {
   readManifestJson,
 } from '../../format/stored-snapshot.js';
 import { type BundleIdentity, isSameCell } from './bundle-name.js';
-import { descriptionSchema, MEMBERS, SNAPSHOT_DIRECTORY } from './payload-format.js';
+import {
+  type Description,
+  descriptionSchema,
+  MEMBERS,
+  SNAPSHOT_DIRECTORY,
+} from './payload-format.js';
 import { recoveryError } from './recovery-errors.js';
 
 const MAX_DESCRIPTION_BYTES = 1024 * 1024;
@@ -18,7 +23,7 @@ export async function checkPayload(
   folder: string,
   header: BundleIdentity,
   members: Map<string, Digest>,
-): Promise<{ hasAuth: boolean; hasSecretRoot: boolean }> {
+): Promise<{ description: Description; hasAuth: boolean }> {
   const description =
     (members.get(MEMBERS.description)?.sizeBytes ?? 0) <= MAX_DESCRIPTION_BYTES &&
     (await readJsonIfValid(join(folder, MEMBERS.description), descriptionSchema));
@@ -47,5 +52,5 @@ export async function checkPayload(
   assertMatches(MEMBERS.database, database);
   assertMatches(MEMBERS.files, files);
   if (auth) assertMatches(MEMBERS.auth, auth);
-  return { hasAuth: auth !== null, hasSecretRoot: present };
+  return { description, hasAuth: auth !== null };
 }

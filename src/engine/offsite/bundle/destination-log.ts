@@ -71,6 +71,6 @@ export class DestinationLog {
   }
 }
 
-function placeOf(address: Address): string {
+export function placeOf(address: Address): string {
   return address.kind === 'folder' ? address.path : `${S3}${address.bucket}/${address.prefix}`;
 }

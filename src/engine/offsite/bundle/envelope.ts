@@ -1,15 +1,14 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+import { fstatSync } from 'node:fs';
 import { z } from 'zod';
-import { ByteReader } from '../../archive/byte-reader.js';
 import { isValidCellId } from '../../cell-layout.js';
-import { BLOCK_BYTES } from '../../io/blocks.js';
+import { BLOCK_BYTES, readAt } from '../../io/blocks.js';
 import { parseJson } from '../../io/json-file.js';
 import { RELAY_VERSION, SCHEMA_CONTRACT_VERSION } from '../../package-info.js';
 import { type BundleIdentity, isSameCell } from './bundle-name.js';
-import type { Download } from '../destinations/destination.js';
 import { recoveryError } from './recovery-errors.js';
 
-// The outside of a bundle: magic, header length, header, ciphertext, tag. See docs/recovery.md.
+// The outside of a bundle: magic, header length, header, ciphertext, tag. See docs/formats/bundle.md.
 
 const MAGIC = Buffer.from('RLYRCV1\n');
 const [FORMAT, ALGORITHM] = ['relay-recovery-v1', 'aes-256-gcm'] as const;
@@ -30,7 +29,7 @@ const headerSchema = z.object({
 });
 type Header = z.infer<typeof headerSchema>;
 
-export async function* seal(
+export async function* encrypt(
   { cellId, snapshotId, createdAt }: BundleIdentity,
   key: Uint8Array,
   plaintext: AsyncIterable<Buffer>,
@@ -63,45 +62,57 @@ export interface Credentials {
   cellId?: string;
 }
 
-/** Decrypts a bundle into `keep`. What that was given must not be looked at unless this resolves. */
-export async function unseal(
-  { sizeBytes, content }: Download,
-  { key, cellId }: Credentials,
-  keep: (plaintext: Buffer) => void,
-): Promise<{ header: Header; sha256: string }> {
-  const hash = createHash('sha256');
-  const bytes = new ByteReader(content);
-  let unread = sizeBytes;
-  const take = async (count: number, read = (limit: number) => bytes.exactly(limit)) => {
-    if (count > unread) throw recoveryError('BUNDLE_TRUNCATED');
-    const piece = await read(count);
-    unread -= piece.length;
-    hash.update(piece);
-    return piece;
-  };
-  try {
-    if (!MAGIC.equals(await take(MAGIC.length))) throw recoveryError('FORMAT_UNSUPPORTED');
-    const headerLength = (await take(LENGTH_BYTES)).readUInt32BE();
-    if (headerLength > MAX_HEADER_BYTES) throw recoveryError('HEADER_INVALID');
-    const headerBytes = await take(headerLength);
-    const header = parseHeader(headerBytes, cellId);
-    if (unread > MAX_PLAINTEXT_BYTES + TAG_BYTES) throw recoveryError('BUNDLE_TOO_LARGE');
+/** A bundle in a local file. For worker threads only. */
+export class Envelope {
+  readonly header: Header;
+  readonly sizeBytes: number;
+  private readonly headerBytes: Buffer;
+  private readonly hash = createHash('sha256');
+  private position = 0;
+  private isAuthentic = false;
 
-    const iv = Buffer.from(header.iv, 'base64url');
-    const decipher = createDecipheriv(ALGORITHM, key, iv).setAAD(headerBytes);
-    while (unread > TAG_BYTES) {
-      const wanted = Math.min(unread - TAG_BYTES, BLOCK_BYTES);
-      keep(decipher.update(await take(wanted, (limit) => bytes.some(limit))));
-    }
-    decipher.setAuthTag(await take(TAG_BYTES));
+  constructor(
+    private readonly fd: number,
+    private readonly credentials: Credentials,
+  ) {
+    this.sizeBytes = fstatSync(fd).size;
+    if (!MAGIC.equals(this.take(MAGIC.length))) throw recoveryError('FORMAT_UNSUPPORTED');
+    const headerLength = this.take(LENGTH_BYTES).readUInt32BE();
+    if (headerLength > MAX_HEADER_BYTES) throw recoveryError('HEADER_INVALID');
+    this.headerBytes = this.take(headerLength);
+    this.header = parseHeader(this.headerBytes, credentials.cellId);
+    if (this.sizeBytes - this.position > MAX_PLAINTEXT_BYTES + TAG_BYTES)
+      throw recoveryError('BUNDLE_TOO_LARGE');
+  }
+
+  /** Throws at its end unless all that it gave is authentic. */
+  *plaintext(): Generator<Buffer> {
+    const iv = Buffer.from(this.header.iv, 'base64url');
+    const decipher = createDecipheriv(ALGORITHM, this.credentials.key, iv).setAAD(this.headerBytes);
+    const block = Buffer.allocUnsafe(BLOCK_BYTES);
+    for (let left; (left = this.sizeBytes - TAG_BYTES - this.position) > 0;)
+      yield decipher.update(this.take(Math.min(left, BLOCK_BYTES), block));
+    decipher.setAuthTag(this.take(TAG_BYTES));
     try {
       decipher.final();
     } catch {
       throw recoveryError('AUTHENTICATION_FAILED');
     }
-    return { header, sha256: hash.digest('hex') };
-  } finally {
-    await bytes.close();
+    this.isAuthentic = true;
+  }
+
+  /** Of the whole file, once `plaintext` has come to its end. */
+  sha256(): string {
+    if (!this.isAuthentic) throw recoveryError('AUTHENTICATION_FAILED');
+    return this.hash.digest('hex');
+  }
+
+  private take(count: number, into = Buffer.allocUnsafe(count)): Buffer {
+    const bytes = readAt(this.fd, into.subarray(0, count), this.position);
+    if (bytes.length < count) throw recoveryError('BUNDLE_TRUNCATED');
+    this.position += count;
+    this.hash.update(bytes);
+    return bytes;
   }
 }
 

@@ -1,16 +1,17 @@
 import { createReadStream, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Entry, entryRefused, parentOf } from '../../archive/entry.js';
+import { type Entry, entryRefused, isScratchPath, parentOf } from '../../archive/entry.js';
 import { gunzip } from '../../archive/gzip.js';
 import { readTar } from '../../archive/tar-reader.js';
 import { TreeCheck } from '../../archive/tree-check.js';
 import { writeFileEntry, writeSymlinkEntry } from '../../archive/write-entry.js';
+import { canBeIncluded } from '../../capture/rules.js';
 import { INCLUDED_DIRS, INCLUDED_FILES } from '../../cell-layout.js';
 import { unless } from '../../errors.js';
 import { BLOCK_BYTES } from '../../io/blocks.js';
 import { linkOrCopy } from '../../io/share-file.js';
 import type { Progress } from '../../progress.js';
-import { MEMBERS } from './payload-format.js';
+import { type Description, MEMBERS } from './payload-format.js';
 import { renaming } from './recovery-errors.js';
 
 /** Written, but not flushed. All paths are from `root`. */
@@ -22,11 +23,20 @@ export interface ExtractedTree {
 }
 
 /** Extracts the files of a bundle that has been opened into `folder`. For worker threads only. */
-export function extractFiles(folder: string, progress: Progress): Promise<ExtractedTree> {
+export function extractFiles(
+  folder: string,
+  { covered }: Description,
+  progress: Progress,
+): Promise<ExtractedTree> {
   const archive = join(folder, MEMBERS.files);
   progress.begin('unpacking', statSync(archive).size);
   const source = progress.count(createReadStream(archive, { highWaterMark: BLOCK_BYTES }));
-  return extract(gunzip(source), join(folder, 'cell')).catch(
+  // A bundle may name more than the usual, but nothing that no Cell could have included.
+  const check = new TreeCheck(
+    covered?.directories.filter(canBeIncluded) ?? INCLUDED_DIRS,
+    covered?.files.filter(canBeIncluded) ?? INCLUDED_FILES,
+  );
+  return extract(gunzip(source), join(folder, 'cell'), check).catch(
     renaming({
       ARCHIVE_INVALID: 'FILE_ARCHIVE_INVALID',
       ARCHIVE_ENTRY_REFUSED: 'FILE_ARCHIVE_ENTRY_REFUSED',
@@ -34,8 +44,11 @@ export function extractFiles(folder: string, progress: Progress): Promise<Extrac
   );
 }
 
-async function extract(tar: AsyncIterable<Buffer>, root: string): Promise<ExtractedTree> {
-  const check = new TreeCheck(INCLUDED_DIRS, INCLUDED_FILES);
+async function extract(
+  tar: AsyncIterable<Buffer>,
+  root: string,
+  check: TreeCheck,
+): Promise<ExtractedTree> {
   const { files, directories }: ExtractedTree = { root, files: new Set(), directories: new Map() };
   const links: Entry[] = [];
   const ensureDirectory = (path: string) => {
@@ -49,6 +62,7 @@ async function extract(tar: AsyncIterable<Buffer>, root: string): Promise<Extrac
   mkdirSync(root);
   for await (const { entry, content } of readTar(tar)) {
     const { path, type, sameAs } = entry;
+    if (isScratchPath(path)) continue;
     check.add(entry);
     ensureDirectory(type === 'directory' ? path : parentOf(path));
     if (type === 'directory') directories.set(path, entry);

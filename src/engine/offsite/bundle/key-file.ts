@@ -32,15 +32,18 @@ export async function createKeyFile(path: string, cell: CellLayout): Promise<str
 }
 
 /** Refuses a key that would be lost with the Cell, or stolen with the bundles. */
-export async function readKeyFile(path: string, cell: CellLayout, bundles: Address) {
+export async function readKeyFile(path: string, cell: CellLayout, bundles?: Address) {
   if (await liesInCell(path, cell)) throw recoveryError('KEY_INSIDE_CELL');
-  if (bundles.kind === 'folder' && (await liesIn(path, bundles.path)))
+  if (bundles?.kind === 'folder' && (await liesIn(path, bundles.path)))
     throw recoveryError('KEY_BESIDE_BUNDLE');
 
   const stats = await stat(path).catch(unreadable);
   if (!stats.isFile()) throw recoveryError('KEY_FILE_INVALID');
   if (stats.mode & 0o077) throw recoveryError('KEY_PERMISSIONS_UNSAFE');
-  if (stats.size !== KEY_BYTES) throw recoveryError('KEY_LENGTH_INVALID', `it has ${stats.size}.`);
+  if (stats.size !== KEY_BYTES) {
+    const advice = 'If you kept it as base64, decode it with: base64 -d';
+    throw recoveryError('KEY_LENGTH_INVALID', `it has ${stats.size}. ${advice}`);
+  }
   return readFile(path).catch(unreadable);
 }
 

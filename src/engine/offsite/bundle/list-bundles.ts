@@ -1,62 +1,54 @@
 import { text } from 'node:stream/consumers';
+import type { z } from 'zod';
 import { forEachLimited } from '../../concurrency.js';
 import { parseJson } from '../../io/json-file.js';
-import { type BundleIdentity, isSameCell, parseBundleName, sidecarName } from './bundle-name.js';
-import type { Address, Destination } from '../destinations/destination.js';
-import { withDestination } from '../destinations/with-destination.js';
-import { type Receipt, receiptSchema } from './receipt.js';
-import { recoveryError } from './recovery-errors.js';
+import { bundleProvenanceSchema, type FoundBundle } from '../../policy/bundle-order.js';
+import type { Destination, StoredObject } from '../destinations/destination.js';
+import { type BundleIdentity, parseBundleName, sidecarName } from './bundle-name.js';
+import { receiptSchema } from './receipt.js';
 
-const MAX_SIDECAR_BYTES = 64 * 1024;
+const MAX_SIDECAR_BYTES = 1024 * 1024;
 const READS_IN_FLIGHT = 8;
 
-export interface ListedBundle extends BundleIdentity {
-  bundleFile: string;
-  sizeBytes: number;
-  /** It has the receipt that is written once the stored copy has passed its check. */
-  verified: boolean;
-  bundleSha256: string | null;
-  keyFingerprint: string | null;
-}
+/** The receipt beside a bundle. Only here does it have a provenance, since Relay reads the Cell's. */
+const sidecarSchema = receiptSchema.extend({ provenance: bundleProvenanceSchema.optional() });
 
-/** Newest first. Without `cellId`, those of every Cell. */
-export function listBundles(address: Address, cellId?: string): Promise<ListedBundle[]> {
-  return withDestination(address, async (destination) => {
-    const objects = await destination.list();
-    const sizes = new Map(objects.map(({ name, sizeBytes }) => [name, sizeBytes]));
-    const bundles: ListedBundle[] = [];
-    await forEachLimited(objects, READS_IN_FLIGHT, async ({ name, sizeBytes }) => {
-      const identity = parseBundleName(name);
-      if (!identity || !isSameCell(identity.cellId, cellId ?? identity.cellId)) return;
-      const hasSidecar = (sizes.get(sidecarName(name)) ?? Infinity) <= MAX_SIDECAR_BYTES;
-      const receipt = hasSidecar ? await readSidecar(destination, name) : undefined;
-      bundles.push({
-        bundleFile: name,
-        ...identity,
-        sizeBytes,
-        verified: receipt?.status === 'ready',
-        bundleSha256: receipt?.bundleSha256 ?? null,
-        keyFingerprint: receipt?.keyFingerprint ?? null,
-      });
-    });
-    return bundles.sort((a, b) => b.createdAt.localeCompare(a.createdAt));
-  });
-}
-
-/** The newest verified bundle; or the newest of all, where they were copied without their receipts. */
-export async function findLatest(address: Address, cellId?: string): Promise<string> {
-  const bundles = await listBundles(address, cellId);
-  const latest = bundles.find(({ verified }) => verified) ?? bundles[0];
-  if (!latest) throw recoveryError('BUNDLE_NOT_FOUND', 'the destination has none of this Cell.');
-  if (bundles.some((bundle) => !isSameCell(bundle.cellId, latest.cellId)))
-    throw recoveryError('INPUT_INVALID', 'the destination has several Cells, so give --cell-id.');
-  return latest.bundleFile;
-}
-
-export async function readSidecar(
+/** The bundles among a destination's `objects`, with what their receipts say. */
+export async function describeBundles(
   destination: Destination,
+  objects: StoredObject[],
+): Promise<FoundBundle[]> {
+  const names = new Set(objects.map(({ name }) => name));
+  const bundles: FoundBundle[] = [];
+  await forEachLimited(objects, READS_IN_FLIGHT, async ({ name, sizeBytes }) => {
+    const identity = parseBundleName(name);
+    if (!identity) return;
+    const receipt = names.has(sidecarName(name)) ? await readSidecar(destination, name) : undefined;
+    bundles.push(foundBundle(name, identity, sizeBytes, receipt));
+  });
+  return bundles;
+}
+
+export function foundBundle(
   bundleFile: string,
-): Promise<Receipt | undefined> {
+  identity: BundleIdentity,
+  sizeBytes: number,
+  receipt?: z.infer<typeof sidecarSchema>,
+): FoundBundle {
+  return {
+    bundleFile,
+    ...identity,
+    sizeBytes,
+    verified: receipt?.status === 'ready',
+    bundleSha256: receipt?.bundleSha256 ?? null,
+    keyFingerprint: receipt?.keyFingerprint ?? null,
+    fileCount: receipt?.restoredFileCount ?? null,
+    provenance: receipt?.provenance,
+  };
+}
+
+export async function readSidecar(destination: Destination, bundleFile: string) {
   const sidecar = await destination.read(sidecarName(bundleFile));
-  return sidecar && receiptSchema.safeParse(parseJson(await text(sidecar.content))).data;
+  if (!sidecar || sidecar.sizeBytes > MAX_SIDECAR_BYTES) return undefined;
+  return sidecarSchema.safeParse(parseJson(await text(sidecar.content))).data;
 }

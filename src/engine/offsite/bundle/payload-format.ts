@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { sha256Schema } from '../../format/manifest.js';
+import { provenanceSchema, sha256Schema } from '../../format/manifest.js';
 
 // The inside of a bundle: a tar.gz that holds a snapshot in Relay's format (manifest version 2).
 
@@ -24,5 +24,9 @@ export const descriptionSchema = z.object({
   cellId: z.string(),
   snapshotId: z.string(),
   secretRoot: z.object({ present: z.boolean(), sha256: sha256Schema.nullable() }),
+  // The rest is ours. It stands here because Relay refuses a manifest with a key that it does not know.
+  provenance: provenanceSchema.pick({ sequence: true, lineage: true, settings: true }).optional(),
+  /** The names at the top of the archive of files, where there may be more than the usual ones. */
+  covered: z.object({ directories: z.array(z.string()), files: z.array(z.string()) }).optional(),
 });
 export type Description = z.infer<typeof descriptionSchema>;

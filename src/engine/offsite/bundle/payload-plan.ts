@@ -17,6 +17,8 @@ export interface PayloadPlan {
   files: Awaited<ReturnType<typeof liveArchive>>;
   dirStats: OwnManifest['dirStats'];
   fileCount: number;
+  filledDirectories: string[];
+  databaseBytes: number;
   /** Before the databases are compressed. */
   sizeBytes: number;
   /** What stock Relay would refuse, in words that name no file. */
@@ -34,10 +36,11 @@ export async function planPayload(
   const parts = all.filter((part) => !omission(part));
   const files = await liveArchive(snapshot, (part) => !omission(part));
 
-  const sizeBytes = manifest.dbSizeBytes + (snapshot.auth?.sizeBytes ?? 0) + files.sizeBytes;
+  const databaseBytes = manifest.dbSizeBytes + (snapshot.auth?.sizeBytes ?? 0);
+  const sizeBytes = databaseBytes + files.sizeBytes;
   if (sizeBytes * FRAMING_FACTOR > MAX_PLAINTEXT_BYTES) {
     const size = prettyBytes(sizeBytes, { binary: true });
-    throw recoveryError('BUNDLE_TOO_LARGE', `this Cell needs ${size}. Export a snapshot instead.`);
+    throw recoveryError('BUNDLE_TOO_LARGE', `this Cell needs ${size}. Use a vault instead.`);
   }
   const dirStats = Object.entries(manifest.dirStats).filter(([name]) =>
     parts.some(({ directory }) => directory === name),
@@ -48,6 +51,10 @@ export async function planPayload(
     files,
     dirStats: Object.fromEntries(dirStats),
     fileCount: dirStats.reduce((sum, [, { fileCount }]) => sum + fileCount, 0),
+    filledDirectories: dirStats.flatMap(([name, { fileCount }]) =>
+      fileCount > 0 && snapshot.coveredDirs.includes(name) ? name : [],
+    ),
+    databaseBytes,
     sizeBytes,
     leftOut: [...new Set(all.flatMap((part) => omission(part) ?? []))].sort(),
   };

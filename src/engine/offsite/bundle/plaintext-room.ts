@@ -2,12 +2,9 @@ import { stat } from 'node:fs/promises';
 import prettyBytes from 'pretty-bytes';
 import type { CellLayout } from '../../cell-layout.js';
 import { ignoring } from '../../errors.js';
-import { makeDirectory } from '../../io/durable.js';
 import { diskSpace } from '../../io/free-space.js';
-import { totalBytes } from '../../format/manifest.js';
 import { RESERVE_BYTES } from '../../capture/space-check.js';
 import type { Address } from '../destinations/destination.js';
-import type { PayloadPlan } from './payload-plan.js';
 import { recoveryError } from './recovery-errors.js';
 import { recoveryFolder } from './workspace.js';
 
@@ -16,17 +13,15 @@ import { recoveryFolder } from './workspace.js';
 /** A drill writes the payload, the archive of files in it, and those files. */
 const PAYLOADS_PER_DRILL = 3;
 
-/** For reading the new bundle back, and for the bundle itself where it goes to the same volume. */
+/** For the bundle and its databases, and for its stored copy where that goes to the same volume. */
 export async function assertRoomToCreate(
   cell: CellLayout,
   address: Address,
-  { sizeBytes, manifest }: PayloadPlan,
+  { sizeBytes, databaseBytes }: { sizeBytes: number; databaseBytes: number },
 ): Promise<void> {
   const folder = recoveryFolder(cell);
-  await makeDirectory(folder, 0o700);
-  const sharesVolume = address.kind === 'folder' && (await isOneVolume(folder, address.path));
-  const databases = manifest.dbSizeBytes + totalBytes([manifest.artifacts.auth]);
-  await assertRoom(folder, sizeBytes + databases + (sharesVolume ? sizeBytes : 0));
+  const sharesVolume = await isOnCellVolume(address, cell);
+  await assertRoom(folder, sizeBytes + databaseBytes + (sharesVolume ? sizeBytes : 0));
 }
 
 export async function assertRoomToCheck(
@@ -51,6 +46,8 @@ async function assertRoom(folder: string, bytes: number): Promise<void> {
   }
 }
 
-async function isOneVolume(one: string, other: string): Promise<boolean> {
-  return (await stat(one)).dev === (await stat(other)).dev;
+export async function isOnCellVolume(address: Address, cell: CellLayout): Promise<boolean> {
+  if (address.kind !== 'folder') return false;
+  const stats = await stat(address.path).catch(ignoring('ENOENT'));
+  return stats?.dev === (await stat(cell.root)).dev;
 }

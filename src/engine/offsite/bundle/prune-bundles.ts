@@ -1,60 +1,73 @@
-import { sha256Of } from '../../io/hashing.js';
-import { sidecarName } from './bundle-name.js';
+import { join } from 'node:path';
+import type { CellLayout } from '../../cell-layout.js';
+import { type Acknowledged, copiesToPlan } from '../../policy/bundle-holds.js';
+import type { OrderedBundle } from '../../policy/bundle-order.js';
+import { newestGood } from '../../policy/copies.js';
+import { planRetention, type RetentionRules } from '../../policy/retention.js';
+import type { Progress } from '../../progress.js';
+import type { TaskRunner } from '../../workers/worker-pool.js';
 import type { Address, Destination } from '../destinations/destination.js';
-import { withDestination } from '../destinations/with-destination.js';
-import { listBundles, type ListedBundle } from './list-bundles.js';
+import { sidecarName } from './bundle-name.js';
+import type * as BundleTasks from './bundle-tasks.js';
+import { assertRoomToCheck, isOnCellVolume } from './plaintext-room.js';
+import { download } from './transfer.js';
+import { bundleIn, withPlaintextFolder } from './workspace.js';
 
-const DAY_MS = 24 * 3600_000;
-
-export interface PruneRequest {
+export interface Pruning {
+  cell: CellLayout;
   address: Address;
-  cellId: string;
-  /** 0 turns a limit off. */
-  maxCount: number;
-  maxAgeDays: number;
-  /** A bundle that has just been read back, and need not be read again. It is never removed. */
+  destination: Destination;
+  rules: RetentionRules;
+  acknowledged: Acknowledged;
+  /** A bundle that has just been read back, and need not be read again. */
   justVerified?: string;
+  onDamaged(bundleFile: string): Promise<void>;
 }
 
-/** Removes only bundles older than one that is verified and still whole. Returns their names. */
-export async function pruneBundles(request: PruneRequest): Promise<string[]> {
-  const listed = await listBundles(request.address, request.cellId);
-  const now = Date.now();
-  // After the clock was set back, those dated ahead would pass for newer than all that follow them.
-  const bundles = listed.filter(({ createdAt }) => Date.parse(createdAt) <= now);
-  return withDestination(request.address, async (destination) => {
-    for (const [position, keeper] of bundles.entries()) {
-      if (!keeper.verified) continue;
-      const doomed = pastLimits(bundles.slice(position + 1), request, now);
-      if (doomed.length === 0) break;
-      if (keeper.bundleFile !== request.justVerified && !(await isWhole(destination, keeper)))
-        continue;
-      for (const name of doomed) {
-        // The receipt goes first: a bundle that a crash leaves behind is found again.
-        await destination.remove(sidecarName(name));
-        await destination.remove(name);
-      }
-      return doomed;
-    }
-    return [];
-  });
-}
+/** Removes what the plan names, once the newest good bundle has been seen to be whole. */
+export async function pruneBundles(
+  bundles: OrderedBundle[],
+  pruning: Pruning,
+  run: TaskRunner<typeof BundleTasks>,
+  progress: Progress,
+): Promise<string[]> {
+  const copies = copiesToPlan(bundles, pruning.acknowledged);
+  const { remove } = planRetention(copies, pruning.rules, Date.now());
+  const newest = bundles.find(({ bundleFile }) => bundleFile === newestGood(copies)?.id);
+  if (!newest || remove.length === 0) return [];
 
-/** @param older Newest first. The keeper is the first copy, and only verified bundles are further ones. */
-function pastLimits(older: ListedBundle[], limits: PruneRequest, now: number): string[] {
-  const { maxCount, maxAgeDays, justVerified } = limits;
-  const doomed = [];
-  let copies = 1;
-  for (const { bundleFile, createdAt, verified } of older) {
-    const tooMany = maxCount > 0 && copies >= maxCount;
-    const tooOld = maxAgeDays > 0 && now - Date.parse(createdAt) > maxAgeDays * DAY_MS;
-    if ((tooMany || tooOld) && bundleFile !== justVerified) doomed.push(bundleFile);
-    if (verified) copies++;
+  const { bundleFile, bundleSha256 } = newest;
+  const isWhole =
+    bundleFile === pruning.justVerified ||
+    (await hashStored(bundleFile, pruning, run, progress)) === bundleSha256;
+  if (!isWhole) {
+    await pruning.onDamaged(bundleFile);
+    const known = bundles.map((one) => (one === newest ? { ...one, damaged: true } : one));
+    return pruneBundles(known, pruning, run, progress);
   }
-  return doomed;
+  progress.begin('pruning');
+  for (const { id } of remove) {
+    // The receipt goes last: it alone says whose the bundle is, should a crash leave that behind.
+    await pruning.destination.remove(id);
+    await pruning.destination.remove(sidecarName(id));
+  }
+  return remove.map(({ id }) => id);
 }
 
-async function isWhole(destination: Destination, bundle: ListedBundle): Promise<boolean> {
-  const stored = await destination.read(bundle.bundleFile);
-  return stored !== undefined && (await sha256Of(stored.content)) === bundle.bundleSha256;
+async function hashStored(
+  name: string,
+  { cell, address, destination }: Pruning,
+  run: TaskRunner<typeof BundleTasks>,
+  progress: Progress,
+): Promise<string | undefined> {
+  const stored = await destination.read(name);
+  if (!stored) return undefined;
+  // On the Cell's own disk there is nothing remote to wait for, and perhaps no room for a copy.
+  if (address.kind === 'folder' && (await isOnCellVolume(address, cell)))
+    return run('hashBundle', join(address.path, name), progress.handle);
+  return withPlaintextFolder(cell, async (folder) => {
+    await assertRoomToCheck(cell, 'verify', stored.sizeBytes);
+    await download(stored, bundleIn(folder), progress);
+    return run('hashBundle', bundleIn(folder), progress.handle);
+  });
 }

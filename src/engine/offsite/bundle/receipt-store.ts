@@ -4,8 +4,9 @@ import { type CellLayout, fileStamp } from '../../cell-layout.js';
 import { hasCode } from '../../errors.js';
 import { listDirectory, makeDirectory, writeJsonDurably } from '../../io/durable.js';
 import { parseJson } from '../../io/json-file.js';
+import type { FoundBundle } from '../../policy/bundle-order.js';
+import { parseBundleName } from './bundle-name.js';
 import { type Receipt, receiptSchema } from './receipt.js';
-import { recoveryError } from './recovery-errors.js';
 import { receiptsFolder } from './workspace.js';
 
 const [LISTED, KEPT] = [20, 100];
@@ -20,16 +21,51 @@ interface ReceiptFile {
 export class ReceiptStore {
   private readonly folder: string;
 
-  constructor(cell: CellLayout) {
+  /** @param cellId For the receipts that name no Cell. */
+  constructor(
+    cell: CellLayout,
+    private readonly cellId: string,
+  ) {
     this.folder = receiptsFolder(cell);
   }
 
-  /** Throws if any receipt is damaged: evidence is never left out silently. */
-  async recent(): Promise<Receipt[]> {
+  /** `damaged` has the names of the files that are no receipts. */
+  async recent(): Promise<{ receipts: Receipt[]; damaged: string[] }> {
     const files = await this.files();
-    const damaged = files.find(({ receipt }) => !receipt);
-    if (damaged) throw recoveryError('RECEIPT_INVALID', damaged.name);
-    return files.flatMap(({ receipt }) => receipt ?? []).slice(0, LISTED);
+    return {
+      receipts: files.flatMap(({ receipt }) => receipt ?? []).slice(0, LISTED),
+      damaged: files.flatMap(({ name, receipt }) => (receipt ? [] : name)),
+    };
+  }
+
+  /**
+   * Tells from the receipts whether the Cell made a bundle or descends from it, for those bundles
+   * that do not say. A rebuilt Cell has no such receipt.
+   */
+  async evidence(unmarked: FoundBundle[]): Promise<(bundle: FoundBundle) => boolean> {
+    const receipts = unmarked.length > 0 ? await this.readable() : [];
+    const names = (receipt: Receipt) => (bundle: FoundBundle) =>
+      bundle.snapshotId === receipt.snapshotId;
+    const created = receipts.filter(({ operation }) => operation === 'create');
+    const restoredAt = receipts.find(
+      (receipt) => receipt.status === 'restored' && unmarked.some(names(receipt)),
+    )?.startedAt;
+    // Where old receipts were removed, one bundle that is known to be its own speaks for earlier ones.
+    const forgottenUntil = created.some((receipt) => unmarked.some(names(receipt)))
+      ? receipts[KEPT - 1]?.startedAt
+      : undefined;
+    return (bundle) =>
+      created.some((receipt) => names(receipt)(bundle)) ||
+      [restoredAt, forgottenUntil].some((time) => time !== undefined && bundle.createdAt < time);
+  }
+
+  /** Release 0.1.0 stored failures without a Cell id, and one of those makes Relay refuse them all. */
+  async repair(): Promise<void> {
+    for (const { name, receipt } of await this.files()) {
+      if (receipt?.cellId !== null) continue;
+      const cellId = parseBundleName(receipt.bundleFile)?.cellId ?? this.cellId;
+      await writeJsonDurably(join(this.folder, name), { ...receipt, cellId });
+    }
   }
 
   async readable(): Promise<Receipt[]> {

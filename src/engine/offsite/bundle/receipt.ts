@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { reasonInWords } from './recovery-errors.js';
 
 export const RECEIPT_FORMAT = 'relay-recovery-receipt-v1';
 export const OPERATIONS = ['create', 'verify', 'drill', 'restore'] as const;
@@ -33,9 +34,6 @@ export const receiptSchema = z.object({
 export type Receipt = z.infer<typeof receiptSchema>;
 export type Operation = Receipt['operation'];
 
-/** What an operation has learnt. */
-export type Findings = Partial<Receipt>;
-
 const SUCCESS: Record<Operation, Pick<Receipt, 'status' | 'reasonCode'>> = {
   create: { status: 'ready', reasonCode: 'RECOVERY_READY' },
   verify: { status: 'verified', reasonCode: 'RECOVERY_VERIFIED' },
@@ -43,8 +41,11 @@ const SUCCESS: Record<Operation, Pick<Receipt, 'status' | 'reasonCode'>> = {
   restore: { status: 'restored', reasonCode: 'RECOVERY_RESTORED' },
 };
 
-/** The receipt of an operation that starts now. It says `failed` until it is told otherwise. */
-export function draftReceipt(operation: Operation, cellId?: string): Receipt {
+/**
+ * The receipt of an operation that starts now. It says `failed` until it is told otherwise.
+ * @param cellId Relay refuses all of a Cell's receipts if one has none.
+ */
+export function draftReceipt(operation: Operation, cellId: string): Receipt {
   const now = new Date().toISOString();
   return {
     format: RECEIPT_FORMAT,
@@ -52,7 +53,7 @@ export function draftReceipt(operation: Operation, cellId?: string): Receipt {
     operation,
     status: 'failed',
     reasonCode: 'RECOVERY_INTERNAL_ERROR',
-    cellId: cellId ?? null,
+    cellId,
     bundleFile: 'pending',
     bundleSha256: null,
     keyFingerprint: null,
@@ -67,12 +68,19 @@ export function draftReceipt(operation: Operation, cellId?: string): Receipt {
   };
 }
 
-export function succeeded(draft: Receipt, findings: Findings): Receipt {
-  return ended({ ...draft, ...findings, ...SUCCESS[draft.operation] });
+export function succeeded(draft: Receipt, learnt: Partial<Receipt>): Receipt {
+  return ended({ ...draft, ...learnt, ...SUCCESS[draft.operation] });
 }
 
 export function failed(draft: Receipt, reasonCode: string): Receipt {
   return ended({ ...draft, reasonCode });
+}
+
+/** A receipt as it is answered. The stored one keeps Relay's keys. */
+export type ExplainedReceipt = Receipt & { reason: string };
+
+export function explained(receipt: Receipt): ExplainedReceipt {
+  return { ...receipt, reason: reasonInWords(receipt.reasonCode) };
 }
 
 function ended(receipt: Receipt): Receipt {

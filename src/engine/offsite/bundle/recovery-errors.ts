@@ -1,4 +1,4 @@
-import { CodedError, describeError, type ErrorKind, hasCode, toCodedError } from '../../errors.js';
+import { CodedError, describeError, type ErrorKind, toCodedError } from '../../errors.js';
 
 const PREFIX = 'RECOVERY_';
 
@@ -17,13 +17,14 @@ const FAILURES = {
     'The destination must be a writable folder or s3://bucket/prefix',
   ],
   DESTINATION_INSIDE_CELL: ['invalid', 'The destination must lie outside the Cell'],
-  DESTINATION_UNAVAILABLE: ['failed', 'The S3 store did not carry out a request'],
+  DESTINATION_UNAVAILABLE: ['failed', 'The destination did not carry out a request'],
   DESTINATION_EMPTY: [
     'invalid',
     'The destination held bundles, and now has none. Check that it is mounted. If it was emptied on purpose, run once: relay-ops recovery create --allow-empty-destination',
   ],
   KEY_REQUIRED: ['conflict', 'No key file is set (RELAY_RECOVERY_KEY_FILE)'],
   KEY_EXISTS: ['conflict', 'That file exists, and a key is never overwritten'],
+  KEY_MISMATCH: ['conflict', 'That is not the fingerprint of the key in use'],
   KEY_NOT_FOUND: ['invalid', 'The key file was not found'],
   KEY_FILE_INVALID: ['invalid', 'The key must be a regular file that this user can read'],
   KEY_PERMISSIONS_UNSAFE: ['invalid', 'Only its owner may have access to the key file (chmod 600)'],
@@ -45,7 +46,7 @@ const FAILURES = {
   FILE_ARCHIVE_ENTRY_REFUSED: ['invalid', 'The bundle’s files are not safe to extract'],
   FILE_ARCHIVE_INVALID: ['invalid', 'The bundle’s files cannot be extracted'],
   TARGET_NOT_EMPTY: ['conflict', 'The target must be a missing or empty directory'],
-  RETENTION_REQUIRED: ['invalid', 'Give --max-count, --max-age-days or both'],
+  RETENTION_REQUIRED: ['invalid', 'Give --max-count, --max-age-days or a --keep rule'],
   RETENTION_INVALID: ['invalid', 'A limit must be a whole number of at least 1'],
   RECEIPT_INVALID: ['failed', 'A stored receipt is damaged'],
   DISK_FULL: ['failed', 'The disk is full'],
@@ -69,10 +70,6 @@ export function renaming(failures: Partial<Record<string, Failure>>): (error: un
   };
 }
 
-export function isSnapshotDamage(error: unknown): boolean {
-  return hasCode(error, 'SNAPSHOT_ARTIFACT_MISSING', 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH');
-}
-
 /** Any error under a recovery code, without the paths that the file system puts in its messages. */
 export function toRecoveryError(error: unknown): CodedError {
   const { kind, code } = toCodedError(error);
@@ -83,8 +80,30 @@ export function toRecoveryError(error: unknown): CodedError {
   );
 }
 
-/** A receipt keeps only the code of a failure. This puts words to it again. */
-export function explainReason(code: string): string {
-  const known = Object.entries(FAILURES).find(([failure]) => PREFIX + failure === code);
-  return known ? `${code}: ${known[1][1]}.` : code;
+/** The other codes that a receipt may have: successes, and those of the layers below. */
+const OTHER_REASONS: Partial<Record<string, string>> = {
+  READY: 'The bundle was stored, read back and checked',
+  VERIFIED: 'The bundle is authentic and whole',
+  DRILL_VERIFIED: 'The bundle is whole, and all of its files were extracted',
+  RESTORED: 'The Cell was restored from the bundle',
+  ENCRYPTION_FAILED: 'The bundle could not be encrypted',
+  IO_ERROR: 'The disk reported an error',
+  PERMISSION_DENIED: 'Access to a file was denied',
+  SNAPSHOT_MANIFEST_INVALID: 'The snapshot’s manifest is not valid',
+  SNAPSHOT_VERSION_UNSUPPORTED: 'The snapshot comes from a later release',
+  SNAPSHOT_ARTIFACT_MISSING: 'A file of the snapshot is missing',
+  SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH: 'A file of the snapshot does not match its checksum',
+};
+
+/** A receipt keeps only a code. This puts words to it again. */
+export function reasonInWords(code: string): string {
+  const name = code.replace(PREFIX, '');
+  const failures: Partial<Record<string, [ErrorKind, string]>> = FAILURES;
+  const words = failures[name]?.[1] ?? OTHER_REASONS[name];
+  return `${words ?? `The operation failed: ${name.toLowerCase().replaceAll('_', ' ')}`}.`;
+}
+
+/** For `catch`. */
+export function rethrow(error: unknown): never {
+  throw toRecoveryError(error);
 }

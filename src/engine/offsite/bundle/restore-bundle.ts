@@ -1,36 +1,35 @@
 import { readdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setDirectoryAttributes } from '../../archive/write-entry.js';
+import { seedCatalogue } from '../../catalogue/seed-catalogue.js';
 import type { CellLayout } from '../../cell-layout.js';
 import { publish, syncPath, syncPaths } from '../../io/durable.js';
 import { Progress, type ProgressHandle } from '../../progress.js';
-import { type BundleSource, stageBundle } from './check-bundle.js';
+import { stageBundle } from './check-bundle.js';
 import type { ExtractedTree } from './extract-files.js';
+import type { LocalBundle } from './open-bundle.js';
 import { MEMBERS, SECRET_ROOT_FILE } from './payload-format.js';
-import type { Findings } from './receipt.js';
-import { fillTarget } from '../../restore/fill-target.js';
-import { withPlaintextFolder } from './workspace.js';
 
-/** Makes a new Cell from a bundle. The database arrives last, once all else is durable. */
-export function restoreBundle(
+type Staged = Awaited<ReturnType<typeof stageBundle>>;
+
+export function stageCell(bundle: LocalBundle, handle: ProgressHandle): Promise<Staged> {
+  return stageBundle(bundle, new Progress(handle));
+}
+
+/** Moves what was staged in `folder` into `target`. The database arrives last, once all else is durable. */
+export async function placeCell(
   target: CellLayout,
-  source: BundleSource,
+  folder: string,
+  { tree, description, learnt }: Staged,
   handle: ProgressHandle,
-): Promise<Findings> {
-  const progress = new Progress(handle);
-  return fillTarget(target, () =>
-    withPlaintextFolder(target, async (folder) => {
-      const { tree, findings } = await stageBundle(source, folder, progress);
-      progress.begin('swapping');
-      await moveTree(tree, target.root);
-      if (findings.secretRootPresent)
-        await publish(join(folder, MEMBERS.secretRoot), join(target.root, SECRET_ROOT_FILE));
-      if (findings.authIntegrity === 'ok')
-        await publish(join(folder, MEMBERS.auth), target.authDatabase);
-      await publish(join(folder, MEMBERS.database), target.database);
-      return findings;
-    }),
-  );
+): Promise<void> {
+  new Progress(handle).begin('swapping');
+  await moveTree(tree, target.root);
+  if (learnt.secretRootPresent)
+    await publish(join(folder, MEMBERS.secretRoot), join(target.root, SECRET_ROOT_FILE));
+  if (learnt.authIntegrity === 'ok') await publish(join(folder, MEMBERS.auth), target.authDatabase);
+  if (description.provenance) await seedCatalogue(target, description.provenance);
+  await publish(join(folder, MEMBERS.database), target.database);
 }
 
 async function moveTree({ root, files, directories }: ExtractedTree, target: string) {

@@ -10,7 +10,7 @@ export const RECOVERY_DIRECTORY = 'recovery';
 export const recoveryFolder = (cell: CellLayout) => join(cell.root, RECOVERY_DIRECTORY);
 export const receiptsFolder = (cell: CellLayout) => join(recoveryFolder(cell), 'receipts');
 
-/** Lends `work` a private folder in the Cell. Plaintext goes nowhere else. */
+/** Gives `work` a private folder in the Cell. Plaintext goes nowhere else. */
 export async function withPlaintextFolder<T>(
   cell: CellLayout,
   work: (folder: string) => Promise<T>,
@@ -23,3 +23,6 @@ export async function withPlaintextFolder<T>(
     await removeTree(folder);
   }
 }
+
+/** Where such a folder has the bundle, on its way to or from the destination. */
+export const bundleIn = (folder: string) => join(folder, 'bundle');

@@ -1,17 +1,14 @@
 import { createHash } from 'node:crypto';
-import { rm } from 'node:fs/promises';
-import { basename, dirname } from 'node:path';
+import { createReadStream, statSync } from 'node:fs';
+import { basename } from 'node:path';
 import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import { gzipMember } from '../../archive/gzip.js';
+import { gzipMember, storedMember } from '../../archive/gzip.js';
 import { END_MEMBER } from '../../archive/part-writer.js';
 import { plainFileHeader, tarHeader, tarPadding } from '../../archive/tar-format.js';
-import { toCodedError } from '../../errors.js';
-import { extractDatabase } from '../../format/extract-database.js';
 import { type Artifact, totalBytes } from '../../format/manifest.js';
-import { streamStored } from '../../format/stored-file.js';
-import { scratchPath } from '../../io/durable.js';
+import { BLOCK_BYTES } from '../../io/blocks.js';
 import type { Progress } from '../../progress.js';
 import type { BundleIdentity } from './bundle-name.js';
 import { type Description, MEMBERS, PAYLOAD_FORMAT, SNAPSHOT_DIRECTORY } from './payload-format.js';
@@ -23,6 +20,13 @@ const MEMBERS_IN_FLIGHT = 3;
 const MEMBER_OVERHEAD_BYTES = 1024;
 
 type Bytes = Iterable<Buffer> | AsyncIterable<Buffer>;
+
+/** What a payload holds beside the snapshot's files. The databases are paths of plain copies. */
+interface Extras {
+  secretRoot?: Buffer;
+  database: string;
+  auth?: string;
+}
 
 /** Streams a snapshot as a bundle's plaintext: a tar in many gzip members. For worker threads only. */
 export class PayloadWriter {
@@ -36,7 +40,11 @@ export class PayloadWriter {
     this.time = new Date(identity.createdAt);
   }
 
-  async *write(secretRoot: Buffer | undefined): AsyncGenerator<Buffer> {
+  async *write({ secretRoot, ...copies }: Extras): AsyncGenerator<Buffer> {
+    const {
+      snapshot,
+      manifest: { provenance },
+    } = this.plan;
     yield* this.json(MEMBERS.description, {
       format: PAYLOAD_FORMAT,
       snapshotManifestVersion: 2,
@@ -46,37 +54,23 @@ export class PayloadWriter {
         present: !!secretRoot,
         sha256: secretRoot ? createHash('sha256').update(secretRoot).digest('hex') : null,
       },
+      provenance,
+      covered: { directories: [...snapshot.coveredDirs], files: [...snapshot.coveredFiles] },
     } satisfies Description);
     if (secretRoot) yield* this.member(MEMBERS.secretRoot, secretRoot.length, [secretRoot]);
     yield this.directory(SNAPSHOT_DIRECTORY);
 
-    const database = yield* this.database();
-    const auth = yield* this.auth();
+    const database = yield* this.database(MEMBERS.database, copies.database);
+    const auth = copies.auth ? yield* this.database(MEMBERS.auth, copies.auth) : null;
     const files = yield* this.files();
     // Last, because the hash of the joined parts is known only now.
     yield* this.json(MEMBERS.manifest, this.relayManifest({ database, files, auth }));
     yield END_MEMBER;
   }
 
-  private async *database() {
-    const { snapshot, manifest } = this.plan;
-    const copy = scratchPath(dirname(snapshot.folder), 'database');
-    try {
-      await extractDatabase(snapshot, copy).catch((error: unknown) => {
-        throw toCodedError(error);
-      });
-      const content = streamStored(dirname(copy), { file: basename(copy) });
-      return yield* this.member(MEMBERS.database, manifest.dbSizeBytes, content);
-    } finally {
-      await rm(copy, { force: true });
-    }
-  }
-
-  private async *auth() {
-    const { auth } = this.plan.manifest.artifacts;
-    if (!auth) return null;
-    const content = streamStored(this.plan.snapshot.folder, auth);
-    return yield* this.member(MEMBERS.auth, auth.sizeBytes, content);
+  private async *database(member: string, file: string) {
+    const content = createReadStream(file, { highWaterMark: BLOCK_BYTES });
+    return yield* this.member(member, statSync(file).size, content);
   }
 
   private files() {
@@ -118,22 +112,24 @@ export class PayloadWriter {
 
   private directory(path: string): Buffer {
     const mtimeUs = this.time.getTime() * 1000;
-    return gzipMember(tarHeader({ path, type: 'directory', size: 0, mode: 0o700, mtimeUs }), true);
+    return gzipMember(tarHeader({ path, type: 'directory', size: 0, mode: 0o700, mtimeUs }));
   }
 
   /** Writes one file of the tar, and returns its entry for the manifest. */
   private async *member(path: string, sizeBytes: number, content: Bytes) {
     const digest = createHash('sha256');
-    yield gzipMember(plainFileHeader(path, sizeBytes, this.time), true);
-    const level = path === MEMBERS.files ? 0 : 1;
-    const toMember = (piece: Buffer) => {
+    yield gzipMember(plainFileHeader(path, sizeBytes, this.time));
+    const toMember = async (piece: Buffer) => {
       digest.update(piece);
       this.progress.advance(piece.length);
-      return compress(piece, { level, chunkSize: piece.length + MEMBER_OVERHEAD_BYTES });
+      // The archive of files is compressed already.
+      if (path === MEMBERS.files) return storedMember(piece);
+      return [await compress(piece, { level: 1, chunkSize: piece.length + MEMBER_OVERHEAD_BYTES })];
     };
     const pieces = Readable.from(content, { highWaterMark: 1 });
-    yield* pieces.map(toMember, { concurrency: MEMBERS_IN_FLIGHT }) as AsyncIterable<Buffer>;
-    yield gzipMember(tarPadding(sizeBytes), true);
+    for await (const slices of pieces.map(toMember, { concurrency: MEMBERS_IN_FLIGHT }))
+      yield* slices as Buffer[];
+    yield gzipMember(tarPadding(sizeBytes));
     return { file: basename(path), sizeBytes, sha256: digest.digest('hex'), required: true };
   }
 }

@@ -1,0 +1,83 @@
+import { bundleName, relayCellId } from '../offsite/bundle/bundle-name.js';
+import {
+  type BundleSetup,
+  destinationOf,
+  keyFileOf,
+  validCellId,
+} from '../offsite/bundle/bundle-setup.js';
+import type { Survey } from '../offsite/bundle/bundle-surveys.js';
+import type * as BundleTasks from '../offsite/bundle/bundle-tasks.js';
+import { liesInCell } from '../offsite/bundle/containment.js';
+import { createBundle } from '../offsite/bundle/create-bundle.js';
+import { fingerprintOf, readKeyFile } from '../offsite/bundle/key-file.js';
+import { draftReceipt } from '../offsite/bundle/receipt.js';
+import { recoveryError, renaming } from '../offsite/bundle/recovery-errors.js';
+import type { Address } from '../offsite/destinations/destination.js';
+import { awaitingRestore } from '../policy/bundle-holds.js';
+import type { Progress } from '../progress.js';
+import type { BundleRecords } from './bundle-records.js';
+import type { Core } from './core.js';
+
+/** Checks the key and the destination, takes a snapshot, and stores it as the next bundle of the line. */
+export async function makeBundle(
+  core: Core,
+  setup: BundleSetup,
+  records: BundleRecords,
+  allowEmpty: boolean,
+) {
+  const { cell, snapshots, operations, workers } = core;
+  const { relayCompatible } = setup;
+  const [address, keyFile] = [destinationOf(setup), keyFileOf(setup)];
+  const cellId = relayCompatible ? relayCellId(validCellId(core.cellId)) : validCellId(core.cellId);
+  const draft = draftReceipt('create', cellId);
+  const run = workers.tasks<typeof BundleTasks>('engine/offsite/bundle/bundle-tasks.js');
+  const warnings: string[] = [];
+
+  const make = async (progress: Progress) => {
+    if (address.kind === 'folder' && (await liesInCell(address.path, cell)))
+      throw recoveryError('DESTINATION_INSIDE_CELL');
+    const key = await readKeyFile(keyFile, cell, address);
+    draft.keyFingerprint = fingerprintOf(key);
+    const look = { signal: progress.signal, patient: true, allowEmpty };
+
+    return records.surveys.visit(address, look, async (survey, destination) => {
+      await destination.prepare();
+      const line = await nextInLine(core, records, survey, address);
+      if (line.unconfirmed)
+        warnings.push(
+          'The destination has bundles that this Cell does not descend from. See: relay-ops status',
+        );
+
+      return snapshots.sendOffsite(
+        'bundle',
+        'Recovery bundle',
+        async (snapshot, snapshotFolder) => {
+          warnings.push(...snapshot.warnings);
+          const identity = { cellId, snapshotId: snapshot.id, createdAt: draft.startedAt };
+          Object.assign(draft, { snapshotId: snapshot.id, bundleFile: bundleName(identity) });
+          const order = { cell, address, key, identity, snapshotFolder, relayCompatible };
+          const stored = await createBundle({ ...order, destination, draft, line }, run, progress);
+          await records.surveys.noteStored(address, stored.bundle, line.sequence);
+          return stored.receipt;
+        },
+      );
+    });
+  };
+  const receipt = await operations.track('bundle', null, (progress) =>
+    records.recorded(address, draft, () =>
+      make(progress).catch(renaming({ SNAPSHOT_BUSY: 'BUSY' })),
+    ),
+  );
+  return { receipt, warnings };
+}
+
+async function nextInLine(core: Core, records: BundleRecords, survey: Survey, address: Address) {
+  const listed = await records.ordered(survey, address);
+  const unmarked = listed.filter(({ own, provenance }) => own && !provenance);
+  return {
+    sequence: records.surveys.nextSequence(address, listed),
+    lineage: core.settings.lineage(),
+    adopted: unmarked.map(({ snapshotId }) => snapshotId),
+    unconfirmed: awaitingRestore(listed, records.acknowledged()).length > 0,
+  };
+}

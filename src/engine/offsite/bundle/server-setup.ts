@@ -1,0 +1,39 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { CellLayout } from '../../cell-layout.js';
+import { writeJsonDurably } from '../../io/durable.js';
+import { readJsonIfValid } from '../../io/json-file.js';
+import { resolveUserPath } from '../../io/user-path.js';
+import { addressText } from '../destinations/address.js';
+import { destinationOf } from './bundle-setup.js';
+
+const serverSetupSchema = z.object({
+  cellId: z.string(),
+  destination: z.string().optional(),
+  keyFile: z.string().optional(),
+  relayCompatible: z.boolean(),
+  s3PathStyle: z.boolean().optional(),
+});
+
+/** Where a running server keeps its bundles and finds its key. It holds no secret. */
+export type ServerSetup = z.infer<typeof serverSetupSchema>;
+
+const setupFile = (cell: CellLayout) => join(cell.state, 'recovery.json');
+
+/** The paths are made absolute, since a command may run anywhere. */
+export async function publishSetup(cell: CellLayout, setup: ServerSetup): Promise<void> {
+  // If the new one cannot be written, that of an earlier server must not pass for it.
+  await rm(setupFile(cell), { force: true });
+  if (!setup.destination && !setup.keyFile) return;
+  await writeJsonDurably(setupFile(cell), {
+    ...setup,
+    destination: setup.destination && addressText(destinationOf(setup)),
+    keyFile: setup.keyFile && resolveUserPath(setup.keyFile),
+  });
+}
+
+/** It counts only while the server runs. */
+export function readServerSetup(cell: CellLayout): Promise<ServerSetup | undefined> {
+  return readJsonIfValid(setupFile(cell), serverSetupSchema);
+}
