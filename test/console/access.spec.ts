@@ -1,4 +1,5 @@
 import { expect, it } from '@jest/globals';
+import { eventually } from '../support/eventually.js';
 import { Http } from '../support/http.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, openConsole } from './browser.js';
@@ -30,6 +31,32 @@ describeInChromium('reaching the console', () => {
     await ui.press('Lock');
     await ui.page.reload();
     await ui.sees('asks for its token');
+  });
+
+  it('stays locked when the back/forward cache brings an earlier page back', async () => {
+    const ui = await openConsole(await startCell({ RELAY_API_TOKEN: 'open-sesame' }));
+    const { page } = ui;
+    const address = page.url();
+    // Playwright loses sight of a page that comes from that cache, and the browser's protocol does not.
+    const protocol = await page.context().newCDPSession(page);
+    const evaluate = async (expression) =>
+      (await protocol.send('Runtime.evaluate', { expression })).result.value;
+    await ui.fill('API token', 'open-sesame');
+    await ui.press('Unlock');
+    await ui.sees('You are not protected');
+    await evaluate('window.isFirstPage = true');
+
+    await ui.follow('API reference');
+    await page.waitForURL(/docs/);
+    await page.goto(address);
+    await ui.press('Lock');
+    await evaluate('history.go(-2)');
+
+    await eventually(async () => expect(await evaluate('window.isFirstPage')).toBe(true));
+    await eventually(
+      async () => expect(await evaluate('document.body.innerText')).toContain('asks for its token'),
+      10_000,
+    );
   });
 
   it('withdraws its verdict while the server is away', async () => {

@@ -25,7 +25,11 @@ export function describeInChromium(name: string, tests: () => void): void {
   describeWithProgram('chromium')(name, () => {
     beforeAll(async () => {
       const executablePath = findProgram('chromium');
-      browser = await chromium.launch({ executablePath, args: OFFLINE_FLAGS });
+      browser = await chromium.launch({
+        executablePath,
+        args: OFFLINE_FLAGS,
+        ignoreDefaultArgs: ['--disable-back-forward-cache'],
+      });
     });
     afterAll(() => browser?.close());
     afterEach(() => expect(faults.splice(0)).toEqual([]));

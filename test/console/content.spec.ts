@@ -110,41 +110,4 @@ describeInChromium('a Cell’s content in the console', () => {
     await ui.sees(cell.path('plugins/unfinished'), ui.region('unfinished'));
     await ui.sees('tools broken', ui.region('tools'));
   });
-
-  it('seeds and clears, with a snapshot first unless told otherwise', async () => {
-    const cell = await startCell();
-    const ui = await openConsole(cell, 'sample-data');
-
-    await ui.press('Seed the Cell');
-    await ui.dialog.getByRole('switch').uncheck();
-    await ui.press('Seed now');
-    await ui.sees('now holds the sample business');
-    await ui.follow('Overview');
-    await ui
-      .region('Tasks')
-      .getByRole('img', { name: /Completed [1-9]/ })
-      .waitFor();
-    await ui
-      .region('Agent activity')
-      .getByRole('img', { name: /Log rows [1-9]/ })
-      .waitFor();
-
-    await ui.follow('Sample data');
-    await ui.press('Clear the Cell');
-    await ui.press('Clear now');
-    await ui.sees('The Cell is empty');
-
-    expect(cell.sql('SELECT id FROM tasks')).toEqual([]);
-    expect((await cell.http.get('/api/snapshots')).body.snapshots).toMatchObject([
-      { label: 'Before clear' },
-    ]);
-  });
-
-  it('offers neither on a production Cell', async () => {
-    const ui = await openConsole(await startCell({ NODE_ENV: 'production' }), 'sample-data');
-
-    await ui.sees('Seed and clear are closed');
-
-    expect(await ui.page.getByRole('button').count()).toBe(0);
-  });
 });

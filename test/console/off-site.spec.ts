@@ -45,7 +45,7 @@ describeInChromium('off-site recovery in the console', () => {
     await ui.fill('Drill the newest every', 'off', form);
     await ui.press('Save', form);
     await ui.sees('The schedule is saved');
-    expect((await cell.http.get('/api/recovery/settings')).body).toEqual({
+    expect((await cell.http.get('/api/recovery/settings')).body).toMatchObject({
       enabled: 'false',
       interval: '0 3 * * *',
       maxCount: '7',

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, it } from '@jest/globals';
 import { Operations } from '../../src/engine/facade/operations.js';
 import { databaseFileOf } from '../snapshots/parts.js';
+import { makeAllAutomatic } from '../snapshots/catalogue.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, MARKUP, openConsole } from './browser.js';
@@ -32,7 +33,9 @@ describeInChromium('snapshots in the console', () => {
     await form.getByRole('switch').check();
     await ui.fill('Every', 'now and then', form);
     await ui.press('Save', form);
-    await ui.sees('interval must be a duration', form);
+    await ui.sees('“Every” must be a duration', form);
+    await ui.fill('Every', '1M', form);
+    await ui.sees('Every 1 minute.', form);
     await ui.fill('Every', '6h', form);
     await ui.fill('Keep for (weeks)', '0', form);
     await ui.press('Save', form);
@@ -40,12 +43,40 @@ describeInChromium('snapshots in the console', () => {
     await ui.follow('Overview');
     await ui.sees('You are protected');
 
-    expect((await cell.http.get('/api/snapshots/settings')).body).toEqual({
+    expect((await cell.http.get('/api/snapshots/settings')).body).toMatchObject({
       enabled: 'true',
       interval: '6h',
       maxCount: '10',
       maxAgeWeeks: '0',
     });
+  });
+
+  it('saves only what was changed, and first shows what that removes', async () => {
+    const { cell } = await cellWithSnapshot();
+    for (const label of ['Tuesday', 'Wednesday']) await cell.http.post('/api/snapshots', { label });
+    makeAllAutomatic(cell);
+    const settings = async () => (await cell.http.get('/api/snapshots/settings')).body;
+    const ui = await openConsole(cell, 'schedules');
+    const form = ui.region('Backups');
+
+    await ui.fill('Keep at most', '4', form);
+    await ui.press('Save', form);
+    await ui.sees('The schedule is saved');
+    await ui.press('Dismiss');
+    await cell.http.put('/api/snapshots/settings', { maxCount: 50 });
+    await ui.fill('Every', '1h30m', form);
+    await ui.press('Save', form);
+    await ui.sees('The schedule is saved');
+    expect(await settings()).toMatchObject({ interval: '1h30m', maxCount: '50' });
+
+    await ui.fill('Keep at most', '1', form);
+    await ui.fill('Years', '1', form);
+    await ui.press('Save', form);
+    await ui.sees('Monday', ui.dialog.getByRole('group').filter({ hasText: 'Removed for good' }));
+    expect(await settings()).toMatchObject({ maxCount: '50', keepYearly: '0' });
+    await ui.press('Save and remove');
+    await ui.dialog.waitFor({ state: 'detached' });
+    expect(await settings()).toMatchObject({ maxCount: '1', keepYearly: '1' });
   });
 
   it('shows the progress of work that it did not start', async () => {
@@ -161,9 +192,47 @@ describeInChromium('snapshots in the console', () => {
     await ui.sees('No snapshots yet');
     await ui.choose('Import', archive.path);
     await ui.sees('Imported “Monday”');
+    await ui.sees('· Imported', ui.row('Monday'));
 
     expect(archive.name).toMatch(/\.tar$/);
     expect((await http.get('/api/snapshots')).body.snapshotCount).toBe(1);
+  });
+
+  it('seeds and clears, with a snapshot first unless told otherwise', async () => {
+    const cell = await startCell();
+    const ui = await openConsole(cell, 'sample-data');
+
+    await ui.press('Seed the Cell');
+    await ui.dialog.getByRole('switch').uncheck();
+    await ui.press('Seed now');
+    await ui.sees('now holds the sample business');
+    await ui.follow('Overview');
+    await ui
+      .region('Tasks')
+      .getByRole('img', { name: /Completed [1-9]/ })
+      .waitFor();
+    await ui
+      .region('Agent activity')
+      .getByRole('img', { name: /Log rows [1-9]/ })
+      .waitFor();
+
+    await ui.follow('Sample data');
+    await ui.press('Clear the Cell');
+    await ui.press('Clear now');
+    await ui.sees('The Cell is empty');
+
+    expect(cell.sql('SELECT id FROM tasks')).toEqual([]);
+    expect((await cell.http.get('/api/snapshots')).body.snapshots).toMatchObject([
+      { label: 'Before clear' },
+    ]);
+  });
+
+  it('offers neither on a production Cell', async () => {
+    const ui = await openConsole(await startCell({ NODE_ENV: 'production' }), 'sample-data');
+
+    await ui.sees('Seed and clear are closed');
+
+    expect(await ui.page.getByRole('button').count()).toBe(0);
   });
 
   it('marks a damaged snapshot, and does not offer to restore it', async () => {

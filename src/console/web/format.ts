@@ -2,6 +2,7 @@ import prettyBytes from 'pretty-bytes';
 
 const relative = new Intl.RelativeTimeFormat('en');
 const dateTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+const exactTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 const dollars = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD' });
 
 const UNITS = [
@@ -13,6 +14,9 @@ const UNITS = [
 export const formatBytes = (bytes: number) => prettyBytes(bytes);
 export const formatNumber = (value: number) => value.toLocaleString('en');
 export const formatDateTime = (time: string | number) => dateTime.format(new Date(time));
+/** With seconds, to tell apart two copies of one minute. */
+export const formatExactTime = (time: string | number) => exactTime.format(new Date(time));
+export const capitalize = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 export const formatMicros = (micros: number) => dollars.format(micros / 1e6);
 
 export function formatCount(count: number, noun: string): string {

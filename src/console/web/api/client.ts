@@ -1,13 +1,15 @@
 import { parse as parseDisposition } from 'content-disposition';
-import { lock, session } from '../state/session.js';
-import type { ErrorBody } from './types.js';
+import { askForToken, currentToken, session } from '../state/session.js';
+import { ApiError, toApiError } from './api-error.js';
 
 type Parameters = Record<string, string | number>;
 
 /** A request that has yet to be sent, so that it can be repeated. */
 export interface Read<T> {
   path: string;
-  load: (signal: AbortSignal) => Promise<T>;
+  load: (signal?: AbortSignal) => Promise<T>;
+  /** It is costly, or the user decides on its answer, so a refresh of the screen leaves it alone. */
+  once?: boolean;
 }
 
 const BLOB_KEPT_MS = 60_000;
@@ -21,28 +23,17 @@ export function withQuery(path: string, parameters: Parameters): string {
   return `${path}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
 }
 
-async function explain(response: Response): Promise<string> {
-  // A proxy's error page is not JSON.
-  const body = (await response.json().catch(() => ({}))) as ErrorBody;
-  const tasks = body.runningTasks?.map(({ title }) => `“${title}”`).join(', ');
-  const cause = tasks ?? body.detail ?? body.message;
-  const error = body.error ?? `The server answered ${response.status}.`;
-  // Recovery's `error` is a code, and its `detail` says the same in words.
-  if (cause && /^[A-Z_]+$/.test(error)) return cause;
-  return cause ? `${error.replace(/\.$/, '')}: ${cause}` : error;
-}
-
 /** Fails with a message for the user. */
 export async function request(path: string, init: RequestInit = {}): Promise<Response> {
-  const { token } = session.value;
+  const token = currentToken();
   const headers = new Headers(init.headers);
   if (token) headers.set('Authorization', `Bearer ${token}`);
   const response = await fetch(urlOf(path), { ...init, headers, cache: 'no-store' }).catch(() => {
-    throw new Error('The server cannot be reached. Check that relay-ops is running.');
+    throw new ApiError('The server cannot be reached. Check that relay-ops is running.');
   });
   // A late answer to an earlier token says nothing of the current one.
-  if (response.status === 401 && token === session.value.token) lock(token !== null);
-  if (!response.ok) throw new Error(await explain(response));
+  if (response.status === 401 && token === session.value.token) askForToken(token !== null);
+  if (!response.ok) throw await toApiError(response);
   return response;
 }
 
@@ -51,6 +42,23 @@ export function read<T>(
   parse = (response: Response) => response.json() as Promise<T>,
 ): Read<T> {
   return { path, load: async (signal) => parse(await request(path, { signal })) };
+}
+
+/** A server that is frozen accepts the connection and says nothing, which no browser calls an error. */
+export function withDeadline<T>(seconds: number, { path, load }: Read<T>): Read<T> {
+  return {
+    path,
+    load: (signal) => {
+      const deadline = AbortSignal.timeout(seconds * 1000);
+      return load(AbortSignal.any(signal ? [signal, deadline] : [deadline])).catch(
+        (error: unknown) => {
+          throw deadline.aborted
+            ? new ApiError(`The server has not answered for ${seconds} seconds.`)
+            : error;
+        },
+      );
+    },
+  };
 }
 
 export async function send<T>(method: string, path: string, body: object = {}): Promise<T> {
@@ -79,4 +87,9 @@ export async function download(path: string): Promise<void> {
     link.href = urlOf(path).href;
   }
   link.click();
+}
+
+/** The same request, with its answer put into another form. */
+export function mapRead<From, To>(from: Read<From>, map: (answer: From) => To): Read<To> {
+  return { ...from, load: async (signal) => map(await from.load(signal)) };
 }

@@ -1,4 +1,4 @@
-import { download, read, request, send, sendFile, withQuery } from './client.js';
+import { download, read, request, send, sendFile, withDeadline, withQuery } from './client.js';
 import type * as Api from './types.js';
 
 type Search = { search: string; offset: number; limit: number };
@@ -7,8 +7,8 @@ const segment = encodeURIComponent;
 const snapshot = (id: string) => `snapshots/${segment(id)}`;
 
 export const api = {
-  status: () => read<Api.Status>('snapshots/status'),
-  operations: () => read<{ operations: Api.Operation[] }>('operations'),
+  status: () => withDeadline(15, read<Api.Status>('snapshots/status')),
+  operations: () => withDeadline(6, read<{ operations: Api.Operation[] }>('operations')),
   telemetry: () => read<Api.Telemetry>('telemetry'),
 
   seed: () => send<Api.SeedResult>('POST', 'data/seed'),
@@ -31,6 +31,8 @@ export const api = {
     import: (file: File) => sendFile<Api.Snapshot>('snapshots/import', file),
     settings: () => read<Api.BackupSettings>('snapshots/settings'),
     saveSettings: (settings: object) => send('PUT', 'snapshots/settings', settings),
+    retention: (rules: Api.Settings) =>
+      read<Api.RetentionPlan>(withQuery('snapshots/retention', rules)),
   },
 
   recovery: {
@@ -42,6 +44,8 @@ export const api = {
       send<Api.BundleOutcome>('POST', 'recovery/drill', { bundleFile }),
     settings: () => read<Api.RecoverySettings>('recovery/settings'),
     saveSettings: (settings: object) => send('PUT', 'recovery/settings', settings),
+    retention: (rules: Api.Settings) =>
+      read<Api.RetentionPlan>(withQuery('recovery/retention', rules)),
   },
 
   plugins: {

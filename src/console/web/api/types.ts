@@ -1,6 +1,7 @@
 import type { ClearResultDto, SeedResultDto } from '../../../data/data.dto.js';
 import type { StatusDto } from '../../../monitoring/status/status.dto.js';
 import type { OperationDto } from '../../../platform/operations/operation.dto.js';
+import type { RetentionPlanDto } from '../../../platform/scheduling/retention.dto.js';
 import type { PluginDto, ReloadResultDto } from '../../../plugins/plugin.dto.js';
 import type {
   BundleDto,
@@ -18,13 +19,17 @@ import type {
   SnapshotDiffDto,
   SnapshotFilesDto,
 } from '../../../snapshots/tools/snapshot-tools.dto.js';
-import type { VerificationDto } from '../../../snapshots/verification/verification.dto.js';
+import type { VerificationDto } from '../../../snapshots/verification.dto.js';
 import type { LogDto } from '../../../telemetry/logs/log.dto.js';
 import type { TelemetryDto } from '../../../telemetry/summary/telemetry.dto.js';
 import type { DocumentDto, ListedDocumentDto } from '../../../uploads/documents/document.dto.js';
 
 /** A DTO as it arrives: its dates are text. */
-type Json<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Json<T[Key]> } : T;
+export type Json<T> = T extends Date
+  ? string
+  : T extends object
+    ? { [Key in keyof T]: Json<T[Key]> }
+    : T;
 
 export type BackupSettings = Json<BackupSettingsDto>;
 export type Bundle = Json<BundleDto>;
@@ -39,6 +44,7 @@ export type RecoverySettings = Json<RecoverySettingsDto>;
 export type RecoveryStatus = Json<RecoveryStatusDto>;
 export type ReloadResult = Json<ReloadResultDto>;
 export type RestoreResult = Json<RestoreResultDto>;
+export type RetentionPlan = Json<RetentionPlanDto>;
 export type SeedResult = Json<SeedResultDto>;
 export type Snapshot = Json<SnapshotDto>;
 export type SnapshotDiff = Json<SnapshotDiffDto>;
@@ -47,6 +53,9 @@ export type SnapshotList = Json<SnapshotListDto>;
 export type Status = Json<StatusDto>;
 export type Telemetry = Json<TelemetryDto>;
 export type Verification = Json<VerificationDto>;
+
+/** A schedule's settings are all text. */
+export type Settings = Record<string, string>;
 
 /** Telemetry gives its cause as `message`. */
 export type ErrorBody = Partial<RestoreConflictDto> & { message?: string };

@@ -1,6 +1,6 @@
 import { api } from '../api/routes.js';
 import type { Bundle } from '../api/types.js';
-import { formatBytes, formatCount, formatDateTime } from '../format.js';
+import { formatBytes, formatCount, formatExactTime } from '../format.js';
 import { useQuery } from '../state/use-query.js';
 import { ActionButton } from '../ui/button.js';
 import { Badge, Empty, Loaded } from '../ui/feedback.js';
@@ -33,7 +33,7 @@ const COLUMNS: Column<Bundle>[] = [
     title: 'Bundle',
     cell: ({ createdAt, bundleFile }) => (
       <>
-        <strong>{formatDateTime(createdAt)}</strong>
+        <strong>{formatExactTime(createdAt)}</strong>
         <small>{bundleFile}</small>
       </>
     ),

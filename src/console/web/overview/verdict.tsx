@@ -61,7 +61,7 @@ export function Verdict({ data, error }: Query<Status>) {
   );
   return (
     <Banner {...LOOKS[verdict]} actions={actions}>
-      {verdict === 'protected' && <p>A sound snapshot exists, and backups run on schedule.</p>}
+      {verdict === 'protected' && <p>A checked snapshot exists, and backups run on schedule.</p>}
       {reasons.map(({ message }) => (
         <p>{message}</p>
       ))}

@@ -4,6 +4,8 @@ import { RecentOperations } from '../overview/recent-operations.js';
 import { SnapshotSizes, Trends } from '../overview/trends.js';
 import { Verdict } from '../overview/verdict.js';
 import { UndoOffer } from '../snapshot/restore.js';
+import { lostContact } from '../state/operations.js';
+import { useStore } from '../state/store.js';
 import { useQuery } from '../state/use-query.js';
 import { Loaded } from '../ui/feedback.js';
 import { Page } from '../ui/layout.js';
@@ -11,7 +13,8 @@ import { Page } from '../ui/layout.js';
 const everyTenSeconds = () => 10_000;
 
 export function OverviewPage() {
-  const status = useQuery(api.status(), everyTenSeconds);
+  const answer = useQuery(api.status(), everyTenSeconds);
+  const status = { ...answer, error: useStore(lostContact) ?? answer.error };
   const telemetry = useQuery(api.telemetry(), everyTenSeconds);
   const list = useQuery(api.snapshots.list());
   return (

@@ -1,23 +1,23 @@
 import { api } from '../api/routes.js';
 import type { Snapshot, SnapshotList } from '../api/types.js';
-import { formatBytes, formatDateTime } from '../format.js';
+import { formatBytes, formatExactTime } from '../format.js';
 import { BackUpButton, ImportButton, PinButton } from '../snapshot/actions.js';
 import { SnapshotDetail } from '../snapshot/detail.js';
-import { kindOf, snapshotLink, StateBadge, summarize } from '../snapshot/labels.js';
+import { kindOf, snapshotLink, StateBadge, summarize, timeOf } from '../snapshot/labels.js';
 import { RestoreButton, UndoOffer } from '../snapshot/restore.js';
 import { useQuery } from '../state/use-query.js';
 import { Empty, Loaded, Notice } from '../ui/feedback.js';
 import { Page } from '../ui/layout.js';
 import { type Column, PagedTable } from '../ui/table.js';
 
-const COLUMNS: Column<Snapshot>[] = [
+const columnsFor = (all: Snapshot[]): Column<Snapshot>[] => [
   {
     title: 'Snapshot',
     cell: (snapshot) => (
       <>
         <a href={snapshotLink(snapshot.id)}>{snapshot.label}</a>
         <small>
-          {formatDateTime(snapshot.createdAt)} · {kindOf(snapshot)}
+          {formatExactTime(timeOf(snapshot))} · {kindOf(snapshot, all)}
         </small>
       </>
     ),
@@ -46,7 +46,7 @@ function List({ snapshots }: SnapshotList) {
           Back up now to save the database and the files, or import a snapshot from another Cell.
         </Empty>
       ) : (
-        <PagedTable columns={COLUMNS} rows={snapshots} keyOf={({ id }) => id} />
+        <PagedTable columns={columnsFor(snapshots)} rows={snapshots} keyOf={({ id }) => id} />
       )}
     </div>
   );
@@ -61,7 +61,7 @@ export function SnapshotsPage({ id }: { id?: string }) {
   return (
     <Page
       title="Snapshots"
-      note={data && `${summarize(data)}. Retention spares manual and pinned ones.`}
+      note={data && `${summarize(data)}. Manual and pinned ones stay until you delete them.`}
       actions={
         <>
           <ImportButton />

@@ -8,6 +8,7 @@ import { PluginsPage } from '../pages/plugins.js';
 import { SampleDataPage } from '../pages/sample-data.js';
 import { SchedulesPage } from '../pages/schedules.js';
 import { SnapshotsPage } from '../pages/snapshots.js';
+import { UsagePage } from '../pages/usage.js';
 import { useOperationsFeed } from '../state/operations.js';
 import { route } from '../state/route.js';
 import { lock, session } from '../state/session.js';
@@ -32,6 +33,7 @@ const PAGES: {
   { path: 'schedules', name: 'Schedules', icon: 'clock', View: SchedulesPage },
   { path: 'documents', name: 'Documents', icon: 'file', View: DocumentsPage },
   { path: 'log', name: 'Live log', icon: 'pulse', View: LogPage },
+  { path: 'usage', name: 'Usage', icon: 'bars', View: UsagePage },
   { path: 'plugins', name: 'Plugins', icon: 'plug', View: PluginsPage },
   { path: 'sample-data', name: 'Sample data', icon: 'flask', View: SampleDataPage },
 ];
@@ -60,7 +62,7 @@ function Navigation({ current }: { current: string }) {
       </nav>
       <div class="actions">
         <a href="docs">API reference</a>
-        {session.value.token && <Button onClick={() => lock(false)}>Lock</Button>}
+        {session.value.token && <Button onClick={lock}>Lock</Button>}
       </div>
     </header>
   );

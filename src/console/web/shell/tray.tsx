@@ -1,3 +1,4 @@
+import { lostContact } from '../state/operations.js';
 import { useStore } from '../state/store.js';
 import { dismiss, toasts } from '../state/toasts.js';
 import { Button } from '../ui/button.js';
@@ -10,6 +11,9 @@ export function Tray() {
     <aside class="tray" aria-label="Progress and messages">
       <RunningOperations />
       <div role="status">
+        {useStore(lostContact) && (
+          <Notice tone="warn">No contact with the server. This page may be out of date.</Notice>
+        )}
         {useStore(toasts).map(({ id, tone, text }) => (
           <Notice
             key={id}

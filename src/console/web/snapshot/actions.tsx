@@ -1,6 +1,6 @@
 import { api } from '../api/routes.js';
 import type { Snapshot } from '../api/types.js';
-import { formatBytes, formatCount, formatDateTime } from '../format.js';
+import { formatBytes, formatCount, formatExactTime } from '../format.js';
 import { useAction } from '../state/use-action.js';
 import { ActionButton, FileButton } from '../ui/button.js';
 import { DialogButton, FormDialog } from '../ui/dialog.js';
@@ -41,7 +41,7 @@ export function VerifyButton({ id }: Snapshot) {
   const verify = async () => {
     const { ok, problems } = await api.snapshots.verify(id);
     if (!ok) throw new Error(`The verification found ${formatCount(problems.length, 'problem')}.`);
-    return 'Verified: every hash matches and the database is sound.';
+    return 'Verified: every hash matches and the database is intact.';
   };
   return (
     <ActionButton icon="check" action={verify}>
@@ -78,8 +78,8 @@ export function DeleteButton({ id, label, createdAt, pinned }: Snapshot) {
       onClose={close}
     >
       <p>
-        “{label}” of {formatDateTime(createdAt)} {pinned && 'is pinned, and '}will be gone for good.
-        The other snapshots stay whole.
+        “{label}” of {formatExactTime(createdAt)} {pinned && 'is pinned, and '}will be gone for
+        good. The other snapshots stay whole.
       </p>
     </FormDialog>
   );

@@ -1,13 +1,13 @@
 import { api } from '../api/routes.js';
 import type { Snapshot } from '../api/types.js';
-import { formatBytes, formatDateTime, formatNumber, formatRelative } from '../format.js';
+import { formatBytes, formatExactTime, formatNumber, formatRelative } from '../format.js';
 import { ActionButton } from '../ui/button.js';
 import { Notice, NoticeList } from '../ui/feedback.js';
 import { Fact, Page } from '../ui/layout.js';
 import { DeleteButton, PinButton, RenameButton, VerifyButton } from './actions.js';
 import { DifferencesCard } from './differences.js';
 import { FilesCard } from './files.js';
-import { isRestorable, kindOf, StateBadge } from './labels.js';
+import { isRestorable, kindOf, StateBadge, timeOf } from './labels.js';
 import { RestoreButton, UndoOffer } from './restore.js';
 
 function Tools(snapshot: Snapshot) {
@@ -37,14 +37,16 @@ export function SnapshotDetail({
   snapshot: Snapshot;
   snapshots: Snapshot[];
 }) {
-  const { id, label, createdAt, pinned, verifiedAt, error, problems, warnings } = snapshot;
+  const { id, label, pinned, verifiedAt, error, problems, warnings } = snapshot;
   const completed = snapshot.status === 'completed';
   return (
     <Page
       title={label}
-      note={[formatDateTime(createdAt), kindOf(snapshot), ...(pinned ? ['Pinned'] : [])].join(
-        ' · ',
-      )}
+      note={[
+        formatExactTime(timeOf(snapshot)),
+        kindOf(snapshot, snapshots),
+        ...(pinned ? ['Pinned'] : []),
+      ].join(' · ')}
       actions={
         <>
           {completed && <Tools {...snapshot} />}

@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { api } from '../api/routes.js';
 import type { Snapshot, SnapshotDiff } from '../api/types.js';
-import { formatCount, formatDateTime, formatNumber } from '../format.js';
+import { formatCount, formatExactTime, formatNumber } from '../format.js';
 import { useQuery } from '../state/use-query.js';
 import { Badge, Loaded, ShortList, type Tone } from '../ui/feedback.js';
 import { Card } from '../ui/layout.js';
@@ -89,7 +89,7 @@ export function DifferencesCard({ id, snapshots }: { id: string; snapshots: Snap
       <option value={LIVE}>The live data</option>
       {others.map((other) => (
         <option key={other.id} value={other.id}>
-          {formatDateTime(other.createdAt)}: {other.label}
+          {formatExactTime(other.createdAt)}: {other.label}
         </option>
       ))}
     </select>

@@ -10,10 +10,24 @@ export function summarize({ snapshotCount, totalBytes }: SnapshotList): string {
   return `${formatCount(snapshotCount, 'snapshot')}, ${formatBytes(totalBytes)} on disk`;
 }
 
-export function kindOf({ safetyFor, type }: Snapshot): string {
-  if (safetyFor) return 'Undo point';
-  return type === 'auto' ? 'Automatic' : 'Manual';
+const PURPOSES: Record<Exclude<Snapshot['purpose'], 'backup'>, string> = {
+  bundle: 'For a bundle',
+  vault: 'For a vault',
+  safety: 'Undo point',
+  moment: 'From the timeline',
+  foreign: 'From another Cell',
+};
+
+/** Why it exists. */
+export function kindOf({ imported, purpose, safetyFor, type }: Snapshot, all: Snapshot[]): string {
+  if (imported) return 'Imported';
+  if (purpose === 'backup') return type === 'auto' ? 'Automatic' : 'Manual';
+  const restored = all.find(({ id }) => id === safetyFor);
+  return PURPOSES[purpose] + (restored ? `, before “${restored.label}” was restored` : '');
 }
+
+/** The time whose state it holds. */
+export const timeOf = ({ momentAt, createdAt }: Snapshot) => momentAt ?? createdAt;
 
 export function StateBadge({ status, damaged, verifiedAt, warnings }: Snapshot) {
   if (status === 'in_progress') return <Badge tone="info">In progress</Badge>;

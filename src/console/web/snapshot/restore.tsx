@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { api } from '../api/routes.js';
 import type { Snapshot } from '../api/types.js';
-import { formatDateTime } from '../format.js';
+import { formatExactTime } from '../format.js';
 import { useQuery } from '../state/use-query.js';
 import type { ButtonLook } from '../ui/button.js';
 import { DialogButton, FormDialog } from '../ui/dialog.js';
@@ -30,7 +30,7 @@ function RestoreDialog({ snapshot, onClose }: { snapshot: Snapshot; onClose: () 
       onClose={onClose}
     >
       <p>
-        The database and the files go back to <strong>{formatDateTime(createdAt)}</strong>. The
+        The database and the files go back to <strong>{formatExactTime(createdAt)}</strong>. The
         present state is saved first, so you can undo this.
       </p>
       <Loaded query={preview}>{(diff) => <Differences {...diff} against={LIVE} />}</Loaded>

@@ -10,18 +10,23 @@ const [BUSY_POLL_MS, IDLE_POLL_MS] = [250, 3000];
 /** Running and recent work, whoever started it. */
 export const operations = new Store<Operation[]>([]);
 
+/** Why the server is out of reach, while it is. */
+export const lostContact = new Store<string | undefined>(undefined);
+
 export const isRunning = ({ status }: Operation) => status === 'running';
 
 /** Feeds `operations`, and refreshes the screen when one of them ends. */
 export function useOperationsFeed(): void {
   const acting = useStore(pendingActions) > 0;
-  const { data, error } = useQuery(
+  const { data, error, code } = useQuery(
     api.operations(),
     (answer) => (acting || answer.operations.some(isRunning) ? BUSY_POLL_MS : IDLE_POLL_MS),
     [acting],
   );
   useEffect(() => {
     operations.value = error ? [] : (data?.operations ?? []);
+    // A refusal with a code comes from a server that is there.
+    lostContact.value = code ? undefined : error;
   }, [data, error]);
 
   // Losing or regaining the server counts too: no page may go on showing what it last heard.

@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import { codeOf } from '../api/api-error.js';
 import type { Read } from '../api/client.js';
 import { messageOf } from '../format.js';
 import { Store, useStore } from './store.js';
@@ -20,6 +21,8 @@ document.addEventListener('visibilitychange', () => {
 export interface Query<T> {
   data?: T;
   error?: string;
+  /** The server's name for the error. */
+  code?: string;
 }
 
 /**
@@ -39,11 +42,12 @@ export function useQuery<T>(
     let timer: number | undefined;
     const load = async () => {
       const answer: Query<T> = await read.load(stale.signal).then(
-        (data) => ({ data, error: undefined }),
-        (error: unknown) => ({ error: messageOf(error) }),
+        (data) => ({ data, error: undefined, code: undefined }),
+        (error: unknown) => ({ error: messageOf(error), code: codeOf(error) }),
       );
       if (stale.signal.aborted) return;
       setQuery((last) => ({ ...last, ...answer }));
+      if (read.once && answer.code !== 'SNAPSHOT_BUSY') return;
       const wait = answer.data === undefined ? RETRY_MS : pollMs?.(answer.data);
       if (wait && !document.hidden) timer = window.setTimeout(() => void load(), wait);
     };
@@ -52,7 +56,7 @@ export function useQuery<T>(
       stale.abort();
       clearTimeout(timer);
     };
-  }, [read.path, currentRevision, ...inputs]);
+  }, [read.path, read.once ?? currentRevision, ...inputs]);
 
   return query;
 }

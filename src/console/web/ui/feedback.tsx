@@ -37,7 +37,7 @@ export function NoticeList({ tone, title, items }: { tone: Tone; title: string; 
 const LIST_LIMIT = 200;
 
 /** A list that may be too long to draw. */
-export function ShortList({ items }: { items: string[] }) {
+export function ShortList({ items }: { items: ComponentChildren[] }) {
   return (
     <ul class="short-list" tabIndex={0}>
       {items.slice(0, LIST_LIMIT).map((item) => (
@@ -45,6 +45,27 @@ export function ShortList({ items }: { items: string[] }) {
       ))}
       {items.length > LIST_LIMIT && <li>… and {items.length - LIST_LIMIT} more</li>}
     </ul>
+  );
+}
+
+interface FoldProps {
+  title: string;
+  tone: Tone;
+  /** With its noun. */
+  count: string;
+  open: boolean;
+  children: ComponentChildren;
+}
+
+/** A list that opens on a click. */
+export function Fold({ title, tone, count, open, children }: FoldProps) {
+  return (
+    <details open={open}>
+      <summary>
+        {title} <Badge tone={tone}>{count}</Badge>
+      </summary>
+      {children}
+    </details>
   );
 }
 

@@ -11,16 +11,26 @@ export interface FormProps {
   action: (values: Record<string, string>) => unknown;
   onCancel?: () => void;
   progress?: ComponentChildren;
+  /** Further buttons, before the one that submits. */
+  buttons?: ComponentChildren;
   children: ComponentChildren;
 }
 
+/** The server names a field as the API does; the user knows it by its label. */
+function withLabels(message: string, form: HTMLFormElement): string {
+  return message.replace(/\b\w+(?= must\b)/g, (name) => {
+    const label = form.querySelector<HTMLInputElement>(`[name="${name}"]`)?.labels?.[0];
+    return label ? `“${label.textContent}”` : name;
+  });
+}
+
 /** Shows a refusal in place, and keeps what was typed. */
-export function Form({ submit, action, onCancel, progress, children }: FormProps) {
+export function Form({ submit, action, onCancel, progress, buttons, children }: FormProps) {
   const [error, setError] = useState<string>();
   const element = useRef<HTMLFormElement>(null);
   // The user may have left while the server worked, and must still hear of a failure.
   const { busy, run } = useAction((message) =>
-    element.current ? setError(message) : announce('bad', message),
+    element.current ? setError(withLabels(message, element.current)) : announce('bad', message),
   );
   return (
     <form
@@ -39,6 +49,7 @@ export function Form({ submit, action, onCancel, progress, children }: FormProps
         {error && <Notice tone="bad">{error}</Notice>}
         <div class="actions form-actions">
           {onCancel && <Button onClick={onCancel}>{busy ? 'Hide' : 'Cancel'}</Button>}
+          {buttons}
           <Button kind="primary" {...submit} busy={busy} />
         </div>
       </footer>
@@ -56,6 +67,15 @@ export function Field({ label, hint, ...input }: FieldProps) {
       <input id={id} aria-describedby={hint && `${id}-hint`} autocomplete="off" {...input} />
       {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>
+  );
+}
+
+export function Switch({ label, ...input }: InputHTMLAttributes & { label: string }) {
+  return (
+    <label class="switch">
+      <input {...input} type="checkbox" role="switch" />
+      {label}
+    </label>
   );
 }
 

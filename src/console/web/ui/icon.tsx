@@ -10,6 +10,8 @@ const PATHS = {
   clock: `${CIRCLE}M12 7v5l3 2`,
   file: 'M6 3h8l5 5v13H6zM14 3v5h5M9.5 13h6M9.5 17h6',
   pulse: 'M3 12h4l3-8 4 16 3-8h4',
+  bars: 'M5 20v-7M12 20V4M19 20V9',
+  edit: 'M4 20l1-4L16 5l3 3L8 19zM14 7l3 3',
   plug: 'M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3',
   flask: 'M9 3h6M10 3v6l-5.5 10a1.4 1.4 0 0 0 1.2 2h12.6a1.4 1.4 0 0 0 1.2-2L14 9V3M7 15h10',
   alert: `${CIRCLE}M12 7.5v5M12 16.2v.1`,

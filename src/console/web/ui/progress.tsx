@@ -11,6 +11,13 @@ export const OPERATION_NAMES: Record<Operation['kind'], string> = {
   bundle: 'Off-site bundle',
   'bundle-verify': 'Bundle verification',
   'bundle-drill': 'Recovery drill',
+  'bundle-prune': 'Removal of old bundles',
+  'vault-push': 'Push to a vault',
+  'vault-check': 'Vault check',
+  'vault-prune': 'Removal of old points',
+  'vault-fetch': 'Fetch from a vault',
+  'timeline-snapshot': 'Snapshot from the timeline',
+  'timeline-verify': 'Timeline verification',
 };
 
 function Progress({ kind, phase, bytesDone, bytesTotal }: Operation) {
@@ -20,7 +27,7 @@ function Progress({ kind, phase, bytesDone, bytesTotal }: Operation) {
     <div class="progress">
       <strong>{OPERATION_NAMES[kind]}</strong>
       <span>
-        {phase.replace('-', ' ')}
+        {phase}
         {amount ? `, ${formatBytes(bytesDone)} of ${formatBytes(bytesTotal)}` : '…'}
       </span>
       <progress key={Boolean(amount)} aria-label={OPERATION_NAMES[kind]} {...amount} />
