@@ -112,12 +112,8 @@ describeInChromium('snapshots in the console', () => {
     await ui.press('Restore');
     await ui.sees(upload.filename, ui.dialog.getByRole('group').filter({ hasText: 'Removed' }));
     await ui.sees('report #1?.txt', ui.dialog.getByRole('group').filter({ hasText: 'Put back' }));
-    expect(await ui.dialog.getByRole('cell').allInnerTexts()).toEqual([
-      'documents',
-      '1',
-      '0',
-      '-1',
-    ]);
+    await ui.sees('later.txt', ui.dialog);
+    expect(await ui.dialog.getByRole('cell').allInnerTexts()).toEqual(['documents', '1', '0', '0']);
     await ui.press('Cancel');
     expect(state()).toEqual(['second draft', true]);
 
@@ -132,9 +128,17 @@ describeInChromium('snapshots in the console', () => {
     await ui.press('Restore now');
     await ui.sees('Restored “Before restore”');
     expect(state()).toEqual(['second draft', true]);
+
+    // The older undo point would undo something else.
+    const { undo } = (await cell.http.get('/api/snapshots/restores')).body;
+    await ui.sees('“Before restore” was restored');
+    await cell.http.delete(`/api/snapshots/${undo.snapshotId}`);
+    await ui.page.evaluate(() => document.dispatchEvent(new Event('visibilitychange')));
+    await ui.seesNo('Undo restore');
+    await ui.sees('Undo point, before “Monday” was restored');
   });
 
-  it('names the running tasks that stand in the way of a restore', async () => {
+  it('names the running tasks that stand in the way of a restore, and offers to cancel them', async () => {
     const { cell } = await cellWithSnapshot();
     await cell.http.post('/api/tasks', { title: 'Close the month' });
     cell.sql("UPDATE tasks SET status = 'running'");
@@ -147,6 +151,10 @@ describeInChromium('snapshots in the console', () => {
     // The preview is longer than this window, and must not push the refusal out of it.
     const { y, height } = await ui.dialog.getByRole('alert').boundingBox();
     expect(y + height).toBeLessThan(360);
+
+    await ui.dialog.getByRole('switch', { name: 'Cancel 1 task and go on' }).check();
+    await ui.press('Restore now');
+    await ui.sees('Restored “Monday”');
   });
 
   it('renames, pins, verifies, compares and browses', async () => {

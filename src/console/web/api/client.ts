@@ -61,10 +61,24 @@ export function withDeadline<T>(seconds: number, { path, load }: Read<T>): Read<
   };
 }
 
-export async function send<T>(method: string, path: string, body: object = {}): Promise<T> {
+export async function send<T>(
+  method: string,
+  path: string,
+  body: object = {},
+  signal?: AbortSignal,
+): Promise<T> {
   const headers = { 'Content-Type': 'application/json' };
-  const response = await request(path, { method, headers, body: JSON.stringify(body) });
+  const response = await request(path, { method, headers, body: JSON.stringify(body), signal });
   return response.json() as Promise<T>;
+}
+
+/** A POST that changes nothing. */
+export function preview<T>(path: string, body: object): Read<T> {
+  return {
+    path: `${path} ${JSON.stringify(body)}`,
+    once: true,
+    load: (signal) => send('POST', path, body, signal),
+  };
 }
 
 export async function sendFile<T>(path: string, file: File): Promise<T> {

@@ -4,30 +4,32 @@ import type * as Api from './types.js';
 type Search = { search: string; offset: number; limit: number };
 
 const segment = encodeURIComponent;
-const snapshot = (id: string) => `snapshots/${segment(id)}`;
+export const snapshotPath = (id: string) => `snapshots/${segment(id)}`;
 
 export const api = {
   status: () => withDeadline(15, read<Api.Status>('snapshots/status')),
   operations: () => withDeadline(6, read<{ operations: Api.Operation[] }>('operations')),
   telemetry: () => read<Api.Telemetry>('telemetry'),
 
-  seed: () => send<Api.SeedResult>('POST', 'data/seed'),
-  clear: () => send<Api.ClearResult>('POST', 'data/clear'),
+  seed: (snapshotFirst: boolean) => send<Api.SeedResult>('POST', 'data/seed', { snapshotFirst }),
+  clear: (snapshotFirst: boolean) => send<Api.ClearResult>('POST', 'data/clear', { snapshotFirst }),
 
   snapshots: {
     list: () => read<Api.SnapshotList>('snapshots'),
     create: (label?: string) => send<Api.Snapshot>('POST', 'snapshots', { label }),
     update: (id: string, changes: { label?: string; pinned?: boolean }) =>
-      send('PATCH', snapshot(id), changes),
-    delete: (id: string) => send('DELETE', snapshot(id)),
-    verify: (id: string) => send<Api.Verification>('POST', `${snapshot(id)}/verify`),
-    restore: (id: string) => send<Api.RestoreResult>('POST', `${snapshot(id)}/restore`),
+      send('PATCH', snapshotPath(id), changes),
+    delete: (id: string) => send('DELETE', snapshotPath(id)),
+    verify: (id: string) => send<Api.Verification>('POST', `${snapshotPath(id)}/verify`),
+    restore: (id: string, cancelTasks: boolean) =>
+      send<Api.RestoreResult>('POST', `${snapshotPath(id)}/restore?cancelTasks=${cancelTasks}`),
     diff: (id: string, against: string) =>
-      read<Api.SnapshotDiff>(withQuery(`${snapshot(id)}/diff`, { against })),
-    files: (id: string, search: Search) =>
-      read<Api.SnapshotFiles>(withQuery(`${snapshot(id)}/files`, search)),
-    downloadFile: (id: string, path: string) => download(`${snapshot(id)}/files/${segment(path)}`),
-    download: (id: string) => download(`${snapshot(id)}/archive`),
+      read<Api.SnapshotDiff>(withQuery(`${snapshotPath(id)}/diff`, { against })),
+    files: (id: string, search: Search & { prefix: string }) =>
+      read<Api.SnapshotFiles>(withQuery(`${snapshotPath(id)}/files`, search)),
+    downloadFile: (id: string, path: string) =>
+      download(`${snapshotPath(id)}/files/${segment(path)}`),
+    download: (id: string) => download(`${snapshotPath(id)}/archive`),
     import: (file: File) => sendFile<Api.Snapshot>('snapshots/import', file),
     settings: () => read<Api.BackupSettings>('snapshots/settings'),
     saveSettings: (settings: object) => send('PUT', 'snapshots/settings', settings),

@@ -15,10 +15,8 @@ import type {
 } from '../../../snapshots/restore/restore.dto.js';
 import type { BackupSettingsDto } from '../../../snapshots/schedule/backup-settings.dto.js';
 import type { SnapshotDto, SnapshotListDto } from '../../../snapshots/snapshot.dto.js';
-import type {
-  SnapshotDiffDto,
-  SnapshotFilesDto,
-} from '../../../snapshots/tools/snapshot-tools.dto.js';
+import type { SnapshotDiffDto } from '../../../snapshots/tools/diff.dto.js';
+import type { SnapshotFilesDto } from '../../../snapshots/tools/snapshot-tools.dto.js';
 import type { VerificationDto } from '../../../snapshots/verification.dto.js';
 import type { LogDto } from '../../../telemetry/logs/log.dto.js';
 import type { TelemetryDto } from '../../../telemetry/summary/telemetry.dto.js';

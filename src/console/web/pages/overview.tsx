@@ -3,7 +3,7 @@ import { ProtectionFacts } from '../overview/protection-facts.js';
 import { RecentOperations } from '../overview/recent-operations.js';
 import { SnapshotSizes, Trends } from '../overview/trends.js';
 import { Verdict } from '../overview/verdict.js';
-import { UndoOffer } from '../snapshot/restore.js';
+import { LastRestore } from '../restore/last-restore.js';
 import { lostContact } from '../state/operations.js';
 import { useStore } from '../state/store.js';
 import { useQuery } from '../state/use-query.js';
@@ -21,7 +21,7 @@ export function OverviewPage() {
     <Page title="Overview">
       <Verdict {...status} />
       {status.data && !status.error && <ProtectionFacts {...status.data} />}
-      {list.data && <UndoOffer snapshots={list.data.snapshots} />}
+      {list.data && <LastRestore snapshots={list.data.snapshots} />}
       {!status.error && (
         <div class="columns charts">
           <Loaded query={list}>{(data) => <SnapshotSizes {...data} />}</Loaded>

@@ -1,35 +1,28 @@
 import { useState } from 'preact/hooks';
 import { api } from '../api/routes.js';
 import type { ClearResult } from '../api/types.js';
-import type { Action } from '../state/use-action.js';
 import { useQuery } from '../state/use-query.js';
 import { DialogButton, FormDialog } from '../ui/dialog.js';
 import { Empty, Loaded, Notice, NoticeList } from '../ui/feedback.js';
+import { Switch } from '../ui/form.js';
 import { Card, Page } from '../ui/layout.js';
 
 interface ToolProps {
   verb: string;
   effect: string;
-  action: Action;
+  action: (snapshotFirst: boolean) => Promise<string>;
 }
 
 function Tool({ verb, effect, action }: ToolProps) {
-  const backUpAndAct = async ({ backUp }: Record<string, string>) => {
-    if (backUp) await api.snapshots.create(`Before ${verb.toLowerCase()}`);
-    return action();
-  };
   const dialog = (close: () => void) => (
     <FormDialog
       title={`${verb} this Cell?`}
       submit={{ kind: 'danger', children: `${verb} now` }}
-      action={backUpAndAct}
+      action={(values) => action('snapshotFirst' in values)}
       onClose={close}
     >
       <Notice tone="warn">All projects, tasks, logs, documents and uploads are deleted.</Notice>
-      <label class="switch">
-        <input type="checkbox" role="switch" name="backUp" defaultChecked />
-        Take a snapshot first
-      </label>
+      <Switch name="snapshotFirst" label="Take a snapshot first" defaultChecked />
     </FormDialog>
   );
   return (
@@ -44,14 +37,14 @@ function Tool({ verb, effect, action }: ToolProps) {
 function Tools() {
   const [packErrors, setPackErrors] = useState<string[]>([]);
   const [leftovers, setLeftovers] = useState<ClearResult['notRemoved']>();
-  const seed = async () => {
-    const { seeded, notRemoved } = await api.seed();
+  const seed = async (snapshotFirst: boolean) => {
+    const { seeded, notRemoved } = await api.seed(snapshotFirst);
     setLeftovers(notRemoved);
     setPackErrors(seeded.packReseedErrors.map(({ packId, error }) => `${packId}: ${error}`));
     return 'The Cell now holds the sample business.';
   };
-  const clear = async () => {
-    const { notRemoved } = await api.clear();
+  const clear = async (snapshotFirst: boolean) => {
+    const { notRemoved } = await api.clear(snapshotFirst);
     setLeftovers(notRemoved);
     setPackErrors([]);
     return notRemoved ? 'The Cell is cleared, but some files remain.' : 'The Cell is empty.';

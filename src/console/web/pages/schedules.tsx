@@ -5,6 +5,7 @@ import { formatDateTime, formatExactTime, formatRelative } from '../format.js';
 import { IntervalSetting } from '../settings/fields.js';
 import type { Copies } from '../settings/retention-plan.js';
 import { ScheduleForm } from '../settings/schedule-form.js';
+import { datedLabel } from '../snapshot/labels.js';
 import { useQuery } from '../state/use-query.js';
 import { Loaded, Notice } from '../ui/feedback.js';
 import { Card, Page } from '../ui/layout.js';
@@ -14,8 +15,7 @@ const SNAPSHOTS: Copies = {
   plan: api.snapshots.retention,
   names: mapRead(
     api.snapshots.list(),
-    ({ snapshots }) =>
-      new Map(snapshots.map((one) => [one.id, `${formatExactTime(one.createdAt)}: ${one.label}`])),
+    ({ snapshots }) => new Map(snapshots.map((one) => [one.id, datedLabel(one)])),
   ),
 };
 

@@ -1,10 +1,11 @@
 import { api } from '../api/routes.js';
 import type { Snapshot, SnapshotList } from '../api/types.js';
 import { formatBytes, formatExactTime } from '../format.js';
+import { LastRestore } from '../restore/last-restore.js';
+import { RestoreButton } from '../restore/restore-cell.js';
 import { BackUpButton, ImportButton, PinButton } from '../snapshot/actions.js';
 import { SnapshotDetail } from '../snapshot/detail.js';
 import { kindOf, snapshotLink, StateBadge, summarize, timeOf } from '../snapshot/labels.js';
-import { RestoreButton, UndoOffer } from '../snapshot/restore.js';
 import { useQuery } from '../state/use-query.js';
 import { Empty, Loaded, Notice } from '../ui/feedback.js';
 import { Page } from '../ui/layout.js';
@@ -52,11 +53,10 @@ function List({ snapshots }: SnapshotList) {
   );
 }
 
-/** @param id As it stands in the address. */
 export function SnapshotsPage({ id }: { id?: string }) {
   const query = useQuery(api.snapshots.list(), () => 30_000);
   const { data } = query;
-  const snapshot = data?.snapshots.find((one) => encodeURIComponent(one.id) === id);
+  const snapshot = data?.snapshots.find((one) => one.id === id);
   if (data && snapshot) return <SnapshotDetail snapshot={snapshot} snapshots={data.snapshots} />;
   return (
     <Page
@@ -70,7 +70,7 @@ export function SnapshotsPage({ id }: { id?: string }) {
       }
     >
       {data && id && <Notice tone="warn">That snapshot does not exist any more.</Notice>}
-      {data && <UndoOffer snapshots={data.snapshots} />}
+      {data && <LastRestore snapshots={data.snapshots} />}
       <Loaded query={query}>{(list) => <List {...list} />}</Loaded>
     </Page>
   );

@@ -1,6 +1,8 @@
 import type { FunctionComponent } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
+import { CoveragePage } from '../pages/coverage.js';
 import { DocumentsPage } from '../pages/documents.js';
+import { FindPage } from '../pages/find.js';
 import { LogPage } from '../pages/log.js';
 import { OffsitePage } from '../pages/off-site.js';
 import { OverviewPage } from '../pages/overview.js';
@@ -29,8 +31,10 @@ const PAGES: {
 }[] = [
   { path: '', name: 'Overview', icon: 'shield', View: OverviewPage },
   { path: 'snapshots', name: 'Snapshots', icon: 'layers', View: SnapshotsPage },
+  { path: 'find', name: 'Get back', icon: 'search', View: FindPage },
   { path: 'off-site', name: 'Off-site', icon: 'cloud', View: OffsitePage },
   { path: 'schedules', name: 'Schedules', icon: 'clock', View: SchedulesPage },
+  { path: 'saved', name: 'What is saved', icon: 'folder', View: CoveragePage },
   { path: 'documents', name: 'Documents', icon: 'file', View: DocumentsPage },
   { path: 'log', name: 'Live log', icon: 'pulse', View: LogPage },
   { path: 'usage', name: 'Usage', icon: 'bars', View: UsagePage },

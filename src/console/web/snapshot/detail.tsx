@@ -1,6 +1,9 @@
+import { itemsApi } from '../api/items.js';
 import { api } from '../api/routes.js';
 import type { Snapshot } from '../api/types.js';
 import { formatBytes, formatExactTime, formatNumber, formatRelative } from '../format.js';
+import { LastRestore } from '../restore/last-restore.js';
+import { RestoreButton } from '../restore/restore-cell.js';
 import { ActionButton } from '../ui/button.js';
 import { Notice, NoticeList } from '../ui/feedback.js';
 import { Fact, Page } from '../ui/layout.js';
@@ -8,7 +11,6 @@ import { DeleteButton, PinButton, RenameButton, VerifyButton } from './actions.j
 import { DifferencesCard } from './differences.js';
 import { FilesCard } from './files.js';
 import { isRestorable, kindOf, StateBadge, timeOf } from './labels.js';
-import { RestoreButton, UndoOffer } from './restore.js';
 
 function Tools(snapshot: Snapshot) {
   return (
@@ -54,7 +56,7 @@ export function SnapshotDetail({
         </>
       }
     >
-      <UndoOffer snapshots={snapshots} />
+      <LastRestore snapshots={snapshots} />
       {error && <Notice tone="bad">{error}</Notice>}
       <NoticeList
         tone="bad"
@@ -73,7 +75,18 @@ export function SnapshotDetail({
         <Fact name="Size" note={`${formatBytes(snapshot.addedBytes)} of it new`}>
           {formatBytes(snapshot.sizeBytes)}
         </Fact>
-        <Fact name="Database">{formatBytes(snapshot.dbSizeBytes)}</Fact>
+        <Fact
+          name="Database"
+          note={
+            completed && (
+              <ActionButton kind="link" action={() => itemsApi.downloadDatabase(id)}>
+                Download as SQLite
+              </ActionButton>
+            )
+          }
+        >
+          {formatBytes(snapshot.dbSizeBytes)}
+        </Fact>
         <Fact name="Files" note={`${formatBytes(snapshot.filesSizeBytes)} as stored`}>
           {formatNumber(snapshot.fileCount)}
         </Fact>

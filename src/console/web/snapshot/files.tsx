@@ -1,22 +1,45 @@
+import { useState } from 'preact/hooks';
 import { api } from '../api/routes.js';
 import type { SnapshotFiles } from '../api/types.js';
+import { FileButtons } from '../find/file-buttons.js';
 import { formatBytes, formatDateTime } from '../format.js';
+import { RestoreItemsButton } from '../restore/restore-items.js';
 import { useQuery } from '../state/use-query.js';
-import { ActionButton } from '../ui/button.js';
-import { Empty, Loaded } from '../ui/feedback.js';
+import { Button } from '../ui/button.js';
+import { Empty, Loaded, Notice, Warnings } from '../ui/feedback.js';
 import { SearchBox } from '../ui/form.js';
 import { Card } from '../ui/layout.js';
 import { type Column, Pager, Table, useSearch } from '../ui/table.js';
 
-export function FilesCard({ id }: { id: string }) {
-  const { page, setText, setOffset } = useSearch();
-  const query = useQuery(api.snapshots.files(id, page));
-  const columns: Column<SnapshotFiles['files'][number]>[] = [
+type File = SnapshotFiles['files'][number];
+
+/** Each folder in it can be opened. */
+function Path({ path, onFolder }: { path: string; onFolder: (folder: string) => void }) {
+  const names = path.split('/');
+  return (
+    <code>
+      {names.slice(0, -1).map((name, depth) => (
+        <button
+          type="button"
+          class="link"
+          title="Open this folder"
+          onClick={() => onFolder(names.slice(0, depth + 1).join('/'))}
+        >
+          {name}/
+        </button>
+      ))}
+      {names.at(-1)}
+    </code>
+  );
+}
+
+function columnsFor(id: string, onFolder: (folder: string) => void): Column<File>[] {
+  return [
     {
       title: 'Path',
       cell: ({ path, target, originalName }) => (
         <>
-          <code>{path}</code>
+          <Path path={path} onFolder={onFolder} />
           {originalName && <small>Uploaded as {originalName}</small>}
           {target && <small>A link to {target}</small>}
         </>
@@ -27,38 +50,59 @@ export function FilesCard({ id }: { id: string }) {
     {
       title: 'Actions',
       kind: 'buttons',
-      cell: ({ path, type }) =>
-        type === 'file' && (
-          <ActionButton
-            kind="quiet"
-            icon="download"
-            label={`Download ${path}`}
-            action={() => api.snapshots.downloadFile(id, path)}
-          />
-        ),
+      cell: (file) => (
+        <FileButtons id={id} file={file} isLink={file.type !== 'file'} withVersions />
+      ),
     },
   ];
+}
+
+function NoFiles({ searched }: { searched: boolean }) {
+  return (
+    <Empty icon="file" title={searched ? 'No path matches' : 'No files'}>
+      {searched ? 'Try a shorter part of the path.' : 'This snapshot holds the database alone.'}
+    </Empty>
+  );
+}
+
+export function FilesCard({ id }: { id: string }) {
+  const { page, setText, setOffset } = useSearch();
+  const [folder, setFolder] = useState('');
+  const query = useQuery(api.snapshots.files(id, { ...page, prefix: folder && `${folder}/` }));
+  const open = (next: string) => {
+    setFolder(next);
+    setOffset(0);
+  };
+  const folderButtons = (
+    <div class="actions">
+      <Button onClick={() => open('')}>Show all files</Button>
+      <RestoreItemsButton id={id} name={`the folder ${folder}`} items={{ paths: [folder] }}>
+        Restore this folder
+      </RestoreItemsButton>
+    </div>
+  );
   return (
     <Card
       title="Files"
-      note="Get one back without restoring the rest"
+      note="Get one back without the rest. Click a folder’s name to restore that folder."
       actions={<SearchBox label="Search paths" onText={setText} />}
     >
+      {folder && (
+        <Notice tone="plain" icon="folder" action={folderButtons}>
+          <code>{folder}/</code>
+        </Notice>
+      )}
       <Loaded query={query}>
-        {({ files, total }) =>
-          total === 0 ? (
-            <Empty icon="file" title={page.search ? 'No path matches' : 'No files'}>
-              {page.search
-                ? 'Try a shorter part of the path.'
-                : 'This snapshot holds the database alone.'}
-            </Empty>
-          ) : (
-            <>
-              <Table columns={columns} rows={files} keyOf={({ path }) => path} />
-              <Pager offset={page.offset} total={total} onOffset={setOffset} />
-            </>
-          )
-        }
+        {({ files, total, warnings }) => (
+          <>
+            <Warnings items={warnings} />
+            {total > 0 && (
+              <Table columns={columnsFor(id, open)} rows={files} keyOf={({ path }) => path} />
+            )}
+            {total === 0 && warnings.length === 0 && <NoFiles searched={page.search !== ''} />}
+            <Pager offset={page.offset} total={total} onOffset={setOffset} />
+          </>
+        )}
       </Loaded>
     </Card>
   );

@@ -1,5 +1,5 @@
 import type { Snapshot, SnapshotList } from '../api/types.js';
-import { formatBytes, formatCount } from '../format.js';
+import { formatBytes, formatCount, formatExactTime } from '../format.js';
 import { Badge } from '../ui/feedback.js';
 
 export const snapshotLink = (id: string) => `#/snapshots/${encodeURIComponent(id)}`;
@@ -28,6 +28,9 @@ export function kindOf({ imported, purpose, safetyFor, type }: Snapshot, all: Sn
 
 /** The time whose state it holds. */
 export const timeOf = ({ momentAt, createdAt }: Snapshot) => momentAt ?? createdAt;
+
+export const datedLabel = (snapshot: Snapshot) =>
+  `${formatExactTime(timeOf(snapshot))}: ${snapshot.label}`;
 
 export function StateBadge({ status, damaged, verifiedAt, warnings }: Snapshot) {
   if (status === 'in_progress') return <Badge tone="info">In progress</Badge>;

@@ -4,7 +4,7 @@ import { type Action, useAction } from '../state/use-action.js';
 import { Icon, type IconName } from './icon.js';
 
 export interface ButtonLook {
-  kind?: 'primary' | 'danger' | 'quiet';
+  kind?: 'primary' | 'danger' | 'quiet' | 'link';
   icon?: IconName;
   /** Its name, where its text does not say enough. */
   label?: string;
@@ -19,7 +19,7 @@ export function Button(props: ButtonLook & { busy?: boolean; onClick?: () => voi
   return (
     <button
       type={onClick ? 'button' : 'submit'}
-      class={`button ${kind ?? ''}`}
+      class={kind === 'link' ? kind : `button ${kind ?? ''}`}
       title={label}
       aria-label={label}
       aria-pressed={pressed}

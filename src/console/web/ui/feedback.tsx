@@ -13,14 +13,28 @@ export function Badge({ tone, children }: TonedProps) {
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
-export function Notice({ tone, children, action }: TonedProps & { action?: ComponentChildren }) {
+interface NoticeProps extends TonedProps {
+  icon?: IconName;
+  action?: ComponentChildren;
+}
+
+export function Notice({
+  tone,
+  icon = tone === 'good' ? 'check' : 'alert',
+  children,
+  action,
+}: NoticeProps) {
   return (
     <div class={`notice ${tone}`} role={tone === 'bad' ? 'alert' : undefined}>
-      <Icon name={tone === 'good' ? 'check' : 'alert'} />
+      <Icon name={icon} />
       <div>{children}</div>
       {action}
     </div>
   );
+}
+
+export function Warnings({ items }: { items: string[] }) {
+  return items.map((text) => <Notice tone="warn">{text}</Notice>);
 }
 
 /** Shows nothing without `items`. */
@@ -36,12 +50,17 @@ export function NoticeList({ tone, title, items }: { tone: Tone; title: string; 
 
 const LIST_LIMIT = 200;
 
+interface ShortListProps {
+  items: string[];
+  draw?: (item: string) => ComponentChildren;
+}
+
 /** A list that may be too long to draw. */
-export function ShortList({ items }: { items: ComponentChildren[] }) {
+export function ShortList({ items, draw = (item) => item }: ShortListProps) {
   return (
     <ul class="short-list" tabIndex={0}>
       {items.slice(0, LIST_LIMIT).map((item) => (
-        <li>{item}</li>
+        <li key={item}>{draw(item)}</li>
       ))}
       {items.length > LIST_LIMIT && <li>… and {items.length - LIST_LIMIT} more</li>}
     </ul>

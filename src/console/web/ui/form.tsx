@@ -70,6 +70,32 @@ export function Field({ label, hint, ...input }: FieldProps) {
   );
 }
 
+interface TextAreaProps {
+  label: string;
+  hint: string;
+  name: string;
+  value?: string;
+  onText: (text: string) => void;
+}
+
+export function TextArea({ label, hint, onText, ...area }: TextAreaProps) {
+  const id = useId();
+  return (
+    <div class="field">
+      <label for={id}>{label}</label>
+      <textarea
+        {...area}
+        id={id}
+        aria-describedby={`${id}-hint`}
+        rows={4}
+        spellcheck={false}
+        onInput={({ currentTarget }) => onText(currentTarget.value)}
+      />
+      <small id={`${id}-hint`}>{hint}</small>
+    </div>
+  );
+}
+
 export function Switch({ label, ...input }: InputHTMLAttributes & { label: string }) {
   return (
     <label class="switch">

@@ -20,6 +20,8 @@ const PATHS = {
   download: 'M12 4v11M7.5 10.5L12 15l4.5-4.5M5 20h14',
   upload: 'M12 15V4M7.5 8.5L12 4l4.5 4.5M5 20h14',
   undo: 'M4 4v5h5M4.5 9A8 8 0 1 1 4.3 14',
+  history: 'M4 4v5h5M4.5 9A8 8 0 1 1 4.3 14M12 8v4.5l3 1.5',
+  folder: 'M3 5h6l2 3h10v11H3z',
   pin: 'M8 3h8M9.5 3v6L6 14h12l-3.5-5V3M12 14v7',
   trash: 'M4 7h16M9 7V4h6v3M6.5 7l1 13h9l1-13',
   search: 'M17 10.5a6.5 6.5 0 1 1-13 0 6.5 6.5 0 0 1 13 0zM15.5 15.5L20 20',

@@ -1,0 +1,68 @@
+import { type Coverage, itemsApi } from '../api/items.js';
+import { api } from '../api/routes.js';
+import { Effects } from '../coverage/effects.js';
+import { RulesForm } from '../coverage/rules-form.js';
+import { formatBytes } from '../format.js';
+import { useQuery } from '../state/use-query.js';
+import { ActionButton } from '../ui/button.js';
+import { Loaded } from '../ui/feedback.js';
+import { Card, Page } from '../ui/layout.js';
+import { type Column, PagedTable } from '../ui/table.js';
+
+async function include(name: string): Promise<string> {
+  // Read anew, since the list may have been changed elsewhere.
+  const settings = await api.snapshots.settings().load();
+  await api.snapshots.saveSettings({ include: [...settings.include, name] });
+  return `${name} is saved from the next snapshot on.`;
+}
+
+const UNCOVERED: Column<Coverage['uncovered'][number]>[] = [
+  {
+    title: 'Name',
+    cell: ({ name, type }) => <code>{type === 'directory' ? `${name}/` : name}</code>,
+  },
+  {
+    title: 'Size',
+    kind: 'number',
+    cell: ({ sizeBytes, sizeIsComplete }) =>
+      `${sizeIsComplete ? '' : 'over '}${formatBytes(sizeBytes)}`,
+  },
+  {
+    title: 'Actions',
+    kind: 'buttons',
+    cell: ({ name }) => <ActionButton action={() => include(name)}>Save this too</ActionButton>,
+  },
+];
+
+export function CoveragePage() {
+  return (
+    <Page
+      title="What is saved"
+      note="The database and Relay’s own folders, and what you add here. A restore never touches what its snapshot left out."
+    >
+      <Loaded query={useQuery(itemsApi.coverage())}>
+        {(coverage) => (
+          <>
+            {coverage.uncovered.length > 0 && (
+              <Card title="Not in any backup" note="These lie in the Cell, and no rule saves them.">
+                <PagedTable
+                  columns={UNCOVERED}
+                  rows={coverage.uncovered}
+                  keyOf={({ name }) => name}
+                />
+              </Card>
+            )}
+            <div class="columns">
+              <Card title="Rules">
+                <RulesForm rules={coverage} />
+              </Card>
+              <Card title="Left out now">
+                <Effects {...coverage} />
+              </Card>
+            </div>
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,73 @@
+import { existsSync, rmSync } from 'node:fs';
+import { expect, it } from '@jest/globals';
+import { startCell } from '../support/test-cell.js';
+import { describeInChromium, MARKUP, openConsole } from './browser.js';
+
+describeInChromium('getting one thing back in the console', () => {
+  it('restores a document, a version, a folder and a row, and leaves the rest', async () => {
+    const cell = await startCell();
+    const { body: lease } = await cell.http.upload('Lease.txt', 'twelve months');
+    await cell.http.post('/api/tasks', { title: MARKUP });
+    cell.write('outputs/100% plan.txt', 'first');
+    cell.write('outputs/report/one.txt', '1');
+    await cell.http.post('/api/snapshots', { label: 'Monday' });
+    cell.write('outputs/100% plan.txt', 'the second');
+    await cell.http.post('/api/snapshots', { label: 'Tuesday' });
+    await cell.http.delete(`/api/documents/${lease.id}`);
+    rmSync(cell.path('outputs/report'), { recursive: true });
+    cell.sql("UPDATE tasks SET title = 'oops'");
+    cell.write('outputs/later.txt', 'stays');
+    const ui = await openConsole(cell, 'find');
+    const confirm = async (previewed) => {
+      await ui.sees(previewed, ui.dialog);
+      await ui.press('Restore now');
+      await ui.dialog.waitFor({ state: 'detached' });
+    };
+
+    await ui.press('Restore this', ui.row('Lease.txt'));
+    await confirm('Brought back by a restore');
+    await ui.sees('No deleted documents');
+    expect((await cell.http.get(`/api/documents/${lease.id}/file`)).text).toBe('twelve months');
+
+    await ui.fill('Search all snapshots', 'PLAN');
+    await ui.follow('Versions of outputs/100% plan.txt');
+    await ui.press('Restore this', ui.row('5 B'));
+    await confirm('Put back as they were');
+    expect(cell.read('outputs/100% plan.txt')).toBe('first');
+
+    await ui.follow('Snapshots');
+    await ui.follow('Monday');
+    await ui.press('report/');
+    await ui.press('Restore this folder');
+    await confirm('outputs/report/one.txt');
+    expect(cell.read('outputs/report/one.txt')).toBe('1');
+
+    await ui.press('Show what has changed since');
+    await ui.press('Show rows', ui.row('tasks'));
+    const row = ui.page.getByRole('region', { name: /^tasks / });
+    await ui.sees('oops', row.getByRole('definition'));
+    await ui.press('Restore this', row);
+    await confirm('tasks');
+    expect(cell.sql('SELECT title FROM tasks')).toEqual([{ title: MARKUP }]);
+    expect(existsSync(cell.path('outputs/later.txt'))).toBe(true);
+  });
+
+  it('shows what no backup holds, and what a pattern would leave out', async () => {
+    const cell = await startCell();
+    cell.write('notes/ideas.md', 'ideas');
+    await cell.http.upload('Budget.csv', 'a,b');
+    const rules = async () => (await cell.http.get('/api/snapshots/settings')).body;
+    const ui = await openConsole(cell, 'saved');
+
+    await ui.press('Save this too', ui.row('notes/'));
+    await ui.seesNo('Not in any backup');
+    await ui.fill('Leave out', '*.csv\n\n*.tmp\n');
+    await ui.press('Preview');
+    await ui.sees('Budget.csv', ui.dialog);
+    expect(await rules()).toMatchObject({ include: ['notes'], exclude: [] });
+
+    await ui.press('Save');
+    await ui.sees('*.csv', ui.region('Left out now'));
+    expect(await rules()).toMatchObject({ include: ['notes'], exclude: ['*.csv', '*.tmp'] });
+  });
+});
