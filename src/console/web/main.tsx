@@ -5,6 +5,7 @@ import './styles/shell.css';
 import './styles/controls.css';
 import './styles/content.css';
 import './styles/pages.css';
+import './styles/timeline.css';
 import { App } from './shell/app.js';
 
 document.body.replaceChildren();

@@ -4,6 +4,7 @@ import { BackUpButton } from '../snapshot/actions.js';
 import type { Query } from '../state/use-query.js';
 import type { Tone } from '../ui/feedback.js';
 import { Icon, type IconName } from '../ui/icon.js';
+import { Prose } from '../ui/prose.js';
 
 interface Look {
   title: string;
@@ -16,6 +17,23 @@ const LOOKS: Record<Status['verdict'], Look> = {
   at_risk: { title: 'Your data is at risk', tone: 'warn', icon: 'shieldAlert' },
   unprotected: { title: 'You are not protected', tone: 'bad', icon: 'shieldOff' },
 };
+
+/** Where a note can be acted on, by the start of its code. */
+const PLACES: [code: RegExp, path: string, link: string][] = [
+  [/^(OFFSITE|VAULT)_/, 'off-site', 'Open Off-site'],
+  [/^(SNAPSHOT_|FILES_UNSAVED)/, 'snapshots', 'Open Snapshots'],
+  [/^TIMELINE_/, 'timeline', 'Open Timeline'],
+  [/UNCOVERED/, 'saved', 'Choose what is saved'],
+];
+
+function Note({ code, message }: Status['reasons'][number]) {
+  const [, path, link] = PLACES.find(([codes]) => codes.test(code)) ?? [];
+  return (
+    <>
+      <Prose text={message} /> {path && <a href={`#/${path}`}>{link}</a>}
+    </>
+  );
+}
 
 function Banner({
   title,
@@ -62,11 +80,15 @@ export function Verdict({ data, error }: Query<Status>) {
   return (
     <Banner {...LOOKS[verdict]} actions={actions}>
       {verdict === 'protected' && <p>A checked snapshot exists, and backups run on schedule.</p>}
-      {reasons.map(({ message }) => (
-        <p>{message}</p>
+      {reasons.map((reason) => (
+        <p>
+          <Note {...reason} />
+        </p>
       ))}
-      {advice.map(({ message }) => (
-        <p class="muted">{message}</p>
+      {advice.map((note) => (
+        <p class="muted">
+          <Note {...note} />
+        </p>
       ))}
     </Banner>
   );

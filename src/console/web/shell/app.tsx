@@ -10,6 +10,7 @@ import { PluginsPage } from '../pages/plugins.js';
 import { SampleDataPage } from '../pages/sample-data.js';
 import { SchedulesPage } from '../pages/schedules.js';
 import { SnapshotsPage } from '../pages/snapshots.js';
+import { TimelinePage } from '../pages/timeline.js';
 import { UsagePage } from '../pages/usage.js';
 import { useOperationsFeed } from '../state/operations.js';
 import { route } from '../state/route.js';
@@ -32,6 +33,7 @@ const PAGES: {
   { path: '', name: 'Overview', icon: 'shield', View: OverviewPage },
   { path: 'snapshots', name: 'Snapshots', icon: 'layers', View: SnapshotsPage },
   { path: 'find', name: 'Get back', icon: 'search', View: FindPage },
+  { path: 'timeline', name: 'Timeline', icon: 'history', View: TimelinePage },
   { path: 'off-site', name: 'Off-site', icon: 'cloud', View: OffsitePage },
   { path: 'schedules', name: 'Schedules', icon: 'clock', View: SchedulesPage },
   { path: 'saved', name: 'What is saved', icon: 'folder', View: CoveragePage },

@@ -1,0 +1,18 @@
+import type { TimelineSettingsDto } from '../../../snapshots/timeline/timeline-settings.dto.js';
+import type { ActivityDto, TimelineDto } from '../../../snapshots/timeline/timeline.dto.js';
+import { read, send, withQuery } from './client.js';
+import type { Json, Snapshot } from './types.js';
+
+export type Activity = Json<ActivityDto>;
+export type Bucket = Activity['buckets'][number];
+export type Timeline = Json<TimelineDto>;
+export type TimelineSettings = Json<TimelineSettingsDto>;
+
+export const timelineApi = {
+  status: () => read<Timeline>('timeline'),
+  settings: () => read<TimelineSettings>('timeline/settings'),
+  saveSettings: (changes: object) => send('PUT', 'timeline/settings', changes),
+  activity: (span: { from?: string; to?: string }) =>
+    read<Activity>(withQuery('timeline/activity', span)),
+  snapshotAt: (at: Date) => send<Snapshot>('POST', 'timeline/snapshots', { at }),
+};

@@ -1,0 +1,76 @@
+import { type Timeline, timelineApi } from '../api/timeline.js';
+import { formatBytes, formatCount, formatDateTime, formatDuration } from '../format.js';
+import { useQuery } from '../state/use-query.js';
+import { ChooseTime } from '../timeline/choose-time.js';
+import { TimelineForm } from '../timeline/settings.js';
+import { toSpan } from '../timeline/spans.js';
+import { Empty, Loaded, Notice, NoticeList } from '../ui/feedback.js';
+import { Card, Fact, Page } from '../ui/layout.js';
+
+function stateOf({ enabled, following }: Timeline): string {
+  if (!enabled) return 'Off';
+  return following ? 'Recording' : 'Not recording';
+}
+
+function Recorded(timeline: Timeline) {
+  const { enabled, ranges, lagSeconds, bytes } = timeline;
+  if (!ranges[0]) {
+    return (
+      <div class="card">
+        <Empty icon="history" title={enabled ? 'Nothing is recorded yet' : 'The timeline is off'}>
+          {!enabled &&
+            'Switch it on below. Without it, you can go back only to the time of a snapshot.'}
+        </Empty>
+      </div>
+    );
+  }
+  return (
+    <>
+      <dl class="facts">
+        <Fact
+          name="State"
+          note={lagSeconds !== null && `${formatDuration(lagSeconds * 1000)} behind`}
+        >
+          {stateOf(timeline)}
+        </Fact>
+        <Fact
+          name="Reaches back to"
+          note={
+            ranges.length > 1 ? `With ${formatCount(ranges.length - 1, 'gap')}` : 'Without a gap'
+          }
+        >
+          {formatDateTime(ranges[0].from)}
+        </Fact>
+        <Fact name="On disk">{formatBytes(bytes)}</Fact>
+      </dl>
+      <ChooseTime ranges={ranges.map(toSpan)} />
+    </>
+  );
+}
+
+export function TimelinePage() {
+  return (
+    <Page title="Timeline" note="Go back to any second, with the database and the files together.">
+      <Loaded query={useQuery(timelineApi.status(), () => 2000)}>
+        {(timeline) => (
+          <>
+            {timeline.error && (
+              <Notice tone="bad">Nothing is being recorded: {timeline.error}</Notice>
+            )}
+            <NoticeList
+              tone="bad"
+              title="Part of the record is damaged"
+              items={timeline.damage.map(({ problem }) => problem)}
+            />
+            <Recorded {...timeline} />
+          </>
+        )}
+      </Loaded>
+      <Card title="Settings">
+        <Loaded query={useQuery(timelineApi.settings())}>
+          {(settings) => <TimelineForm settings={settings} />}
+        </Loaded>
+      </Card>
+    </Page>
+  );
+}
