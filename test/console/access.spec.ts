@@ -112,6 +112,9 @@ describeInChromium('reaching the console', () => {
       '': 'Log rows',
       snapshots: unbroken,
       [`snapshots/${snapshot.id}`]: 'uploads/',
+      find: 'No deleted documents',
+      timeline: 'The timeline is off',
+      saved: 'Leave out',
       'off-site': 'RELAY_RECOVERY_KEY_FILE',
       schedules: 'Keep for (weeks)',
       documents: `${unbroken}.txt`,
@@ -127,6 +130,10 @@ describeInChromium('reaching the console', () => {
       const width = await ui.page.evaluate(() => document.documentElement.scrollWidth);
       expect({ route, width }).toEqual({ route, width: 340 });
     }
+
+    await ui.press('Menu');
+    await ui.follow('Overview');
+    await ui.sees('Log rows');
 
     const redOfPage = async (colorScheme) => {
       await ui.page.emulateMedia({ colorScheme });

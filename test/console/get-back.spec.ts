@@ -27,7 +27,9 @@ describeInChromium('getting one thing back in the console', () => {
     await ui.press('Restore this', ui.row('Lease.txt'));
     await confirm('Brought back by a restore');
     await ui.sees('No deleted documents');
-    expect((await cell.http.get(`/api/documents/${lease.id}/file`)).text).toBe('twelve months');
+    expect((await cell.http.get(`/api/documents/${lease.id}/file`)).bytes.toString()).toBe(
+      'twelve months',
+    );
 
     await ui.fill('Search all snapshots', 'PLAN');
     await ui.follow('Versions of outputs/100% plan.txt');

@@ -23,7 +23,7 @@ const PLACES: [code: RegExp, path: string, link: string][] = [
   [/^(OFFSITE|VAULT)_/, 'off-site', 'Open Off-site'],
   [/^(SNAPSHOT_|FILES_UNSAVED)/, 'snapshots', 'Open Snapshots'],
   [/^TIMELINE_/, 'timeline', 'Open Timeline'],
-  [/UNCOVERED/, 'saved', 'Choose what is saved'],
+  [/^uncovered$/i, 'saved', 'Choose what is saved'],
 ];
 
 function Note({ code, message }: Status['reasons'][number]) {

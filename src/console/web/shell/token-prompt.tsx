@@ -14,7 +14,7 @@ export function TokenPrompt({ refused }: { refused: boolean }) {
       <Form submit={{ children: 'Unlock' }} action={({ token = '' }) => unlock(token.trim())}>
         <Field
           label="API token"
-          hint="The value of RELAY_API_TOKEN. It is kept in this tab only."
+          hint="RELAY_API_TOKEN, or one from “relay-ops token create”. It is kept in this tab only."
           name="token"
           type="password"
           required

@@ -16,6 +16,7 @@ const PATHS = {
   flask: 'M9 3h6M10 3v6l-5.5 10a1.4 1.4 0 0 0 1.2 2h12.6a1.4 1.4 0 0 0 1.2-2L14 9V3M7 15h10',
   alert: `${CIRCLE}M12 7.5v5M12 16.2v.1`,
   check: `${CIRCLE}M8.5 12l2.5 2.5 4.5-5`,
+  menu: 'M4 6h16M4 12h16M4 18h16',
   close: 'M6 6l12 12M18 6L6 18',
   download: 'M12 4v11M7.5 10.5L12 15l4.5-4.5M5 20h14',
   upload: 'M12 15V4M7.5 8.5L12 4l4.5 4.5M5 20h14',
