@@ -2,8 +2,6 @@ import type { AppConfig } from '../platform/config/app-config.js';
 import { ApiClient } from './api-client.js';
 import { findServer } from './find-server.js';
 
-export { requireCell } from './find-server.js';
-
 /**
  * For a command whose work is a family's and not the engine's: runs `work` against the API of the
  * Cell's server, or else one that this process serves for the duration.

@@ -23,6 +23,7 @@ import { Timeline } from '../engine/facade/timeline.js';
 import { CellEvents } from './cell-events.js';
 import { AppConfig } from './config/app-config.js';
 import { DatabaseModule } from './database/database.module.js';
+import { HeldDatabase } from './database/held-database.js';
 import { WriteGate } from './database/write-gate.js';
 import { engineOptions } from './engine-options.js';
 import { EngineWorkers } from './engine-workers.js';
@@ -56,10 +57,12 @@ function openServedEngine(
   workers: EngineWorkers,
   gate: WriteGate,
   events: CellEvents,
+  database: HeldDatabase,
 ): Promise<Engine> {
   const options = engineOptions(config, workers, new Logger('Engine'));
   return openEngine({
     ...options,
+    assertDatabaseInPlace: () => database.assertNotReplaced(),
     host: {
       ...options.host,
       pauseWrites: (reason, work) => gate.closeFor(reason, work),
@@ -76,7 +79,7 @@ function openServedEngine(
     EngineWorkers,
     {
       provide: ENGINE,
-      inject: [AppConfig, EngineWorkers, WriteGate, CellEvents],
+      inject: [AppConfig, EngineWorkers, WriteGate, CellEvents, HeldDatabase],
       useFactory: openServedEngine,
     },
     ...parts,

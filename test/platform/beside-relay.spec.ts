@@ -41,6 +41,10 @@ describe('when another program replaces the database', () => {
       body: { code: 'DATABASE_REPLACED' },
     });
     expect((await http.get('/api/health/ready')).body.reason).toBe('SQLITE_UNAVAILABLE');
+    expect((await http.post('/api/snapshots')).body.code).toBe('DATABASE_REPLACED');
+    expect((await http.get('/api/snapshots/status')).body.reasons).toContainEqual(
+      expect.objectContaining({ code: 'DATABASE_REPLACED' }),
+    );
     expect((await command.stop()).code).toBe(0);
 
     expect(files().map((bytes, index) => bytes.equals(before[index]))).toEqual([true, true]);

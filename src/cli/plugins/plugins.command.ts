@@ -5,7 +5,8 @@ import { describeProblem, hasBrokenTools } from '../../plugins/loading/problem-t
 import type { PluginListDto, ReloadResultDto } from '../../plugins/plugin.dto.js';
 import { commandConfig } from '../command-config.js';
 import { print, printable, table } from '../output.js';
-import { requireCell, withCell } from '../with-cell.js';
+import { requireCell } from '../find-server.js';
+import { withCell } from '../with-cell.js';
 import { addCheckCommand } from './check.command.js';
 import { addScaffoldCommand } from './scaffold.command.js';
 

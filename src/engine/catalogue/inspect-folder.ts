@@ -13,6 +13,7 @@ import {
   storedFiles,
   type StoredFile,
 } from '../format/stored-snapshot.js';
+import { databaseIdentity } from '../inspect/verify.js';
 import { fileIdentity } from '../io/share-file.js';
 import type { Observation } from './entry.js';
 
@@ -41,6 +42,9 @@ export async function inspectSnapshot(folder: string, open = openSnapshot): Prom
     else if (stats.size !== (sizeBytes ?? stats.size)) faults.push(artifactDamaged(file));
   };
   await Promise.all(files.map((file) => look(file).catch(noteFault)));
+  // It takes no room, but is checked once for all snapshots that share it, as a file is.
+  const database = snapshot && faults.length === 0 && databaseIdentity(snapshot);
+  if (database) sizes.set(database, 0);
 
   const visible = faults.map(({ message }) => message).sort();
   return {

@@ -39,6 +39,18 @@ export class Settings {
     );
   }
 
+  /** Stores those of `values` whose field has never been given one. */
+  writeUnset<Field extends string>(
+    group: SettingsGroup<Field>,
+    values: Partial<Record<NoInfer<Field>, string>>,
+  ): Promise<void> {
+    const unset = fieldsOf(group).filter((field) => this.table.get(group[field].key) === undefined);
+    return this.write(
+      group,
+      Object.fromEntries(unset.map((field) => [field, values[field]])) as typeof values,
+    );
+  }
+
   remove(keys: string[]): Promise<void> {
     return this.table.set(Object.fromEntries(keys.map((key) => [key, undefined])));
   }

@@ -21,6 +21,8 @@ export interface OpenCell {
   catalogue: Catalogue;
   adoption: Adoption;
   log: Log;
+  /** Throws once another program has replaced the database that this process holds open. */
+  assertDatabaseInPlace?: () => void;
 }
 
 /** Everything else makes a snapshot, carries one or reads one. */

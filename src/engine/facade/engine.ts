@@ -30,8 +30,8 @@ export interface Engine extends Core {
 }
 
 export async function openEngine(options: EngineOptions): Promise<Engine> {
-  const { cell, cellId, workers, log, host, dataOperationsAllowed } = options;
-  const { core, store } = await openCore({ cell, cellId, workers, log });
+  const { host, dataOperationsAllowed } = options;
+  const { core, store } = await openCore(options);
   const timeline = new Timeline(core);
   const bundles = new Bundles(core, options.recovery);
   const stop = async (graceMs?: number) => {

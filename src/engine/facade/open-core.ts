@@ -15,13 +15,16 @@ import type { Core, OpenCell } from './core.js';
 import { Operations } from './operations.js';
 import { Snapshots } from './snapshots.js';
 
-export type CoreOptions = Pick<OpenCell, 'cell' | 'cellId' | 'workers' | 'log'>;
+export type CoreOptions = Pick<
+  OpenCell,
+  'cell' | 'cellId' | 'workers' | 'log' | 'assertDatabaseInPlace'
+>;
 
 /** No SQLite database is smaller. */
 const SMALLEST_PAGE_BYTES = 512;
 
 export async function openCore(options: CoreOptions): Promise<{ core: Core; store: OpsDatabase }> {
-  const { cell, workers, log } = options;
+  const { cell, cellId, workers, log, assertDatabaseInPlace } = options;
   const store = isCell(cell) ? await OpsDatabase.open(cell) : OpsDatabase.inMemory();
   try {
     await seedIfNew(store, cell);
@@ -29,7 +32,11 @@ export async function openCore(options: CoreOptions): Promise<{ core: Core; stor
     const table = new EntryTable(store, log);
     const adoption = new Adoption(cell, table, settings, workers, log);
     const open: OpenCell = {
-      ...options,
+      cell,
+      cellId,
+      workers,
+      log,
+      assertDatabaseInPlace,
       settings,
       state,
       adoption,

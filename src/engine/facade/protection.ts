@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Entry, isDamaged, toCopy } from '../catalogue/entry.js';
 import { BACKUP_SETTINGS, isOn } from '../catalogue/settings-groups.js';
 import type { Uncovered } from '../inspect/uncovered.js';
+import { describeError } from '../errors.js';
 import { diskSpace } from '../io/free-space.js';
 import { goodBackups, isGood, newestGood } from '../policy/copies.js';
 import { parseInterval } from '../policy/interval.js';
@@ -83,6 +84,7 @@ export class Protection {
       newest: newest?.contents,
       damage: entries.find(isDamaged)?.seen?.problems[0],
       backupFailure: facts.lastError?.message,
+      databaseFault: this.databaseFault(),
       serverRunning: running !== undefined,
       scheduled: isOn(settings.read(BACKUP_SETTINGS).enabled),
       jobs,
@@ -116,6 +118,15 @@ export class Protection {
     const check = snapshots.checks.checkInBackground(backups[0].id).catch(() => undefined);
     await Promise.race([check, sleep(FIRST_CHECK_WAIT_MS, undefined, { ref: false })]);
     return catalogue.entries('newest');
+  }
+
+  private databaseFault(): string | undefined {
+    try {
+      this.core.assertDatabaseInPlace?.();
+      return undefined;
+    } catch (error) {
+      return describeError(error);
+    }
   }
 
   private recordedJobs(now: number): JobStatus[] {

@@ -18,9 +18,8 @@ import type { OpenCell } from './core.js';
 
 export interface SnapshotOrder extends Pick<
   SnapshotRequest,
-  'label' | 'type' | 'safety' | 'rules'
+  'label' | 'type' | 'safety' | 'rules' | 'repack'
 > {
-  repack?: boolean;
   id?: string;
   /** By default `safety` for the safety snapshot of a restore, and otherwise `backup`. */
   purpose?: Purpose;
@@ -35,7 +34,7 @@ export class SnapshotMaker {
   }
 
   async take({ id = randomUUID(), purpose: given, ...order }: SnapshotOrder, progress: Progress) {
-    const { cell, cellId, catalogue } = this.open;
+    const { cell, cellId, catalogue, assertDatabaseInPlace } = this.open;
     const earlier = await this.closeAbandoned();
     await makeDirectory(cell.snapshots, 0o700);
 
@@ -54,6 +53,7 @@ export class SnapshotMaker {
     const folder = join(cell.snapshots, entry.name);
     await catalogue.table.put(entry);
     try {
+      assertDatabaseInPlace?.();
       // The folder is the truth: once it has its name the catalogue lists it, whatever becomes of the row.
       const { unsaved } = await this.withBases(earlier, (bases) =>
         this.run(
@@ -71,6 +71,8 @@ export class SnapshotMaker {
           progress.handle,
         ),
       );
+      // This process would have read the new files through the old index of the log.
+      assertDatabaseInPlace?.();
       return { id, folder, unsaved };
     } catch (error) {
       await removeSnapshotFolder(folder).catch(() => undefined);

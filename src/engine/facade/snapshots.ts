@@ -91,10 +91,13 @@ export class Snapshots {
   }
 
   /** @param supply Passes an exported snapshot to `receive`, and resolves when all of it has been read. */
-  import(supply: (receive: (archive: Readable) => Promise<void>) => Promise<void>) {
+  import(
+    supply: (receive: (archive: Readable) => Promise<void>) => Promise<void>,
+    totalBytes?: number,
+  ) {
     const fill: Fill = (folder, progress) =>
       supply((archive) =>
-        receiveArchive(archive.iterator({ destroyOnReturn: false }), folder, progress),
+        receiveArchive(archive.iterator({ destroyOnReturn: false }), folder, progress, totalBytes),
       );
     return this.add(fill, { kind: 'snapshot-import', imported: true });
   }

@@ -41,7 +41,7 @@ function isOverdue(interval: Interval, history: JobHistory, now: number): boolea
  */
 export function settle(
   history: JobHistory,
-  schedule: Pick<Interval, 'text'> | undefined,
+  schedule: { text?: string } | undefined,
   now: number,
 ): JobHistory {
   const { succeededAt, failure } = history;

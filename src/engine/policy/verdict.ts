@@ -18,6 +18,8 @@ export interface Situation {
   damage?: string;
   /** A failure of the last backup that no success has followed. */
   backupFailure?: string;
+  /** Why the server can no longer use the live database. */
+  databaseFault?: string;
   serverRunning: boolean;
   scheduled: boolean;
   jobs: readonly JobStatus[];
@@ -58,6 +60,7 @@ function assessSnapshots(situation: Situation, now: number): Assessment {
         backups.length > 0 &&
         !backups.some(({ condition }) => condition === 'checked') &&
         'No snapshot has passed its check yet.',
+      DATABASE_REPLACED: situation.databaseFault,
       SCHEDULE_OFF: !scheduled && 'Scheduled backups are off.',
       BACKUP_FAILED: backupFailure && `The last backup failed: ${backupFailure}`,
       SNAPSHOT_DAMAGED:

@@ -59,10 +59,3 @@ export function LimitSetting(description: string, example: number): PropertyDeco
     Matches(/^\d{1,6}$/, { message: '$property must be a whole number from 0 to 999999' }),
   );
 }
-
-/** Another program may have stored anything. What is not a count sets no limit, so nothing is pruned. */
-export function limitOf(setting: string): number {
-  return /^\d+$/.test(setting.trim()) ? Number(setting) : 0;
-}
-
-export { isOn } from '../../engine/catalogue/settings-groups.js';

@@ -29,7 +29,11 @@ export class FirstCheckJob implements RecurringJob {
 
   async run(): Promise<void> {
     const { checks } = this.snapshots;
-    this.triedFor = checks.nextNew();
-    if (this.triedFor) await checks.checkInBackground(this.triedFor);
+    this.triedFor = undefined;
+    while (this.hasWork()) {
+      const id = checks.nextNew() ?? '';
+      this.triedFor = id;
+      await checks.checkInBackground(id);
+    }
   }
 }

@@ -119,7 +119,11 @@ export class SnapshotToolsController {
     @Req() request: Request,
     @Res({ passthrough: true }) response: Response,
   ): Promise<SnapshotDto> {
-    return this.snapshots.import((receive) => uploadArchive(request, response, receive));
+    const totalBytes = Number(request.get('content-length')) || undefined;
+    return this.snapshots.import(
+      (receive) => uploadArchive(request, response, receive),
+      totalBytes,
+    );
   }
 }
 

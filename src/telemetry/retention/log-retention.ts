@@ -12,11 +12,11 @@ import { describeError } from '../../engine/errors.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { toEpochSeconds } from '../../platform/database/time-column.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
-import { limitOf } from '../../platform/scheduling/schedule-settings.js';
+import { retentionRules } from '../../engine/policy/retention.js';
 import { SingleFlight } from '../../platform/scheduling/single-flight.js';
 import type { LogSettingsDto, UpdateLogSettingsDto } from './log-settings.dto.js';
 
-const SETTINGS = { maxAgeDays: { key: 'logs.maxAgeDays', fallback: '0' } };
+export const LOG_SETTINGS = { maxAgeDays: { key: 'logs.maxAgeDays', fallback: '0' } };
 
 const SECONDS_PER_DAY = 86_400;
 const EVERY_MS = 10 * 60_000;
@@ -56,11 +56,11 @@ export class LogRetention implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   settings(): LogSettingsDto {
-    return this.store.read(SETTINGS);
+    return this.store.read(LOG_SETTINGS);
   }
 
   async update(changes: UpdateLogSettingsDto): Promise<LogSettingsDto> {
-    await this.store.write(SETTINGS, changes);
+    await this.store.write(LOG_SETTINGS, changes);
     this.start();
     return this.settings();
   }
@@ -76,7 +76,7 @@ export class LogRetention implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** Reads the setting each time, so that turning it off stops a long run. False once done. */
   private async deleteBatch(): Promise<boolean> {
-    const days = limitOf(this.settings().maxAgeDays);
+    const days = retentionRules(this.settings()).maxAgeDays;
     if (days === 0) return false;
     const cutoff = toEpochSeconds(new Date()) - days * SECONDS_PER_DAY;
     // With nothing to delete, Relay need not wait for the write lock.

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { parseJson } from '../../engine/io/json-file.js';
-import type { SettingsGroup } from '../../platform/database/settings.store.js';
+import type { SettingsGroup } from '../../engine/catalogue/settings-groups.js';
 import type { BudgetDto } from './telemetry.dto.js';
 
 export const BUDGET_SETTINGS = {

@@ -1,4 +1,4 @@
-import type { SettingsGroup } from '../../platform/database/settings.store.js';
+import type { SettingsGroup } from '../../engine/catalogue/settings-groups.js';
 import { RUNTIME_IDS, type RuntimeId } from '../../platform/runtimes.js';
 
 const setting = (key: string) => ({ key, fallback: '' });
