@@ -16,7 +16,7 @@ import { buildStandardCell } from '../standard-cell.js';
 import type { Suite } from '../suite.js';
 
 const STEPS = [
-  { step: 'create', name: 'create, with its first snapshot and its check', atMost: 0.5 },
+  { step: 'create', name: 'create, with its first snapshot and its check', atMost: 0.4 },
   { step: 'verify', name: 'verify', atMost: 0.25 },
   { step: 'drill', name: 'drill', atMost: 0.5 },
 ] as const;
@@ -59,8 +59,8 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
     const plain = await seconds(() => plainSnapshot(root, output));
     results.push({ plain, ...(await measureRecovery(root, output, keyFile)) });
     // The Cell also forgets its destination, which would otherwise look unmounted.
-    for (const path of [output, join(root, 'snapshots'), join(root, '.relay-ops')])
-      rmSync(path, { recursive: true });
+    const state = ['snapshots', '.relay-ops', 'relay-ops.db'].map((name) => join(root, name));
+    for (const path of [output, ...state]) rmSync(path, { recursive: true });
   }
 
   const plain = median(results.map((result) => result.plain));

@@ -128,4 +128,12 @@ describe('an authentic bundle', () => {
     expect(await outcome('drill', bundle)).toBe(`400 RECOVERY_FILE_ARCHIVE_${code}`);
     expect(readdirSync(outside)).toEqual([]);
   });
+
+  it('cannot claim a name that no Cell may include', async () => {
+    const description = { covered: { directories: ['.relay-ops'], files: ['relay-ops.db'] } };
+    for (const path of ['.relay-ops/server.json', 'relay-ops.db']) {
+      const bundle = forgeBundle(offsite.key, { description, files: tarGz({ [path]: 'x' }) });
+      expect(await outcome('drill', bundle)).toBe('400 RECOVERY_FILE_ARCHIVE_ENTRY_REFUSED');
+    }
+  });
 });

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from '@jest/globals';
+import Database from 'better-sqlite3';
 import { planPayload } from '../../src/engine/offsite/bundle/payload-plan.js';
 import { openSnapshot } from '../../src/engine/format/stored-snapshot.js';
 import { Shim } from '../../torture/rig/shim.js';
@@ -131,6 +132,20 @@ describe('making a bundle', () => {
     ]);
     const { bundleFile } = await createBundle(cell);
     expect(offsite.names()).toEqual(withSidecar(bundleFile));
+  });
+
+  it('stores nothing of a database that is corrupt', async () => {
+    const offsite = new Offsite();
+    const cell = await startCell(offsite.variables);
+    new Database(cell.path('relay-auth.db'))
+      .unsafeMode()
+      .exec(
+        `CREATE TABLE users (name); INSERT INTO users VALUES (NULL); PRAGMA writable_schema = ON;
+         UPDATE sqlite_schema SET sql = 'CREATE TABLE users (name NOT NULL)'`,
+      )
+      .close();
+    const { body } = await cell.http.post('/api/recovery');
+    expect([body.error, offsite.names()]).toEqual(['RECOVERY_AUTH_DATABASE_CORRUPT', []]);
   });
 
   it('refuses a Cell past one GCM message before it reads a byte', async () => {

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { chmodSync, mkdirSync, readdirSync, statSync, symlinkSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
@@ -18,6 +18,10 @@ beforeAll(async () => {
   cell.write('.keyfile', 'secret root');
   cell.write(`outputs/${'長'.repeat(80)}/line\nbreak 🥐.bin`, randomBytes(3_000_000));
   cell.write('plugins.lock', 'accepted: []');
+  cell.write('notes/recipe.md', 'sourdough');
+  cell.write('opening-hours.txt', '6 to 18');
+  await cell.http.put('/api/snapshots/settings', { include: ['notes', 'opening-hours.txt'] });
+  cell.write('uploads/deleted-later', 'gone');
   cell.write('outputs/zeros', Buffer.alloc(5_000_000));
   cell.write('apps/locked/run.sh', '');
   chmodSync(cell.path('apps/locked/run.sh'), 0o755);
@@ -31,6 +35,7 @@ beforeAll(async () => {
   // Large enough that the second snapshot holds only the pages that changed.
   cell.sql('CREATE TABLE ballast AS SELECT zeroblob(9000000) AS content');
   await cell.http.post('/api/snapshots');
+  rmSync(cell.path('uploads/deleted-later'));
   await cell.http.post('/api/projects', { name: 'Added later' });
   bundle = offsite.path((await createBundle(cell)).bundleFile);
 });
@@ -55,7 +60,11 @@ describe('recovery restore', () => {
     );
     expect(treeOf(target)).toEqual(treeOf(cell.root));
     expect(new CellFolder(target).read('.keyfile')).toBe('secret root');
-    expect(new CellFolder(target).read('plugins.lock')).toBe('accepted: []');
+    expect(
+      ['plugins.lock', 'notes/recipe.md', 'opening-hours.txt'].map((path) =>
+        new CellFolder(target).read(path),
+      ),
+    ).toEqual(['accepted: []', 'sourdough', '6 to 18']);
     const auth = new Database(join(target, 'relay-auth.db'));
     expect(auth.prepare('SELECT name FROM users').all()).toEqual([{ name: 'owner' }]);
     auth.close();

@@ -46,7 +46,7 @@ export async function createKey(flags: Flags, command: Command): Promise<void> {
 
 export async function acknowledgeKey(flags: Flags, command: Command): Promise<void> {
   const context = await forCell(flags, command);
-  const answer = await context.run({
+  const answer = await context.change('recovery key acknowledge', {
     http: ['POST', `${API}/key/acknowledge`, { keyFingerprint: flags.fingerprint }],
     local: ({ bundles }) => bundles.acknowledgeKey(flags.fingerprint),
   });
@@ -55,7 +55,7 @@ export async function acknowledgeKey(flags: Flags, command: Command): Promise<vo
 
 export async function acknowledgeLineage(flags: Flags, command: Command): Promise<void> {
   const context = await forCell(flags, command);
-  const answer = await context.run({
+  const answer = await context.change('recovery lineage acknowledge', {
     http: ['POST', `${API}/lineage/acknowledge`],
     local: ({ bundles }) => bundles.acknowledgeLineage(),
   });
@@ -141,7 +141,8 @@ export async function prune(flags: Flags, command: Command): Promise<void> {
   if (flags.dryRun) return showPlan(rules, flags, command);
 
   const context = await RecoveryContext.of(command, flags);
-  const answer = await context.run(
+  const answer = await context.change(
+    'recovery prune',
     { http: ['POST', `${API}/prune`, rules], local: ({ bundles }) => bundles.prune(rules) },
     'bundle-prune',
   );

@@ -11,6 +11,7 @@ import type { ServerAddress } from '../../engine/server-address.js';
 import type { AppConfig, Environment } from '../../platform/config/app-config.js';
 import { badSetting } from '../../platform/config/load-config.js';
 import { ApiClient, type Wire } from '../api-client.js';
+import { recorded } from '../audit.command.js';
 import { commandConfig, environmentOf } from '../command-config.js';
 import { findServer } from '../find-server.js';
 import { type Call, Session } from '../session.js';
@@ -68,6 +69,13 @@ export class RecoveryContext {
     const address = addressOf(dirname(bundle), s3PathStyle);
     const anyCell = !environmentOf(this.command, asVariables(this.command.opts())).RELAY_CELL_ID;
     return { bundleFile: basename(bundle), address, anyCell };
+  }
+
+  /** Like `run`, and recorded in the Cell's audit log, as the server records its routes. */
+  change<T>(action: string, call: Call<T>, kind?: OperationKind) {
+    const work = () => this.run(call, kind);
+    if (this.server || !pathExists(this.config.cell.database)) return work();
+    return recorded(this.command, action, work, call.http[2]);
   }
 
   /**

@@ -1,3 +1,5 @@
+import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../cell-layout.js';
+import { CodedError } from '../errors.js';
 import { bundleName, relayCellId } from '../offsite/bundle/bundle-name.js';
 import {
   type BundleSetup,
@@ -17,6 +19,7 @@ import { awaitingRestore } from '../policy/bundle-holds.js';
 import type { Progress } from '../progress.js';
 import type { BundleRecords } from './bundle-records.js';
 import type { Core } from './core.js';
+import type { Snapshots } from './snapshots.js';
 
 /** Checks the key and the destination, takes a snapshot, and stores it as the next bundle of the line. */
 export async function makeBundle(
@@ -56,7 +59,17 @@ export async function makeBundle(
           const identity = { cellId, snapshotId: snapshot.id, createdAt: draft.startedAt };
           Object.assign(draft, { snapshotId: snapshot.id, bundleFile: bundleName(identity) });
           const order = { cell, address, key, identity, snapshotFolder, relayCompatible };
-          const stored = await createBundle({ ...order, destination, draft, line }, run, progress);
+          const stored = await createBundle(
+            {
+              ...order,
+              destination,
+              draft,
+              line,
+              checkSnapshot: () => assertGood(snapshots, snapshot.id),
+            },
+            run,
+            progress,
+          );
           await records.surveys.noteStored(address, stored.bundle, line.sequence);
           return stored.receipt;
         },
@@ -69,6 +82,19 @@ export async function makeBundle(
     ),
   );
   return { receipt, warnings };
+}
+
+/** Every new snapshot is checked anyway, so the bundle waits for that check and makes no second one. */
+async function assertGood(snapshots: Snapshots, id: string): Promise<void> {
+  await snapshots.checks.checkInBackground(id);
+  const { verifiedAt, problems } = await snapshots.get(id);
+  const [problem] = problems;
+  if (problem?.startsWith(DATABASE_FILE)) throw recoveryError('DATABASE_CORRUPT', problem);
+  if (problem?.startsWith(AUTH_DATABASE_FILE))
+    throw recoveryError('AUTH_DATABASE_CORRUPT', problem);
+  if (problem) throw new CodedError('invalid', 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH', problem);
+  if (!verifiedAt)
+    throw new CodedError('unavailable', 'CANCELLED', 'The snapshot’s check was stopped.');
 }
 
 async function nextInLine(core: Core, records: BundleRecords, survey: Survey, address: Address) {

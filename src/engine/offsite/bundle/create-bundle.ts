@@ -19,12 +19,14 @@ const CLEARING_WHEN_CANCELLED_MS = 1_000;
 export interface Creation extends Omit<BundleOrder, 'folder'> {
   destination: Destination;
   draft: Receipt;
+  /** Throws unless the snapshot's databases pass SQLite's check. It runs while the bundle is written. */
+  checkSnapshot: () => Promise<void>;
   line: Pick<BundleProvenance, 'sequence' | 'lineage' | 'adopted' | 'unconfirmed'>;
 }
 
 /** Stores a snapshot as a bundle, reads it back, and only then stores the receipt beside it. */
 export async function createBundle(
-  { destination, draft, line, ...order }: Creation,
+  { destination, draft, line, checkSnapshot, ...order }: Creation,
   run: TaskRunner<typeof BundleTasks>,
   progress: Progress,
 ) {
@@ -33,7 +35,10 @@ export async function createBundle(
   const log = new DestinationLog(cell);
 
   const store = async (folder: string) => {
-    const written = await run('writeBundle', { ...order, folder }, progress.handle);
+    const [written] = await allFinished([
+      run('writeBundle', { ...order, folder }, progress.handle),
+      checkSnapshot(),
+    ]);
     const { fileCount, leftOut, ...contents } = written;
     await log.begin({ name, address });
     const checked = run('checkNewBundle', { folder, key }, progress.handle);

@@ -9,9 +9,8 @@ import { writeAll } from '../../io/blocks.js';
 import { Progress, type ProgressHandle } from '../../progress.js';
 import type { Address } from '../destinations/destination.js';
 import type { BundleIdentity } from './bundle-name.js';
-import { DatabaseChecks } from './database-checks.js';
 import { encrypt } from './envelope.js';
-import { MEMBERS, SECRET_ROOT_FILE } from './payload-format.js';
+import { SECRET_ROOT_FILE } from './payload-format.js';
 import { planPayload } from './payload-plan.js';
 import { assertRoomToCreate } from './plaintext-room.js';
 import { bundleIn } from './workspace.js';
@@ -28,7 +27,7 @@ export interface BundleOrder {
   folder: string;
 }
 
-/** Writes a snapshot as a bundle, while SQLite checks its databases. For worker threads only. */
+/** Writes a snapshot as a bundle. For worker threads only. */
 export async function writeBundle(order: BundleOrder, handle: ProgressHandle) {
   const { cell, identity, folder } = order;
   const progress = new Progress(handle);
@@ -42,14 +41,9 @@ export async function writeBundle(order: BundleOrder, handle: ProgressHandle) {
   const auth = snapshot.auth ? join(folder, 'auth.db') : undefined;
   await extractDatabase(snapshot, database);
   if (auth) await extractAuthDatabase(snapshot, auth);
-  const checks = new DatabaseChecks();
-  checks.start(MEMBERS.database, database);
-  if (auth) checks.start(MEMBERS.auth, auth);
 
   const payload = new PayloadWriter(plan, identity, progress).write({ secretRoot, database, auth });
-  const sizeBytes = await checks.alongside(
-    writeFile(bundleIn(folder), encrypt(identity, order.key, payload)),
-  );
+  const sizeBytes = await writeFile(bundleIn(folder), encrypt(identity, order.key, payload));
   const { fileCount, leftOut, filledDirectories } = plan;
   const { unsavedCount = 0 } = plan.manifest;
   return { sizeBytes, fileCount, leftOut, filledDirectories, unsavedCount };
