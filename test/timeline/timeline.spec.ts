@@ -112,7 +112,7 @@ test('a time outside every range is refused with the nearest', async () => {
   expect((await snapshotAt(from)).body.momentAt).toBe(from);
 });
 
-test('a restart leaves a gap, and a head that a power cut lost is rebuilt', async () => {
+test('a lost head is rebuilt, a restart leaves a gap, and the window removes what nobody reads', async () => {
   const { lastMomentAt, ranges } = await status();
   await cell.stop();
   writeFileSync(join((await chains())[0].folder, 'head.json'), '');
@@ -120,9 +120,7 @@ test('a restart leaves a gap, and a head that a power cut lost is rebuilt', asyn
   await settled(cell.http);
   const after = (await status()).ranges;
   expect(after).toEqual([{ from: ranges[0].from, to: lastMomentAt }, expect.anything()]);
-});
 
-test('the window removes a whole chain, once nothing reads it', async () => {
   const [old, present] = await chains();
   const head = (await readHead(old.folder))!;
   writeHead(old.folder, { ...head, spans: [{ from: 1000, to: 2000 }] });
@@ -140,6 +138,7 @@ test('the window removes a whole chain, once nothing reads it', async () => {
 });
 
 test('the commands work with the server down and the database ruined', async () => {
+  await cell.restart();
   cell.write('outputs/a', 'good');
   const at = await settled(cell.http);
   cell.write('outputs/a', 'bad');

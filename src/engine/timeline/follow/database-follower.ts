@@ -1,7 +1,7 @@
 import { pageCountAt, readImage } from './database-image.js';
 import { databaseReplaced, type LiveLog } from './live-log.js';
 import { LogReader } from './log-reader.js';
-import type { PageSet } from './log-tail.js';
+import { LogTail, type PageSet } from './log-tail.js';
 import type { Pace } from './pace.js';
 import type { PageRecorder } from './page-recorder.js';
 
@@ -15,7 +15,7 @@ export class DatabaseFollower {
     private readonly recorder: PageRecorder,
     private readonly pace: Pace,
   ) {
-    this.reader = new LogReader(log);
+    this.reader = new LogReader(log, new LogTail(log, (number) => recorder.expect(number)));
     this.reader.keepReading();
   }
 

@@ -1,6 +1,6 @@
 import { fstatSync } from 'node:fs';
 import { databaseReplaced, type LiveLog } from './live-log.js';
-import { LogTail } from './log-tail.js';
+import type { LogTail } from './log-tail.js';
 
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [10, 100];
 const BUSY_FOR_MS = 1000;
@@ -14,7 +14,6 @@ const CHECKPOINT_FRAMES = 1000;
  * the follower, even a stuck one, so pins are for a Cell whose log keeps escaping.
  */
 export class LogReader {
-  readonly tail: LogTail;
   /** While set, a pin is kept however long the log grows, so that the comparison can end. */
   comparing = false;
   private lastCommit = -Infinity;
@@ -22,9 +21,10 @@ export class LogReader {
   private pinUntil = -Infinity;
   private databaseFile?: { stamp: string; checkpoint: string };
 
-  constructor(private readonly log: LiveLog) {
-    this.tail = new LogTail(log);
-  }
+  constructor(
+    private readonly log: LiveLog,
+    readonly tail: LogTail,
+  ) {}
 
   /** Reads on a timer from now on. A failure there ends the process. */
   keepReading(): void {

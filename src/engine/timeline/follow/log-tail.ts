@@ -18,12 +18,14 @@ export interface PageSet {
  */
 export class LogTail {
   state: TailState = 'lost';
-  /** How long the log is, in frames. */
-  length = 0;
   private position?: LogPosition;
   private held: PageSet = { pages: new Map(), pageCount: 0 };
 
-  constructor(private readonly log: LiveLog) {}
+  /** @param onPage Hears of each page as soon as it is first held. */
+  constructor(
+    private readonly log: LiveLog,
+    private readonly onPage: (number: number) => void,
+  ) {}
 
   get hasNews(): boolean {
     return this.state !== 'current' || this.held.pages.size > 0;
@@ -48,7 +50,6 @@ export class LogTail {
     const { position } = this;
     if (!position || this.state === 'lost') return false;
     const head = this.log.head();
-    this.length = head.frames;
     const resumeAt = position.salt === head.salt ? position : this.finishOldLog(position, head);
     this.state = resumeAt ? this.readUpTo(head, resumeAt) : 'lost';
     return head.commits !== position.commits;
@@ -91,6 +92,7 @@ export class LogTail {
   }
 
   private hold({ number, page, pageCount }: Frame): void {
+    if (!this.held.pages.has(number)) this.onPage(number);
     const copy = this.held.pages.get(number) ?? Buffer.allocUnsafeSlow(page.length);
     page.copy(copy);
     this.held.pages.set(number, copy);

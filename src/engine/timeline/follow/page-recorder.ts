@@ -13,7 +13,7 @@ export class PageRecorder {
   /** Counts up the size of the pages that changed. */
   changedBytes = 0;
   private readonly written = new Set<number>();
-  /** The pages written last, oldest first. */
+  /** Some pages as they were recorded, the longest unused first. */
   private readonly recent = new Map<number, Buffer>();
   private readonly encoder: PageEncoder;
   private readonly scratchHash = Buffer.alloc(PAGE_HASH_BYTES);
@@ -42,10 +42,21 @@ export class PageRecorder {
     this.hasUnwritten = true;
   }
 
+  /**
+   * For a page that is about to be recorded. Until the next checkpoint the database file has its
+   * version before, against which only the difference needs storing.
+   */
+  expect(number: number): void {
+    if (number > this.pageCount || this.recent.has(number)) return;
+    const { databaseFd, pageSize } = this.log;
+    const page = readAt(databaseFd, Buffer.allocUnsafeSlow(pageSize), (number - 1) * pageSize);
+    if (this.isRecorded(number, page)) this.remember(number, page);
+  }
+
   /** True if it is time to `flush`. `page` is kept only if the caller gives it away. */
   record(number: number, page: Buffer, { keep }: { keep: boolean }): boolean {
     if (this.isRecorded(number, page)) return false;
-    this.encoder.add(number, page, this.recent.get(number) ?? this.stillInDatabaseFile(number));
+    this.encoder.add(number, page, this.recent.get(number));
     this.forget(number);
     hashPage(page, this.hashOf(number), 0);
     this.written.add(number);
@@ -69,13 +80,6 @@ export class PageRecorder {
   private isRecorded(number: number, page: Buffer): boolean {
     hashPage(page, this.scratchHash, 0);
     return this.scratchHash.equals(this.hashOf(number));
-  }
-
-  /** Until the next checkpoint, the database file often has the version that was recorded last. */
-  private stillInDatabaseFile(number: number): Buffer | undefined {
-    const { databaseFd, pageSize } = this.log;
-    const page = readAt(databaseFd, Buffer.allocUnsafe(pageSize), (number - 1) * pageSize);
-    return this.isRecorded(number, page) ? page : undefined;
   }
 
   private remember(number: number, page: Buffer): void {
