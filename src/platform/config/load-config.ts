@@ -3,17 +3,15 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { cellLayout } from '../../engine/cell-layout.js';
 import { CodedError } from '../../engine/errors.js';
+import { resolveUserPath } from '../../engine/io/user-path.js';
 import type { AppConfig, Environment } from './app-config.js';
 import { environmentSchema } from './environment.js';
 import { hostnameOf } from './hosts.js';
 
+export { resolveUserPath };
+
 export function badSetting(message: string): CodedError {
   return new CodedError('invalid', 'SETTING_INVALID', message);
-}
-
-/** Service files and `--flag=~/x` pass a tilde on unexpanded. */
-export function resolveUserPath(path: string): string {
-  return resolve(path.replace(/^~(?=$|\/)/, homedir));
 }
 
 export function loadConfig(environment: Environment, role: AppConfig['role']): AppConfig {
