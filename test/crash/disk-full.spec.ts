@@ -6,6 +6,8 @@ import { restore, snapshot } from '../../torture/rig/operations.js';
 import { Random } from '../../torture/rig/random.js';
 import { Rig } from '../../torture/rig/rig.js';
 import { sweep } from '../../torture/rig/sweep.js';
+import { catalogueIds, opsSql } from '../snapshots/catalogue.js';
+import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
 
 const random = new Random('disk-full');
@@ -40,16 +42,17 @@ describeWithProgram('cc')('a disk that fills up', () => {
   it('lets a snapshot be deleted, though that leaves no room to delete its row', () =>
     Rig.with(tmpdir(), async (rig) => {
       const { id } = await rig.takeSnapshot();
-      rig.sql('PRAGMA wal_checkpoint(TRUNCATE)');
+      await rig.http.post(`/api/snapshots/${id}/verify`);
+      opsSql(rig.cell, 'PRAGMA wal_checkpoint(TRUNCATE)');
 
-      rig.shim.arm({ effect: 'ENOSPC', among: 'write cell/relay.db-wal', nth: 1 });
+      rig.shim.arm({ effect: 'ENOSPC', among: 'write cell/relay-ops.db-wal', nth: 1 });
       const { status } = await rig.http.delete(`/api/snapshots/${id}`);
       rig.shim.disarm();
 
       expect([status, await rig.snapshots()]).toEqual([200, []]);
-      expect(rig.column('SELECT id FROM snapshots')).toEqual([id]);
+      expect(catalogueIds(rig.cell)).toEqual([id]);
       const next = await rig.takeSnapshot();
-      expect(rig.column('SELECT id FROM snapshots')).toEqual([next.id]);
+      await eventually(() => expect(catalogueIds(rig.cell)).toEqual([next.id]));
     }));
 
   it('keeps the old rows when a restore has written its commit to the log, but cannot index it', () =>

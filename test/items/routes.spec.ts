@@ -243,6 +243,39 @@ describe('getting one thing back', () => {
     expect([readdirSync(elsewhere), scratchLeftIn(cell.root)]).toEqual([[], []]);
   });
 
+  it('warns of an upload that is asked for without its row', async () => {
+    await cell.http.delete(`/api/uploads/${lease.id}`);
+    const { body } = await restoreItems(cell, saved, { paths: [lease.path], dryRun: true });
+    expect(body.warnings).toEqual([expect.stringContaining(`document ${lease.id}`)]);
+  });
+
+  it('brings a document’s file that was removed while its row was on the way', async () => {
+    await restoreItems(cell, saved, { paths: [lease.path] });
+    const known = (await listIds(cell)).length;
+    const release = await captureLock(cellLayout(cell.root)).acquire('shared');
+    const answer = restoreItems(cell, saved, { documents: [lease.id] });
+    await eventually(async () => expect(await listIds(cell)).toHaveLength(known + 1));
+    rmSync(cell.path(lease.path));
+    release();
+    expect((await answer).body.files.added).toEqual([lease.path]);
+    expect(cell.read(lease.path)).toBe('the quarterly rent');
+  });
+
+  it('restores a path that is as long as the system allows, in part and whole', async () => {
+    const folders = `exports/${`${'d'.repeat(199)}/`.repeat(20)}`;
+    const path = folders + 'f'.repeat(4095 - cell.path(folders).length);
+    cell.write(path, 'deep');
+    const [deep, tree] = [await takeSnapshot(cell), readTree(cell.root)];
+    for (const bringBack of [
+      () => restoreItems(cell, deep, { paths: ['exports'] }),
+      () => restore(cell, deep.id),
+    ]) {
+      rmSync(cell.path('exports'), { recursive: true });
+      await bringBack();
+      expect(readTree(cell.root)[path]).toBe(tree[path]);
+    }
+  });
+
   it('hands out the database as one file', async () => {
     const file = join(tempDirectory(), 'saved.db');
     writeFileSync(file, (await cell.http.get(`/api/snapshots/${saved.id}/database`)).bytes);

@@ -1,7 +1,8 @@
 import { readRules } from '../catalogue/save-rules.js';
 import { hasCode } from '../errors.js';
 import { ITEMS_CHANGED } from '../restore/items/changed.js';
-import type { ItemReport, Items } from '../restore/items/plan-items.js';
+import type { Items } from '../restore/items/plan-items.js';
+import type { ItemReport } from '../restore/items/report.js';
 import type { RestoreRun } from './restore-run.js';
 
 export interface ItemsResult extends ItemReport {

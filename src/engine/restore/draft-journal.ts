@@ -7,7 +7,13 @@ import type { StoredSnapshot } from '../format/stored-snapshot.js';
 import { DATABASE_SUFFIXES } from '../sqlite/database-file.js';
 import type { Journal } from './journal.js';
 import type { RestorePlan } from './plan.js';
-import { DATABASE_WORK, STAGED_AUTH_DATABASE, stagedPath, workDirectory } from './staging.js';
+import {
+  DATABASE_WORK,
+  isLongPath,
+  STAGED_AUTH_DATABASE,
+  stagedPath,
+  workDirectory,
+} from './staging.js';
 
 type Move = Journal['moves'][number];
 
@@ -38,7 +44,7 @@ export function draftJournal(
         path,
         `${workDirectory(parentOf(path))}/old-${number}`,
       ]),
-      ...incoming.map((path): Move => [stagedPath(path), path]),
+      ...[...incoming, ...stagedApart(plan)].map((path): Move => [stagedPath(path), path]),
       ...furtherMoves,
     ],
     before: [...liveDirectories.values()].filter(({ path }) => touched.has(path)).map(attributes),
@@ -46,6 +52,17 @@ export function draftJournal(
       .filter((entry) => touched.has(entry.path) || differs(entry))
       .map(attributes),
   };
+}
+
+/** What belongs inside an incoming folder, but was not staged in it. Parents come first. */
+function stagedApart({ changes, directories, liveDirectories, incoming }: RestorePlan): string[] {
+  const outermost = new Set(incoming);
+  return [
+    ...[...directories.keys()].filter((path) => !liveDirectories.has(path)),
+    ...changes.map(({ entry }) => entry.path),
+  ]
+    .filter((path) => isLongPath(path) && !outermost.has(path))
+    .sort((a, b) => a.length - b.length);
 }
 
 /** Relay's oldest snapshots never held the logins, so one of Relay's without them leaves them alone. */

@@ -52,5 +52,5 @@ export function previewWarnings(live: RunningTask[], saved: RunningTask[]): stri
 function wayOut(running: RunningTask[]): string {
   const ids = running.slice(0, IDS_NAMED).map(({ id }) => id);
   const rest = running.length > IDS_NAMED ? ', and the rest of GET /api/tasks?status=running' : '';
-  return `Restore with ?cancelTasks=true or --cancel-tasks, or send {"status":"cancelled"} to PATCH /api/tasks/<id> for: ${ids.join(', ')}${rest}.`;
+  return `Send {"status":"cancelled"} to PATCH /api/tasks/<id> for: ${ids.join(', ')}${rest}. Or restore with ?cancelTasks=true, or --cancel-tasks.`;
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parentOf, topDirectoryOf } from '../archive/entry.js';
@@ -16,13 +17,22 @@ export function workDirectory(folder: string): string {
   return `${topDirectoryOf(folder) || STATE_DIR}/${WORK}`;
 }
 
+/** Staging lengthens a path, which could take it past the system's limit. So a long one waits alone. */
+export const isLongPath = (path: string) => Buffer.byteLength(path) > 3000;
+
+function stagedAlone(path: string): string {
+  return `${workDirectory(path)}/long-${createHash('sha256').update(path).digest('hex')}`;
+}
+
 /** Where the restored content of `folder` waits. */
 export function stagedFolder(folder: string): string {
+  if (isLongPath(folder)) return stagedAlone(folder);
   return `${workDirectory(folder)}/new${folder.slice(topDirectoryOf(folder).length)}`;
 }
 
 /** Where the restored version of `path` waits. */
 export function stagedPath(path: string): string {
+  if (isLongPath(path)) return stagedAlone(path);
   return `${stagedFolder(parentOf(path))}/${basename(path)}`;
 }
 

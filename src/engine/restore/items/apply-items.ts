@@ -16,7 +16,7 @@ export interface ItemRestore {
   /** Of this restore. */
   id: string;
   cell: CellLayout;
-  plan: Pick<ItemPlan, 'files' | 'rows' | 'stamps'>;
+  plan: Pick<ItemPlan, 'files' | 'rows' | 'reliedOn' | 'stamps'>;
 }
 
 /** Writes may go on meanwhile. The safety snapshot was taken after the plan was made. */
@@ -41,8 +41,8 @@ export async function stageItems(
  * plan, the safety snapshot may lack it, so this throws `ITEMS_CHANGED` and changes nothing.
  */
 export async function swapItems({ id, cell, plan }: ItemRestore): Promise<void> {
-  const { files, rows, stamps } = plan;
-  if (stampFiles(cell.root, files) !== stamps.files) throw itemsChanged();
+  const { files, rows, reliedOn, stamps } = plan;
+  if (stampFiles(cell.root, files, reliedOn) !== stamps.files) throw itemsChanged();
   await swapAndCommit(cell, draftJournal(id, cell.root, files), () =>
     writing(cell.database, rows && join(cell.root, STAGED_DATABASE), (db) => {
       if (rows && writeRows(db, rows).stamp !== stamps.rows) throw itemsChanged();

@@ -24,6 +24,8 @@ export interface FilePlan {
   unchanged: number;
   /** Documents for which neither the snapshot nor the Cell has a file. */
   withoutFile: DocumentFile[];
+  /** The live files of the documents. A restored row must not find its file gone. */
+  reliedOn: string[];
 }
 
 /** The plan of a whole restore, for a Cell and a snapshot that hold only the chosen paths. */
@@ -43,9 +45,12 @@ export async function planFiles(
 
   const chosen = new Set(paths);
   const withoutFile: DocumentFile[] = [];
+  const reliedOn: string[] = [];
   for (const document of documents) {
     const path = possiblePaths(document).find((at) => saved.get(at)?.type === 'file');
-    const isThere = possiblePaths(document).some((at) => pathExists(join(root, at)));
+    const livePath = possiblePaths(document).find((at) => pathExists(join(root, at)));
+    const isThere = livePath !== undefined;
+    if (isThere) reliedOn.push(livePath);
     if (path !== undefined && (document.named || !isThere)) chosen.add(path);
     else if (!isThere) withoutFile.push(document);
   }
@@ -70,7 +75,7 @@ export async function planFiles(
     if (!isChosen(path)) plan.directories.set(path, entry);
   assertNothingInTheWay(root, snapshot, plan);
   const files = entries.filter(({ type }) => type !== 'directory');
-  return { plan, unchanged: files.length - plan.changes.length, withoutFile };
+  return { plan, unchanged: files.length - plan.changes.length, withoutFile, reliedOn };
 }
 
 /** What stands at the paths of `wanted` and of their folders. No link below the top is followed. */
@@ -97,9 +102,15 @@ function liveEntries(root: string, wanted: Entry[], saved: Map<string, Entry>): 
   return [...live.values()];
 }
 
-/** Stays the same while all that the plan moves does, and the folders that it moves them in. */
-export function stampFiles(root: string, { incoming, outgoing }: RestorePlan): string {
-  const paths = new Set([...incoming, ...outgoing].flatMap((path) => [...upwardsFrom(path)]));
+/** Stays the same while all that the plan moves does, the folders that it moves them in, and `reliedOn`. */
+export function stampFiles(
+  root: string,
+  { incoming, outgoing }: RestorePlan,
+  reliedOn: string[],
+): string {
+  const paths = new Set(
+    [...incoming, ...outgoing, ...reliedOn].flatMap((path) => [...upwardsFrom(path)]),
+  );
   const stamps = [...paths].map((path) => {
     // Staging makes a missing top-level folder.
     if (parentOf(path) === '' && !incoming.includes(path)) return '';

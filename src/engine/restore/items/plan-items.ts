@@ -1,45 +1,35 @@
 import { join } from 'node:path';
 import type { SaveRules } from '../../capture/rules.js';
 import type { CellLayout } from '../../cell-layout.js';
-import { byPath, type DocumentFile, documentsByPath, originalNames } from '../../document-files.js';
 import { extractDatabase, withDatabaseCopy } from '../../format/extract-database.js';
 import { openSnapshot, type StoredSnapshot } from '../../format/stored-snapshot.js';
-import { documentsIfReadable } from '../../inspect/saved-documents.js';
 import { makeDirectory } from '../../io/durable.js';
 import { pathExists } from '../../io/path-exists.js';
-import { withDatabase } from '../../sqlite/database-file.js';
 import type { RestorePlan } from '../plan.js';
 import type { RowSelection } from '../rows/select-rows.js';
 import { rehearseRows } from '../rows/transaction.js';
-import type { RowReport, WrittenRows } from '../rows/write-rows.js';
+import type { WrittenRows } from '../rows/write-rows.js';
 import { safetyRules } from '../safety-rules.js';
 import { savedPaths } from '../select-entries.js';
 import { DATABASE_WORK, removeWorkDirectories, STAGED_DATABASE } from '../staging.js';
 import { planFiles, stampFiles } from './plan-files.js';
-
-const MAX_NAMED = 20;
+import { describeItems, type ItemReport } from './report.js';
 
 export interface Items extends RowSelection {
   paths?: string[];
-}
-
-export interface ItemReport extends RowReport {
-  files: { added: string[]; changed: string[]; unchanged: number; bytes: number };
-  originalNames: Record<string, string>;
 }
 
 export interface ItemPlan {
   files: RestorePlan;
   /** Absent if no row was asked for. */
   rows?: RowSelection;
+  reliedOn: string[];
   /** Of what the plan replaces. While they hold, a safety snapshot taken since has all of that. */
   stamps: { files: string; rows?: string };
   /** The live paths that it replaces, which the safety snapshot must read. */
   replaced: string[];
   report: ItemReport;
 }
-
-const NO_ROWS: RowReport = { tables: [], rows: [], broughtAlong: [], warnings: [] };
 
 const rowsOf = ({ documents = [], rows = [], tables = [] }: Items): RowSelection | undefined =>
   documents.length + rows.length + tables.length > 0 ? { documents, rows, tables } : undefined;
@@ -97,56 +87,16 @@ async function plan(
     ...document,
     named: named.has(document.id),
   }));
-  const {
-    plan: files,
-    unchanged,
-    withoutFile,
-  } = await planFiles(cell.root, snapshot, { paths: items.paths, documents });
-
-  const paths = files.changes.map(({ entry }) => entry.path).sort();
-  const replaced = new Set([
-    ...files.outgoing,
-    ...files.incoming.filter((path) => pathExists(join(cell.root, path))),
-  ]);
-  const rowReport = written?.report ?? NO_ROWS;
-  const warnings = withoutFile
-    .slice(0, MAX_NAMED)
-    .map(
-      ({ id, originalName }) =>
-        `The snapshot has no file for the document ${id} (${originalName}).`,
-    );
-  if (withoutFile.length > MAX_NAMED)
-    warnings.push(`${withoutFile.length} documents have no file.`);
+  const filePlan = await planFiles(cell.root, snapshot, { paths: items.paths, documents });
+  const { plan: files, reliedOn } = filePlan;
+  const standing = files.incoming.filter((path) => pathExists(join(cell.root, path)));
+  const replaced = [...new Set([...files.outgoing, ...standing])];
   return {
     files,
     rows: rowsOf(items),
-    replaced: [...replaced],
-    stamps: { files: stampFiles(cell.root, files), rows: written?.stamp },
-    report: {
-      files: {
-        added: paths.filter((path) => !replaced.has(path)),
-        changed: paths.filter((path) => replaced.has(path)),
-        unchanged,
-        bytes: files.changes.reduce((sum, { entry }) => sum + entry.size, 0),
-      },
-      originalNames: await nameUploads(cell, snapshot, paths, documents),
-      ...rowReport,
-      warnings: [...rowReport.warnings, ...warnings],
-    },
+    reliedOn,
+    replaced,
+    stamps: { files: stampFiles(cell.root, files, reliedOn), rows: written?.stamp },
+    report: await describeItems(cell, snapshot, filePlan, new Set(replaced), written),
   };
-}
-
-/** The saved database is opened only for an upload that nothing at hand names. */
-async function nameUploads(
-  cell: CellLayout,
-  snapshot: StoredSnapshot,
-  paths: string[],
-  documents: DocumentFile[],
-): Promise<Record<string, string>> {
-  const sources = [byPath(documents)];
-  const isNameless = (path: string) =>
-    path.startsWith('uploads/') && !sources.some((known) => known.has(path));
-  if (paths.some(isNameless)) sources.push(withDatabase(cell.database, documentsByPath));
-  if (paths.some(isNameless)) sources.push((await documentsIfReadable(cell, snapshot)).documents);
-  return originalNames(paths, ...sources);
 }
