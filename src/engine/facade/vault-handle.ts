@@ -1,0 +1,134 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describeError, hasCode, toCodedError } from '../errors.js';
+import { FileLock } from '../io/file-lock.js';
+import { pause } from '../offsite/destinations/retry.js';
+import { hasProof } from '../offsite/vault/drill.js';
+import { lineTag, type ListedPoint, listPoints, readPoints } from '../offsite/vault/points.js';
+import { type FailurePart, VaultRecord } from '../offsite/vault/record.js';
+import type { OwnVault, Registry } from '../offsite/vault/registry.js';
+import { type Session, withSession } from '../offsite/vault/session.js';
+import { vaultError } from '../offsite/vault/vault-errors.js';
+import { vaultJobName } from '../policy/vault-verdict.js';
+import type { Progress } from '../progress.js';
+import type { Core } from './core.js';
+
+const LOCK_POLL_MS = 100;
+
+/** Faults of the request, which say nothing about the vault. */
+const CALLERS_FAULTS = ['VAULT_WRONG_IDENTITY', 'VAULT_POINT_NOT_FOUND'];
+
+/** One vault of the Cell, and what all operations on it share: their lock, their record and their report. */
+export class VaultHandle {
+  readonly record: VaultRecord;
+  readonly lineage: string;
+  readonly line: string;
+
+  constructor(
+    readonly core: Core,
+    private readonly registry: Registry,
+    readonly vault: OwnVault,
+  ) {
+    this.record = new VaultRecord(core.state, vault);
+    this.lineage = core.settings.lineage();
+    this.line = lineTag(this.lineage);
+  }
+
+  /** The locks only spare double work. A push, a check and a prune are safe beside each other. */
+  async operate<T>(
+    task: 'push' | 'check' | 'prune',
+    work: (session: Session) => Promise<T>,
+  ): Promise<T> {
+    const { cell, operations, workers, jobs } = this.core;
+    const { name } = this.vault;
+    const lock = new FileLock(cell, `vault-${task}-${name}`);
+    return operations.track(`vault-${task}`, name, async (progress) => {
+      const release = task === 'check' ? await waitFor(lock, progress) : lock.tryAcquire();
+      if (!release) throw vaultError('BUSY');
+      try {
+        const result = await this.recording(`${task}Failure`, () =>
+          withSession(this.vault, { workers, progress }, work),
+        );
+        await this.record.set('reachFailure', undefined);
+        for (const mended of [task, 'probe'] as const)
+          if (mended !== 'check' || this.record.freshlyDamaged.length === 0)
+            await jobs.clearFailure(vaultJobName(mended, name));
+        return result;
+      } finally {
+        release();
+      }
+    });
+  }
+
+  /** A quick use of the destination, whose outcome says whether it can be reached. */
+  look<T>(work: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return this.recording('reachFailure', () =>
+      withSession(this.vault, { workers: this.core.workers, signal }, work),
+    );
+  }
+
+  /** Lists the points, and records what that shows. */
+  async noteListing(session: Session): Promise<void> {
+    const pushed = this.record.get('pushed');
+    const points = await listPoints(session);
+    const own = points.filter(({ line }) => line === this.line);
+    const others = points.filter(({ line }) => line !== this.line);
+    const [newest] = own;
+    const looksRebuilt =
+      own.length > 0 &&
+      others.length > 0 &&
+      !(await hasFiles(session, own)) &&
+      (await hasFiles(session, others));
+    if (points.length > 0) await this.registry.noteHasPoints(this.vault);
+    // A push that ended meanwhile has seen more.
+    if (!isDeepStrictEqual(pushed, this.record.get('pushed'))) return;
+    await this.record.set('seen', {
+      pointCount: own.length,
+      newest: newest && { id: newest.id, sequence: newest.sequence, createdAt: newest.createdAt },
+      otherPointCount: others.length,
+      looksRebuilt,
+    });
+  }
+
+  get isKeyProved(): boolean {
+    return this.record.get('provedKey') === this.vault.key.fingerprint;
+  }
+
+  /** A drill on another machine leaves word in the vault. */
+  async noteProof(session: Session): Promise<void> {
+    const { key } = this.vault;
+    if (!this.isKeyProved && (await hasProof(session, key)))
+      await this.record.set('provedKey', key.fingerprint);
+  }
+
+  private async recording<T>(part: FailurePart, work: () => Promise<T>): Promise<T> {
+    try {
+      const result = await work();
+      await this.record.set(part, undefined);
+      return result;
+    } catch (error) {
+      const isPutOff = ['conflict', 'unavailable'].includes(toCodedError(error).kind);
+      if (isPutOff || hasCode(error, ...CALLERS_FAULTS)) throw error;
+      await this.record
+        .set(part, { at: Date.now(), message: describeError(error) })
+        .catch((further: unknown) =>
+          this.core.log.warn(
+            `A failure of vault ${this.vault.name} was not recorded: ${describeError(further)}`,
+          ),
+        );
+      throw error;
+    }
+  }
+}
+
+async function waitFor(lock: FileLock, { signal }: Progress) {
+  for (;;) {
+    const release = lock.tryAcquire();
+    if (release) return release;
+    await pause(LOCK_POLL_MS, signal);
+  }
+}
+
+async function hasFiles(session: Session, newestFirst: ListedPoint[]): Promise<boolean> {
+  const [newest] = await readPoints(session, newestFirst.slice(0, 1));
+  return Boolean(newest?.summary?.filled.length);
+}

@@ -1,0 +1,87 @@
+import { randomUUID } from 'node:crypto';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type CellLayout, SCRATCH_PREFIX } from '../cell-layout.js';
+import { liesInCell } from '../offsite/bundle/containment.js';
+import type { Address } from '../offsite/destinations/address.js';
+import { leaveProof } from '../offsite/vault/drill.js';
+import { createIdentityFile, readIdentityFile } from '../offsite/vault/identity-file.js';
+import {
+  type CheckReport,
+  inspect,
+  type PointView,
+  toReport,
+  viewPoints,
+} from '../offsite/vault/inspection.js';
+import { type Pruned, type PruneOrder, pruneVault } from '../offsite/vault/prune.js';
+import { type Restored, restoreFromVault, type RestoreOrder } from '../offsite/vault/restore.js';
+import { type Session, type Vault, vaultTasks, withSession } from '../offsite/vault/session.js';
+import { Survey } from '../offsite/vault/survey.js';
+import { vaultError } from '../offsite/vault/vault-errors.js';
+import type { Progress } from '../progress.js';
+import type { WorkerPool } from '../workers/worker-pool.js';
+
+/** Refuses a path in the Cell, where the key would be lost or stolen with the data. */
+export async function createVaultKey(
+  { cell, workers }: { cell: CellLayout; workers: WorkerPool },
+  file: string,
+) {
+  if (await liesInCell(file, cell)) throw vaultError('KEY_INSIDE_CELL');
+  return { file, recipient: await createIdentityFile(vaultTasks(workers), file) };
+}
+
+/** A vault as it is used from another machine: by its address, with no Cell and no record. */
+export class VaultVisit {
+  constructor(
+    private readonly address: Address,
+    private readonly means: { workers: WorkerPool; progress: Progress },
+  ) {}
+
+  points(): Promise<{ points: PointView[] }> {
+    const { workers, progress } = this.means;
+    const vault: Vault = { address: this.address, holds: 'marker' };
+    return withSession(vault, { workers, signal: progress.signal }, async (session) => ({
+      points: viewPoints(await Survey.take(session)),
+    }));
+  }
+
+  /** With an identity it is a drill, and reads everything. */
+  check({
+    share = 0,
+    identityFile,
+  }: {
+    share?: number;
+    identityFile?: string;
+  }): Promise<CheckReport> {
+    return this.use(async (session) => {
+      // From a random place, since nothing here remembers where the last check ended.
+      const cursor = randomUUID();
+      if (!identityFile) return toReport(session, await inspect(session, { share, cursor }));
+      const identity = await readIdentityFile(session.run, identityFile);
+      const scratch = join(tmpdir(), `${SCRATCH_PREFIX}drill-${randomUUID()}`);
+      const found = await inspect(session, { share: 1, drill: { identity, scratch } });
+      const proved = found.restored?.summary?.key;
+      // The drill holds good with credentials that can only read, too.
+      if (proved) await leaveProof(session, identity, proved).catch(() => undefined);
+      return toReport(session, found);
+    });
+  }
+
+  prune(order: PruneOrder): Promise<Pruned> {
+    return this.use((session) => pruneVault(session, order));
+  }
+
+  restore({
+    identityFile,
+    ...order
+  }: Omit<RestoreOrder, 'identity'> & { identityFile: string }): Promise<Restored> {
+    return this.use(async (session) => {
+      const identity = await readIdentityFile(session.run, identityFile);
+      return restoreFromVault(session, { ...order, identity });
+    });
+  }
+
+  private use<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    return withSession({ address: this.address, holds: 'points' }, this.means, work);
+  }
+}

@@ -1,0 +1,74 @@
+import { basename } from 'node:path';
+import { SCRATCH_PREFIX } from '../../cell-layout.js';
+import { forEachLimited } from '../../concurrency.js';
+import type { StoredObject } from '../destinations/destination.js';
+import { Holdings } from './holdings.js';
+import type { Point } from './points.js';
+import { postNotice, readNotices } from './removal-notices.js';
+import { REQUESTS_IN_FLIGHT, type Session } from './session.js';
+import { Survey } from './survey.js';
+
+/** An object that no point has listed may belong to a push that is still running. */
+const GRACE_MS = 86_400_000;
+
+type Unused = StoredObject & { objectId?: string };
+
+/** What no point needs, largest first. Files that are not the vault's are never among it. */
+export function unusedObjects(
+  survey: Survey,
+  { removed, keepsUnlisted }: { removed: Point[]; keepsUnlisted?: boolean },
+): Unused[] {
+  const needed = survey.neededObjects();
+  if (!needed) return [];
+  const released = new Set(removed.flatMap(({ summary }) => summary?.objects ?? []));
+  const isOld = ({ modifiedAt }: StoredObject) => Date.now() - modifiedAt > GRACE_MS;
+  const { copies, listing } = survey.holdings;
+  return [
+    ...copies
+      .filter(({ objectId }) => !needed.has(objectId))
+      .filter((copy) => released.has(copy.objectId) || (isOld(copy) && !keepsUnlisted)),
+    ...listing.filter((file) => basename(file.name).startsWith(SCRATCH_PREFIX) && isOld(file)),
+  ].sort((a, b) => b.sizeBytes - a.sizeBytes);
+}
+
+/** Removes those of `unused` that are still unused at a second look, and resolves with them. */
+export async function collect(
+  session: Session,
+  survey: Survey,
+  unused: Unused[],
+): Promise<Unused[]> {
+  const { destination, progress } = session;
+  const [waiting, removed]: [Unused[], Unused[]] = [[...unused], []];
+  progress.begin('pruning');
+  while (waiting.length > 0) {
+    // A full destination takes no notice, and no push either. One object then goes, to make room.
+    const notice = await postNotice(
+      session,
+      waiting.map(({ name }) => name),
+    ).catch(() => undefined);
+    const batch = waiting.splice(0, notice ? Infinity : 1);
+    const needed = (await Survey.take(session, survey)).neededObjects();
+    const stillUnused = batch.filter(({ objectId = '' }) => needed && !needed.has(objectId));
+    progress.begin(
+      'pruning',
+      stillUnused.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
+    );
+    await forEachLimited(stillUnused, REQUESTS_IN_FLIGHT, async (object) => {
+      await destination.remove(object.name);
+      removed.push(object);
+      progress.advance(object.sizeBytes);
+    });
+    if (notice) await destination.remove(notice.name);
+  }
+  await clearSpentNotices(session);
+  return removed;
+}
+
+/** Another prune's notice stands while any of its copies does, since that prune may only be asleep. */
+async function clearSpentNotices(session: Session): Promise<void> {
+  const notices = await readNotices(session);
+  if (notices.length === 0) return;
+  const present = new Set((await Holdings.of(session)).listing.map(({ name }) => name));
+  for (const { name, copies } of notices)
+    if (!copies.some((copy) => present.has(copy))) await session.destination.remove(name);
+}

@@ -1,0 +1,47 @@
+import { createReadStream } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { codeOf, hasCode } from '../../errors.js';
+import { makeDirectory, syncPaths } from '../../io/durable.js';
+import type { Identity } from './age.js';
+import type { VaultTasks } from './session.js';
+import { vaultError } from './vault-errors.js';
+
+const MAX_FILE_BYTES = 64 * 1024;
+
+/** Writes a new identity as `age-keygen` does, and returns its recipient. */
+export async function createIdentityFile(run: VaultTasks, path: string): Promise<string> {
+  const { secret, recipient } = await run('newIdentity');
+  const text = `# created: ${new Date().toISOString()}\n# public key: ${recipient}\n${secret}\n`;
+  await makeDirectory(dirname(path), 0o700);
+  await writeFile(path, text, { flag: 'wx', mode: 0o600 }).catch((error: unknown) => {
+    throw hasCode(error, 'EEXIST') ? vaultError('KEY_EXISTS') : error;
+  });
+  await syncPaths([path, dirname(path)]);
+  return recipient;
+}
+
+/** `path` may be a pipe, so that the key never has to lie on this machine's disk. */
+export async function readIdentityFile(run: VaultTasks, path: string): Promise<Identity> {
+  const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES })).catch(
+    (error: unknown) => {
+      const cause = hasCode(error, 'ENOENT')
+        ? 'it does not exist'
+        : `reading it gave ${codeOf(error) ?? 'an error'}`;
+      throw vaultError('IDENTITY_INVALID', `${cause}.`);
+    },
+  );
+  // A key is ASCII, so without the NULs this also reads what PowerShell saved as UTF-16.
+  const text = bytes.toString('latin1').replaceAll('\0', '').replace(/#.*/g, '').toUpperCase();
+  const secrets = text.match(/AGE-SECRET-KEY-[\w-]+/g);
+  if (secrets) return run('identityOf', secrets);
+  throw vaultError('IDENTITY_INVALID', whatItHolds(text));
+}
+
+function whatItHolds(text: string): string {
+  if (/AGE-ENCRYPTION\.ORG|BEGIN AGE ENCRYPTED/.test(text))
+    return 'it is itself encrypted. Pass it as --identity <(age --decrypt FILE).';
+  if (/\bAGE1/.test(text)) return 'it holds a recipient, which is the public half of a key.';
+  return 'it has no line that begins with AGE-SECRET-KEY.';
+}

@@ -1,0 +1,136 @@
+import { z } from 'zod';
+import { fileStamp } from '../../cell-layout.js';
+import { forEachLimited } from '../../concurrency.js';
+import type { CodedError } from '../../errors.js';
+import { newestFirst } from '../../policy/copies.js';
+import type { StoredObject } from '../destinations/destination.js';
+import { MAX_PIECE_BYTES } from './description.js';
+import { add, readSmall, REQUESTS_IN_FLIGHT, type Session } from './session.js';
+import { SignedFile } from './signed-file.js';
+import { vaultError } from './vault-errors.js';
+import { sha256Hex } from './vault-key.js';
+
+/** The bases of the timeline's chains have the form of points, and are kept apart from them. */
+export type Shelf = 'points/' | 'chains/';
+
+export const MARKER = 'relay-ops-vault.txt';
+const MARKER_TEXT = 'This is a relay-ops vault. Open it with: relay-ops vault restore\n';
+
+const NAME =
+  /\/(\d{8,15})-(\d{4}-\d\d-\d\dT\d\d)-(\d\d)-(\d\d)-(\d{3})Z-([0-9a-f]{12})-([0-9a-f]{16})$/;
+
+const count = z.int().nonnegative();
+const summarySchema = z.object({
+  sequence: count,
+  createdAt: z.iso.datetime(),
+  line: z.string(),
+  /** The fingerprint of its recipients. */
+  key: z.string(),
+  sizeBytes: count,
+  unsavedCount: count,
+  /** The `directoryTag` of each top-level directory that has files. */
+  filled: z.array(z.string()),
+  objects: z.array(z.string().regex(/^[0-9a-f]{32}$/)),
+});
+
+/** The clear half of a point: all that checking and pruning need. */
+export type Summary = z.infer<typeof summarySchema>;
+
+/** What a point's name says, so that a push need read no earlier point. */
+export interface ListedPoint {
+  name: string;
+  id: string;
+  sequence: number;
+  createdAt: number;
+  /** The `lineTag` of the Cell that made it. */
+  line: string;
+  /** By the store's clock, which no holder of the host can set. */
+  storedAt: number;
+}
+
+export type Point = ListedPoint &
+  (
+    | { summary: Summary; file: SignedFile; fault?: undefined }
+    | { summary?: undefined; file?: undefined; fault: CodedError }
+  );
+
+export const lineTag = (lineage: string) => sha256Hex(`line ${lineage}`).slice(0, 12);
+
+export const directoryTag = (lineage: string, directory: string) =>
+  sha256Hex(`directory ${lineage} ${directory}`).slice(0, 8);
+
+export async function markAsVault(session: Session): Promise<void> {
+  await session.destination.prepare();
+  if (!(await session.destination.stat(MARKER)))
+    await add(session, MARKER, Buffer.from(MARKER_TEXT));
+}
+
+/** Newest first. A destination that lacks what it is known to hold is an error, never a fresh start. */
+export async function listPoints(session: Session, shelf: Shelf = 'points/') {
+  const { destination, holds } = session;
+  const points = (await destination.list(shelf)).flatMap((object) => parseName(object) ?? []);
+  if (shelf === 'points/' && points.length === 0 && holds) {
+    if (holds === 'marker' && (await destination.stat(MARKER))) return [];
+    const remedy = session.key
+      ? 'If it was emptied on purpose, run once: relay-ops vault push --allow-empty-destination'
+      : 'Check the address too.';
+    throw vaultError('EMPTY', `check that it is mounted. ${remedy}`);
+  }
+  return newestFirst(points);
+}
+
+/** One that was removed since it was listed is left out. */
+export async function readPoints(session: Session, listed: ListedPoint[]): Promise<Point[]> {
+  const points: Point[] = [];
+  await forEachLimited(listed, REQUESTS_IN_FLIGHT, async (point) => {
+    const bytes = await readSmall(session, point.name, MAX_PIECE_BYTES);
+    if (bytes) points.push(examine(session, point, new SignedFile(bytes)));
+  });
+  return newestFirst(points);
+}
+
+export async function writePoint(
+  session: Session,
+  shelf: Shelf,
+  summary: Summary,
+  file: SignedFile,
+) {
+  const name = shelf + nameOf(summary, file.id);
+  await add(session, name, file.bytes);
+  const { sequence, line, createdAt } = summary;
+  return {
+    name,
+    id: file.id,
+    sequence,
+    line,
+    createdAt: Date.parse(createdAt),
+    storedAt: Date.now(),
+  };
+}
+
+function examine({ key }: Session, point: ListedPoint, file: SignedFile): Point {
+  const faulty = (...cause: Parameters<typeof vaultError>) => ({
+    ...point,
+    fault: vaultError(...cause),
+  });
+  if (file.id !== point.id) return faulty('POINT_DAMAGED', `${point.id} does not match its hash.`);
+  if (!file.isOfKnownVersion) return faulty('VERSION_UNSUPPORTED');
+  const summary = summarySchema.safeParse(file.clear).data;
+  if (!summary || !point.name.endsWith(`/${nameOf(summary, file.id)}`))
+    return faulty('POINT_FORGED', `${point.id} does not match its name.`);
+  if (summary.key === key?.fingerprint && !file.isSignedFor(key.recipients))
+    return faulty('POINT_FORGED', `${point.id} does not bear the signature of its Cell.`);
+  return { ...point, summary, file };
+}
+
+function nameOf({ sequence, createdAt, line }: Summary, id: string): string {
+  return [String(sequence).padStart(8, '0'), fileStamp(new Date(createdAt)), line, id].join('-');
+}
+
+function parseName({ name, modifiedAt }: StoredObject): ListedPoint | undefined {
+  const [, sequence, hour = '', minute = '', second = '', milli = '', line, id] =
+    NAME.exec(name) ?? [];
+  const createdAt = Date.parse(`${hour}:${minute}:${second}.${milli}Z`);
+  if (!id || !line || Number.isNaN(createdAt)) return undefined;
+  return { name, id, sequence: Number(sequence), createdAt, line, storedAt: modifiedAt };
+}

@@ -1,0 +1,122 @@
+import { INCLUDED_DIRS } from '../../cell-layout.js';
+import type { Copy } from '../../policy/copies.js';
+import { planRetention, type RetentionPlan, type RetentionRules } from '../../policy/retention.js';
+import { findPoint } from './choose-point.js';
+import { collect, unusedObjects } from './collect.js';
+import { directoryTag, type Point } from './points.js';
+import type { Session } from './session.js';
+import { Survey } from './survey.js';
+import { vaultError } from './vault-errors.js';
+
+/** A plan that is older has been slept on, and is made again. */
+const PLAN_LIFETIME_MS = 60_000;
+
+export interface PruneOrder {
+  rules: RetentionRules;
+  /** The tag of the line to prune. It may be left out where the vault has only one. */
+  line?: string;
+  /** Known to the Cell itself, which can then put names to the directories' tags. */
+  lineage?: string;
+  /** Points that were stored later neither count nor go: they may be a thief's. */
+  trustUntil?: number;
+  /** Points to remove whatever the rules say. */
+  remove?: string[];
+  /** The points that a check found damaged. */
+  damaged?: string[];
+  /** Until a drill has proved the present key, the earlier keys may be the only ones that work. */
+  keepsEarlierKeys?: boolean;
+  /** Leaves what an unfinished push has stored, however old. */
+  keepsUnlisted?: boolean;
+  dryRun?: boolean;
+}
+
+export interface Pruned extends RetentionPlan {
+  dryRun: boolean;
+  removedObjects: number;
+  freedBytes: number;
+  warnings: string[];
+}
+
+/** Removes points first and their objects last, so that wherever it is cut, each listed point is whole. */
+export async function pruneVault(session: Session, order: PruneOrder): Promise<Pruned> {
+  const { dryRun = false, keepsUnlisted } = order;
+  let survey = await Survey.take(session);
+  const named = (order.remove ?? []).map((typed) => findPoint(survey.all, typed));
+  let plan = planPrune(session, survey, order, named);
+  const isPlanned = ({ id }: Point) => plan.remove.some((planned) => planned.id === id);
+  const removed: Point[] = [];
+
+  session.progress.begin('pruning');
+  for (const point of survey.all.filter(isPlanned).reverse()) {
+    if (Math.abs(Date.now() - survey.takenAt) > PLAN_LIFETIME_MS) {
+      survey = await Survey.take(session, survey);
+      plan = planPrune(session, survey, order, named);
+    }
+    if (!isPlanned(point)) continue;
+    if (!dryRun) await session.destination.remove(point.name);
+    removed.unshift(point);
+  }
+
+  const left = survey.without(removed);
+  const unused = unusedObjects(left, { removed, keepsUnlisted });
+  const gone = dryRun ? unused : await collect(session, left, unused);
+  return {
+    keep: plan.keep,
+    remove: removed.map(({ id }) => ({ id })),
+    dryRun,
+    removedObjects: gone.length,
+    freedBytes: gone.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
+    warnings: left.all.flatMap(({ id, fault }) =>
+      fault
+        ? `Point ${id} cannot be read, and might need any object, so none was removed. To give it up: relay-ops vault prune --remove ${id}`
+        : [],
+    ),
+  };
+}
+
+function planPrune(
+  session: Session,
+  survey: Survey,
+  order: PruneOrder,
+  named: Point[],
+): RetentionPlan {
+  const { rules, lineage, trustUntil = Infinity, damaged = [] } = order;
+  const points = survey.points.filter((point) => !named.some(({ id }) => id === point.id));
+  const line =
+    order.line ??
+    onlyLine(
+      points.filter(({ storedAt }) => storedAt <= trustUntil),
+      rules,
+    );
+  const names = new Map(INCLUDED_DIRS.map((name) => [directoryTag(lineage ?? '', name), name]));
+  const newestOfKey = points.find((point) => point.line === line && survey.keyOf(point));
+
+  const holdOn = (point: Point) => {
+    if (point.storedAt > trustUntil) return 'stored after the trusted time';
+    if (point.fault?.code === 'VAULT_VERSION_UNSUPPORTED') return 'of a later release';
+    if (point.line !== line || !point.summary || !session.key || survey.keyOf(point))
+      return undefined;
+    const isSuperseded = point.sequence < (newestOfKey?.sequence ?? 0) && !order.keepsEarlierKeys;
+    return isSuperseded ? undefined : 'of another key, until the present one is drilled';
+  };
+  const copies = points.map((point): Copy => ({
+    id: point.id,
+    sequence: point.sequence,
+    createdAt: point.createdAt,
+    condition: survey.isWhole(point) && !damaged.includes(point.id) ? 'unchecked' : 'damaged',
+    purpose: point.line === line && point.storedAt <= trustUntil ? 'vault' : 'foreign',
+    heldAs: holdOn(point),
+    unsavedCount: point.summary?.unsavedCount ?? 0,
+    filledDirectories:
+      point.summary?.filled.map((tag) => names.get(tag) ?? `directory ${tag}`) ?? [],
+  }));
+  const { keep, remove } = planRetention(copies, rules, Date.now());
+  return { keep, remove: [...remove, ...named.map(({ id }) => ({ id }))] };
+}
+
+function onlyLine(points: Point[], rules: RetentionRules): string | undefined {
+  const lines = [...new Set(points.map(({ line }) => line))];
+  if (lines.length > 1 && (rules.maxCount > 0 || rules.maxAgeDays > 0))
+    throw vaultError('LINE_REQUIRED', `it has ${lines.join(', ')}.`);
+  return lines[0];
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import type { StateStore } from '../../catalogue/state-store.js';
+import type { OwnVault } from './registry.js';
+import { sha256Hex } from './vault-key.js';
+
+const failure = z.object({ at: z.number(), message: z.string() });
+const strings = z.array(z.string());
+
+const PARTS = {
+  /** What the last listing showed. */
+  seen: z.object({
+    pointCount: z.number(),
+    newest: z.object({ id: z.string(), sequence: z.number(), createdAt: z.number() }).optional(),
+    otherPointCount: z.number(),
+    /** This Cell's newest point has no files, and another Cell's has. */
+    looksRebuilt: z.boolean(),
+  }),
+  storage: z.object({ sizeBytes: z.number(), keepsVersions: z.boolean().optional() }),
+  pushed: z.object({ at: z.number(), sequence: z.number(), uploadedBytes: z.number() }),
+  checked: z.object({ at: z.number(), ok: z.boolean(), cursor: z.string().optional() }),
+  damage: z.object({
+    faults: z.array(z.object({ point: z.string(), objects: strings, isOwnFault: z.boolean() })),
+    badCopies: strings,
+    refused: z.array(z.object({ point: z.string(), code: z.string(), message: z.string() })),
+    /** The points that a push has tried to mend, and could not. */
+    lost: strings,
+    message: z.string(),
+  }),
+  /** The fingerprint of the recipients whose identity has restored a point. */
+  provedKey: z.string(),
+  reachFailure: failure,
+  pushFailure: failure,
+  checkFailure: failure,
+  pruneFailure: failure,
+};
+type Part = keyof typeof PARTS;
+export type Recorded<P extends Part> = z.infer<(typeof PARTS)[P]>;
+export type FailurePart = Extract<Part, `${string}Failure`>;
+
+/** What this host remembers of a vault, for the status. No push relies on it for what the vault has. */
+export class VaultRecord {
+  private readonly prefix: string;
+
+  constructor(
+    private readonly state: StateStore,
+    { name, place }: Pick<OwnVault, 'name' | 'place'>,
+  ) {
+    this.prefix = `vault.${name}.${sha256Hex(place).slice(0, 8)}.`;
+  }
+
+  static async forget(state: StateStore, name: string): Promise<void> {
+    for (const key of state.keys(`vault.${name}.`)) await state.remove(key);
+  }
+
+  get<P extends Part>(part: P): Recorded<P> | undefined {
+    return this.state.get(this.prefix + part, PARTS[part] as z.ZodType) as Recorded<P> | undefined;
+  }
+
+  /** Writes only what differs, since probes come often. */
+  async set<P extends Part>(part: P, value: Recorded<P> | undefined): Promise<void> {
+    if (JSON.stringify(value) === JSON.stringify(this.get(part))) return;
+    await (value === undefined
+      ? this.state.remove(this.prefix + part)
+      : this.state.set(this.prefix + part, value));
+  }
+
+  /** The damaged points that no push has tried to mend yet. */
+  get freshlyDamaged(): string[] {
+    const { faults = [], lost = [] } = this.get('damage') ?? {};
+    return faults.map(({ point }) => point).filter((point) => !lost.includes(point));
+  }
+
+  /** The vault has gone back behind the last push. */
+  get isNewestMissing(): boolean {
+    return (this.get('seen')?.newest?.sequence ?? 0) < (this.get('pushed')?.sequence ?? 0);
+  }
+}

@@ -1,0 +1,77 @@
+import { buffer } from 'node:stream/consumers';
+import { Progress } from '../../progress.js';
+import type { TaskRunner, WorkerPool } from '../../workers/worker-pool.js';
+import type { Address } from '../destinations/address.js';
+import type { Destination } from '../destinations/destination.js';
+import { withDestination } from '../destinations/with-destination.js';
+import type { VaultKey } from './vault-key.js';
+import type * as Tasks from './vault-tasks.js';
+
+export type VaultTasks = TaskRunner<typeof Tasks>;
+
+export const vaultTasks = (workers: WorkerPool): VaultTasks =>
+  workers.tasks('engine/offsite/vault/vault-tasks.js');
+
+/** How many small requests are under way at once. */
+export const REQUESTS_IN_FLIGHT = 12;
+
+/** A vault, and what the one who uses it knows. Away from its Cell, that is the address alone. */
+export interface Vault {
+  address: Address;
+  key?: VaultKey;
+  /** What it is known to hold. Without that, it is not mounted or was emptied. */
+  holds?: 'points' | 'marker';
+  uploadBytesPerSecond?: number;
+}
+
+/** One operation's connection to a vault. It runs on the event loop, and leaves the computing to `run`. */
+export interface Session extends Vault {
+  destination: Destination;
+  workers: WorkerPool;
+  run: VaultTasks;
+  progress: Progress;
+  traffic: { uploadedBytes: number; downloadedBytes: number };
+}
+
+/** With `progress` it is long work, which rides out an outage. Without, it fails quickly. */
+export function withSession<T>(
+  vault: Vault,
+  { workers, progress, signal }: { workers: WorkerPool; progress?: Progress; signal?: AbortSignal },
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const session = {
+    ...vault,
+    workers,
+    run: vaultTasks(workers),
+    progress: progress ?? new Progress(),
+    traffic: { uploadedBytes: 0, downloadedBytes: 0 },
+  };
+  return withDestination(vault.address, (destination) => work({ ...session, destination }), {
+    signal: progress?.signal ?? signal,
+    patient: progress !== undefined,
+    uploadBytesPerSecond: vault.uploadBytesPerSecond,
+  });
+}
+
+/** Every name in a vault follows from the content, so one that is taken needs nothing more. */
+export async function add(session: Session, name: string, bytes: Uint8Array, md5?: string) {
+  await session.destination.put(name, bytes, { ifAbsent: true, md5 });
+  session.traffic.uploadedBytes += bytes.length;
+}
+
+/** The first `maxBytes` of an object, or undefined if it is gone. */
+export async function readSmall(session: Session, name: string, maxBytes: number) {
+  const download = await session.destination.read(name);
+  if (!download) return undefined;
+  const bytes = await buffer(upTo(maxBytes, download.content));
+  session.traffic.downloadedBytes += bytes.length;
+  return bytes;
+}
+
+export async function* upTo(maxBytes: number, content: AsyncIterable<Buffer>) {
+  let room = maxBytes;
+  for await (const piece of content) {
+    yield piece.subarray(0, room);
+    if ((room -= piece.length) < 0) return;
+  }
+}

@@ -1,0 +1,64 @@
+import { availableParallelism } from 'node:os';
+import { Semaphore } from 'async-mutex';
+import { forEachLimited } from '../../concurrency.js';
+import { MAX_PIECE_BYTES, OVERHEAD_BYTES } from './description.js';
+import { copyName, type ObjectCopy } from './holdings.js';
+import type { LocalPiece } from './pieces.js';
+import { add, type Session, upTo } from './session.js';
+import type { VaultKey } from './vault-key.js';
+
+/** Enough that the cores stay busy while requests wait. It also bounds the memory. */
+const OBJECTS_IN_FLIGHT = 6;
+const MAX_THREADS = 4;
+
+/** What an object has to itself while it is moved. */
+export interface Carrier {
+  memory: SharedArrayBuffer;
+  /** Runs a worker's task when a core is free. */
+  compute<T>(task: () => Promise<T>): Promise<T>;
+}
+
+/** Moves several objects at once, the largest first so that none is left to finish alone. */
+export async function moveEach<T extends { sizeBytes: number }>(
+  items: T[],
+  move: (item: T, carrier: Carrier) => Promise<unknown>,
+): Promise<void> {
+  const cores = new Semaphore(Math.min(availableParallelism(), MAX_THREADS));
+  const ordered = items.toSorted((a, b) => b.sizeBytes - a.sizeBytes);
+  const bytes = Math.min(ordered[0]?.sizeBytes ?? 0, MAX_PIECE_BYTES) + OVERHEAD_BYTES;
+  const spare: SharedArrayBuffer[] = [];
+  await forEachLimited(ordered, OBJECTS_IN_FLIGHT, async (item) => {
+    const memory = spare.pop() ?? new SharedArrayBuffer(bytes);
+    await move(item, { memory, compute: (task) => cores.runExclusive(task) });
+    spare.push(memory);
+  });
+}
+
+export function sendPieces(session: Session, key: VaultKey, pieces: LocalPiece[]): Promise<void> {
+  const { run, progress } = session;
+  progress.begin(
+    'uploading',
+    pieces.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
+  );
+  return moveEach(pieces, async (piece, carrier) => {
+    const { memory } = carrier;
+    const stored = await carrier.compute(() => run('encryptPiece', piece, key.recipients, memory));
+    const name = copyName(key, key.objectId(piece.sha256), stored);
+    await add(session, name, Buffer.from(memory, 0, stored.sizeBytes), stored.md5);
+    progress.advance(piece.sizeBytes);
+  });
+}
+
+/** A copy's bytes, in the carrier's memory and not yet checked. Undefined if it is gone. */
+export async function download(session: Session, copy: ObjectCopy, { memory }: Carrier) {
+  const stored = await session.destination.read(copy.name);
+  if (!stored) return undefined;
+  const bytes = Buffer.from(memory);
+  let length = 0;
+  for await (const piece of upTo(bytes.length, stored.content)) {
+    length += piece.copy(bytes, length);
+    session.progress.advance(piece.length);
+  }
+  session.traffic.downloadedBytes += length;
+  return bytes.subarray(0, length);
+}

@@ -1,0 +1,78 @@
+import { createHash } from 'node:crypto';
+import { constants, writeSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { hasCode, unless } from '../../errors.js';
+import { hashFile, withFile } from '../../io/blocks.js';
+import { decrypt, encrypt, type Identity } from './age.js';
+import { OVERHEAD_BYTES, type Piece } from './description.js';
+import { type LocalPiece, readPiece } from './pieces.js';
+import { sha256Hex } from './vault-key.js';
+
+// What the vaults run in a worker. Bulk data crosses in shared memory, and is never cloned.
+
+export { assertRecipients, identityOf, newIdentity } from './age.js';
+export { piecesOf } from './pieces.js';
+export { filesHolding } from './wanted-files.js';
+
+/** Leaves the encrypted piece at the start of `memory`. The text lies ahead of it, and is never overtaken. */
+export async function encryptPiece(
+  piece: LocalPiece,
+  recipients: string[],
+  memory: SharedArrayBuffer,
+) {
+  const bytes = Buffer.from(memory);
+  const plain = readPiece(piece, bytes.subarray(OVERHEAD_BYTES));
+  const [sha256, md5] = [createHash('sha256'), createHash('md5')];
+  let sizeBytes = 0;
+  for await (const chunk of await encrypt(recipients, plain)) {
+    bytes.set(chunk, sizeBytes);
+    sizeBytes += chunk.length;
+    sha256.update(chunk);
+    md5.update(chunk);
+  }
+  return { sizeBytes, sha256: sha256.digest('hex'), md5: md5.digest('base64') };
+}
+
+/** Writes a piece to its place in `path`. False, with nothing written, if `encrypted` is not that piece. */
+export async function decryptPiece(
+  encrypted: Uint8Array,
+  identity: Identity,
+  piece: Piece,
+  path: string,
+): Promise<boolean> {
+  // In place: the text is shorter than what it is decrypted from.
+  let length = 0;
+  try {
+    for await (const chunk of decrypt(identity, encrypted)) {
+      encrypted.set(chunk, length);
+      length += chunk.length;
+    }
+  } catch (error) {
+    if (hasCode(error, 'VAULT_WRONG_IDENTITY', 'VAULT_OBJECT_DAMAGED')) return false;
+    throw error;
+  }
+  const plain = encrypted.subarray(0, length);
+  if (length !== piece.sizeBytes || sha256Hex(plain) !== piece.sha256) return false;
+  withFile(path, constants.O_WRONLY | constants.O_CREAT, (fd) => {
+    for (let done = 0; done < length;)
+      done += writeSync(fd, plain, done, length - done, piece.offset + done);
+  });
+  return true;
+}
+
+export function hashBytes(bytes: Uint8Array): string {
+  return sha256Hex(bytes);
+}
+
+export async function encryptBytes(recipients: string[], plain: Uint8Array): Promise<Uint8Array> {
+  return buffer(await encrypt(recipients, plain));
+}
+
+export function decryptBytes(identity: Identity, encrypted: Uint8Array): Promise<Uint8Array> {
+  return buffer(decrypt(identity, encrypted));
+}
+
+/** Undefined if the file is gone, or the disk cannot read it any more. */
+export function hashLocalFile(path: string): string | undefined {
+  return unless(['ENOENT', 'EIO'], () => hashFile(path).sha256);
+}

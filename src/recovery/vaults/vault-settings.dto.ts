@@ -1,0 +1,48 @@
+import { ApiProperty } from '@nestjs/swagger';
+import type { VaultSettings } from '../../engine/offsite/vault/registry.js';
+import {
+  CalendarSettingsDto,
+  UpdateCalendarSettingsDto,
+} from '../../platform/scheduling/retention.dto.js';
+import {
+  IntervalSetting,
+  LimitSetting,
+  SwitchSetting,
+} from '../../platform/scheduling/schedule-settings.js';
+
+export class VaultSettingsDto extends CalendarSettingsDto implements VaultSettings {
+  @ApiProperty({ example: 'false' })
+  enabled!: string;
+
+  @ApiProperty({ example: '1d' })
+  interval!: string;
+
+  @ApiProperty({ example: '1d' })
+  checkInterval!: string;
+
+  @ApiProperty({ example: '30' })
+  maxCount!: string;
+
+  @ApiProperty({ example: '0' })
+  maxAgeDays!: string;
+}
+
+export class UpdateVaultSettingsDto
+  extends UpdateCalendarSettingsDto
+  implements Partial<VaultSettings>
+{
+  @SwitchSetting('Whether the vault is pushed to, pruned and checked on a schedule.')
+  enabled?: string;
+
+  @IntervalSetting('How often a point is pushed', '1d')
+  interval?: string;
+
+  @IntervalSetting('How often the vault is checked, and a share of it read', '1d', ['off', '0'])
+  checkInterval?: string;
+
+  @LimitSetting('How many points are kept.', 30)
+  maxCount?: string;
+
+  @LimitSetting('For how many days a point is kept.', 90)
+  maxAgeDays?: string;
+}
