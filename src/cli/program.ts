@@ -9,6 +9,7 @@ import { addSnapshotCommands } from './snapshot/snapshot.command.js';
 import { addStatusCommand } from './status.command.js';
 import { addTimelineCommands } from './timeline/timeline.command.js';
 import { addTokenCommands } from './token.command.js';
+import { addVaultCommands } from './vault/vault.command.js';
 import { waitOption } from './wait.js';
 
 /** Commands import what is heavy only when they run, so that `--help` starts quickly. */
@@ -25,6 +26,7 @@ export function createProgram(): Command {
   addSnapshotCommands(program);
   addTimelineCommands(program);
   addRecoveryCommands(program);
+  addVaultCommands(program);
   addPluginsCommands(program);
   addAlertCommands(program);
   addTokenCommands(program);

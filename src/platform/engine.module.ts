@@ -20,6 +20,7 @@ import { Retention } from '../engine/facade/retention.js';
 import { SnapshotReader } from '../engine/facade/snapshot-reader.js';
 import { Snapshots } from '../engine/facade/snapshots.js';
 import { Timeline } from '../engine/facade/timeline.js';
+import { Vaults } from '../engine/facade/vaults.js';
 import { CellEvents } from './cell-events.js';
 import { AppConfig } from './config/app-config.js';
 import { DatabaseModule } from './database/database.module.js';
@@ -44,6 +45,7 @@ const PARTS = {
   snapshots: Snapshots,
   state: StateStore,
   timeline: Timeline,
+  vaults: Vaults,
 } satisfies { [Part in keyof Engine]?: abstract new (...args: never[]) => Engine[Part] };
 
 const parts = Object.entries(PARTS).map(([part, provide]): Provider => ({

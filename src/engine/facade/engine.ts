@@ -1,5 +1,6 @@
 import type { BundleSetup } from '../offsite/bundle/bundle-setup.js';
 import { Bundles } from './bundles.js';
+import type { VaultVariables } from '../offsite/vault/registry.js';
 import type { Core } from './core.js';
 import { Coverage } from './coverage.js';
 import { type CoreOptions, openCore } from './open-core.js';
@@ -8,11 +9,13 @@ import { type Host, Restores } from './restores.js';
 import { Retention } from './retention.js';
 import { SnapshotReader } from './snapshot-reader.js';
 import { Timeline } from './timeline.js';
+import { Vaults } from './vaults.js';
 
 export interface EngineOptions extends CoreOptions {
   host: Host;
   dataOperationsAllowed: boolean;
   recovery: BundleSetup;
+  vault: VaultVariables;
 }
 
 /** The facade: each class owns whole operations, and the server and the commands both call them. */
@@ -24,6 +27,7 @@ export interface Engine extends Core {
   retention: Retention;
   protection: Protection;
   timeline: Timeline;
+  vaults: Vaults;
   /** Refuses new work, gives what is running `graceMs` to finish, and then cancels it. */
   stop(graceMs?: number): Promise<void>;
   close(): Promise<void>;
@@ -34,11 +38,13 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { core, store } = await openCore(options);
   const timeline = new Timeline(core);
   const bundles = new Bundles(core, options.recovery);
+  const vaults = new Vaults(core, options.vault);
   const stop = async (graceMs?: number) => {
     await Promise.all([
       core.operations.windDown(graceMs),
       core.snapshots.checks.stop(),
       bundles.stop(),
+      vaults.stop(),
     ]);
   };
   return {
@@ -50,10 +56,11 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
     coverage: new Coverage(core),
     retention: new Retention(core),
     protection: new Protection(core, {
-      safeguards: [bundles.watch, timeline],
+      safeguards: [bundles.watch, vaults, timeline],
       offsite: (jobs) => bundles.watch.status(jobs),
       dataOperationsAllowed,
     }),
+    vaults,
     stop,
     close: () => stop().finally(() => store.close()),
   };

@@ -6,6 +6,8 @@ import { Timeline } from '../../engine/facade/timeline.js';
 import { JobScheduler } from '../../platform/scheduling/job-scheduler.js';
 import { stateGauges } from './state-gauges.js';
 import { timelineGauges } from './timeline-gauges.js';
+import { Vaults } from '../../engine/facade/vaults.js';
+import { vaultGauges } from './vault-gauges.js';
 
 /** Counts what happens as it happens, and reads the Cell's state at each scrape. */
 @Injectable()
@@ -26,6 +28,7 @@ export class MetricsService {
     private readonly scheduler: JobScheduler,
     private readonly protection: Protection,
     private readonly timeline: Timeline,
+    private readonly vaults: Vaults,
   ) {
     const seconds = new Histogram({
       name: 'relay_ops_operation_duration_seconds',

@@ -4,7 +4,7 @@ import { isTroubled, type JobStatus } from '../../engine/policy/job-timing.js';
 import { VERDICTS } from '../../engine/policy/verdict.js';
 
 /** A time that never came is 0, so that an alert on its age fires. */
-const epochSeconds = (time?: Date | null) => (time?.getTime() ?? 0) / 1000;
+export const epochSeconds = (time?: Date | null) => (time?.getTime() ?? 0) / 1000;
 
 export function stateGauges(
   status: Status,
