@@ -28,6 +28,7 @@ function meetsTheContract(address: () => Address) {
     for (const name of ['top', 'a/1', 'a/2', 'a/b/3']) await destination.put(name, SMALL);
     expect(await namesOf(destination.list())).toEqual(['top']);
     expect(await namesOf(destination.list('a/'))).toEqual(['a/1', 'a/2']);
+    expect(await namesOf(destination.list('a/2'))).toEqual(['a/2']);
     const { sizeBytes, modifiedAt } = await destination.stat('a/b/3');
     expect(sizeBytes).toBe(10);
     expect(Math.abs(modifiedAt - Date.now())).toBeLessThan(60_000);

@@ -255,7 +255,15 @@ describeWithProgram('rclone')('a vault behind rclone serve s3', () => {
   it('is pushed to, pruned and restored', async () => {
     const [remote, port] = [tempDirectory(), await freePort()];
     mkdirSync(join(remote, 'backups'));
-    const args = ['serve', 's3', remote, '--addr', `127.0.0.1:${port}`, '--auth-key', 'id,secret'];
+    const args = [
+      'serve',
+      's3',
+      remote,
+      '--addr',
+      `127.0.0.1:${port}`,
+      '--auth-key',
+      'test-id,test-secret',
+    ];
     const rclone = spawn('rclone', args, {
       stdio: 'ignore',
       env: { PATH: process.env.PATH, HOME: tempDirectory() },
@@ -264,8 +272,8 @@ describeWithProgram('rclone')('a vault behind rclone serve s3', () => {
     cleanUp(() => rclone.kill('SIGKILL') && ended);
     useVariables({
       AWS_ENDPOINT_URL: `http://127.0.0.1:${port}`,
-      AWS_ACCESS_KEY_ID: 'id',
-      AWS_SECRET_ACCESS_KEY: 'secret',
+      AWS_ACCESS_KEY_ID: 'test-id',
+      AWS_SECRET_ACCESS_KEY: 'test-secret',
       AWS_EC2_METADATA_DISABLED: 'true',
     });
     await eventually(() => fetch(`http://127.0.0.1:${port}`));

@@ -41,7 +41,7 @@ export async function cellWithVault(
 
 export async function push({ http }: TestCell, request?: object) {
   const { status, body } = await http.post(`${ROUTES}/push`, request);
-  expect({ status, body }).toMatchObject({ status: 201 });
+  expect([status, body.detail]).toEqual([201, undefined]);
   return body;
 }
 

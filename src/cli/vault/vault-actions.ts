@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
 import { describeError, toCodedError } from '../../engine/errors.js';
 import type { PushReport } from '../../engine/facade/vault-operations.js';
+import { resolveUserPath } from '../../engine/io/user-path.js';
 import { parseAddress } from '../../engine/offsite/destinations/address.js';
 import type { VaultSettings } from '../../engine/offsite/vault/registry.js';
 import { chooseVault } from '../../engine/offsite/vault/vault-name.js';
 import { retentionRules } from '../../engine/policy/retention.js';
 import { parseShare } from '../../engine/policy/vault-amounts.js';
-import { badSetting, resolveUserPath } from '../../platform/config/load-config.js';
+import { badSetting } from '../../platform/config/load-config.js';
 import type { Wire } from '../api-client.js';
 import { commandConfig } from '../command-config.js';
 import { print } from '../output.js';
@@ -47,15 +48,14 @@ export async function createKey(command: Command): Promise<void> {
 }
 
 export async function add(command: Command): Promise<void> {
-  const flags =
-    command.opts<
-      Flags<{
-        destination: string;
-        recipient: string[];
-        appendOnly?: boolean;
-        limitUpload?: number;
-      }>
-    >();
+  const flags = command.opts<
+    Flags<{
+      destination: string;
+      recipient: string[];
+      appendOnly?: boolean;
+      limitUpload?: number;
+    }>
+  >();
   const definition = {
     destination: flags.destination,
     access: accessOf(flags),
@@ -178,22 +178,24 @@ export async function check(command: Command): Promise<void> {
 }
 
 export async function prune(command: Command): Promise<void> {
-  const flags =
-    command.opts<
-      Flags<
-        Partial<VaultSettings> & {
-          dryRun?: boolean;
-          line?: string;
-          trustUntil?: string;
-          remove?: string[];
-        }
-      >
-    >();
+  const flags = command.opts<
+    Flags<
+      Partial<VaultSettings> & {
+        dryRun?: boolean;
+        line?: string;
+        trustUntil?: string;
+        momentsSince?: string;
+        remove?: string[];
+      }
+    >
+  >();
   const { json, dryRun, line, remove: named } = flags;
   const order = { dryRun, remove: named, trustUntil: await timeOf(flags.trustUntil) };
   const address = addressOf(command);
-  if (line && !address)
-    throw badSetting('--line needs --destination, since a Cell prunes only its own line');
+  const since = await timeOf(flags.momentsSince);
+  const timeline = since === undefined ? undefined : { windowMs: Date.now() - since };
+  if ((line ?? timeline) && !address)
+    throw badSetting('--line and --moments-since need --destination; a Cell knows its own');
   // The server's route knows the stored settings and nothing else.
   const isPlain = Object.keys(flags).every((flag) =>
     ['json', 'dryRun', 'pathStyle'].includes(flag),
@@ -207,7 +209,7 @@ export async function prune(command: Command): Promise<void> {
     );
   const pruned = address
     ? await visiting(address, (visit) =>
-        visit.prune({ ...order, line, rules: retentionRules(flags) }),
+        visit.prune({ ...order, line, timeline, rules: retentionRules(flags) }),
       )
     : await (isPlain
         ? onVault(command, run)
@@ -229,16 +231,22 @@ export async function fetch(command: Command): Promise<void> {
 }
 
 export async function restore(command: Command): Promise<void> {
-  const flags =
-    command.opts<
-      Flags<{ identity: string; targetDataDir: string; point?: string; path?: string[] }>
-    >();
+  const flags = command.opts<
+    Flags<{
+      identity: string;
+      targetDataDir: string;
+      point?: string;
+      at?: string;
+      path?: string[];
+    }>
+  >();
   const destination = flags.destination ?? commandConfig(command).vault.destination;
   if (!destination) throw badSetting('give the vault’s address with --destination');
   const order = {
     identityFile: resolveUserPath(flags.identity),
     target: resolveUserPath(flags.targetDataDir),
     point: flags.point,
+    at: await timeOf(flags.at),
     paths: flags.path,
   };
   const restored = await visiting(parseAddress(destination, accessOf(flags)), (visit) =>

@@ -108,7 +108,7 @@ export const fetched = (result: Wire<FetchReport>) =>
 
 export const restored = (result: Wire<Restored>) =>
   lines(
-    `Restored ${result.files} file(s), ${prettyBytes(result.bytes)}, as of ${localTime(result.createdAt)} into ${printable(result.target)}. Downloaded ${prettyBytes(result.downloadedBytes)}.`,
+    `Restored ${result.files} file(s), ${prettyBytes(result.bytes)}, as of ${localTime(result.momentAt ?? result.createdAt)} into ${printable(result.target)}. Downloaded ${prettyBytes(result.downloadedBytes)}.`,
     result.wholeCell ? `Start it with: relay-ops serve --data-dir ${printable(result.target)}` : [],
     warnings(result.warnings),
   );

@@ -54,7 +54,8 @@ export function addVaultCommands(program: Command): void {
   )
     .option('--enabled <true|false>', 'push, prune and check on a schedule')
     .option('--interval <interval>', 'how often a point is pushed, such as 6h')
-    .option('--check-interval <interval>', 'how often the vault is checked, or off');
+    .option('--check-interval <interval>', 'how often the vault is checked, or off')
+    .option('--timeline <true|false>', 'send it the timeline’s moments, every few seconds');
 
   define(
     'push [name]',
@@ -96,6 +97,7 @@ export function addVaultCommands(program: Command): void {
       'neither count nor remove points that were stored later',
       filled,
     )
+    .option('--moments-since <time>', 'with --destination: let the timeline before then go', filled)
     .option('--remove <point...>', 'remove these points, whatever the rules say');
 
   withAddress(
@@ -112,6 +114,11 @@ export function addVaultCommands(program: Command): void {
     .requiredOption('--identity <file>', IDENTITY, filled)
     .requiredOption('--target-data-dir <path>', 'a missing or empty directory', filled)
     .option('--point <id>', POINT, filled)
+    .addOption(
+      new Option('--at <time>', 'the timeline’s last moment up to then, such as "yesterday 14:03"')
+        .argParser(filled)
+        .conflicts('point'),
+    )
     .option('--path <path...>', 'only these files and folders, from the Cell’s root');
 }
 

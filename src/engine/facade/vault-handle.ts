@@ -78,7 +78,7 @@ export class VaultHandle {
       others.length > 0 &&
       !(await hasFiles(session, own)) &&
       (await hasFiles(session, others));
-    if (points.length > 0) await this.registry.noteHasPoints(this.vault);
+    if (points.length > 0) await this.noteInUse();
     // A push that ended meanwhile has seen more.
     if (!isDeepStrictEqual(pushed, this.record.get('pushed'))) return;
     await this.record.set('seen', {
@@ -87,6 +87,10 @@ export class VaultHandle {
       otherPointCount: others.length,
       looksRebuilt,
     });
+  }
+
+  noteInUse(): Promise<void> {
+    return this.registry.noteHasPoints(this.vault);
   }
 
   get isKeyProved(): boolean {
@@ -100,7 +104,8 @@ export class VaultHandle {
       await this.record.set('provedKey', key.fingerprint);
   }
 
-  private async recording<T>(part: FailurePart, work: () => Promise<T>): Promise<T> {
+  /** Keeps the failure of `work` on record, until it next succeeds. */
+  async recording<T>(part: FailurePart, work: () => Promise<T>): Promise<T> {
     try {
       const result = await work();
       await this.record.set(part, undefined);
@@ -108,8 +113,11 @@ export class VaultHandle {
     } catch (error) {
       const isPutOff = ['conflict', 'unavailable'].includes(toCodedError(error).kind);
       if (isPutOff || hasCode(error, ...CALLERS_FAULTS)) throw error;
+      // A destination that is gone is no fault of this work, and the next look that finds it clears that.
+      const blamed =
+        hasCode(error, 'VAULT_EMPTY') && part !== 'timelineFailure' ? 'reachFailure' : part;
       await this.record
-        .set(part, { at: Date.now(), message: describeError(error) })
+        .set(blamed, { at: Date.now(), message: describeError(error) })
         .catch((further: unknown) =>
           this.core.log.warn(
             `A failure of vault ${this.vault.name} was not recorded: ${describeError(further)}`,

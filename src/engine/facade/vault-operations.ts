@@ -17,6 +17,7 @@ import { removeReplaced, repair } from '../offsite/vault/repair.js';
 import type { Session } from '../offsite/vault/session.js';
 import { vaultError } from '../offsite/vault/vault-errors.js';
 import { vaultJobName } from '../policy/vault-verdict.js';
+import { listChains } from '../timeline/chains.js';
 import type { VaultHandle } from './vault-handle.js';
 
 export interface PushReport {
@@ -188,7 +189,8 @@ async function mend(
   holdings: Holdings,
 ) {
   const { core, vault, record } = handle;
-  const folders = await core.snapshots.folders();
+  const bases = (await listChains(core.cell)).map(({ baseFolder }) => baseFolder);
+  const folders = [...(await core.snapshots.folders()), ...bases];
   const faults = await repair(session, vault.key, damage, { holdings, folders });
   const lost = faults.map(({ point }) => point);
   // A check that ended meanwhile knows more.

@@ -3,6 +3,7 @@ import { addressText } from '../offsite/destinations/address.js';
 import { settingsOf } from '../offsite/vault/registry.js';
 import { assessVaults, type VaultSituation } from '../policy/vault-verdict.js';
 import type { Reason } from '../policy/reasons.js';
+import { readTimelineSettings } from '../timeline/timeline-settings.js';
 import type { VaultHandle } from './vault-handle.js';
 
 export interface VaultView {
@@ -27,6 +28,7 @@ export interface VaultView {
 /** From the record alone, so it never waits for the destination. */
 export function situationOf({ core, vault, record, isKeyProved }: VaultHandle): VaultSituation {
   const damage = record.get('damage');
+  const { enabled, timeline } = core.settings.read(settingsOf(vault.name));
   return {
     ...record.get('seen'),
     name: vault.name,
@@ -37,7 +39,9 @@ export function situationOf({ core, vault, record, isKeyProved }: VaultHandle): 
     damage: record.freshlyDamaged.length > 0 ? damage?.message : undefined,
     isNewestMissing: record.isNewestMissing,
     lostPointCount: damage?.lost.length,
-    isScheduled: isOn(core.settings.read(settingsOf(vault.name)).enabled),
+    isScheduled: isOn(enabled),
+    timelineFailure: isOn(timeline) ? record.get('timelineFailure')?.message : undefined,
+    lacksTimeline: isOn(timeline) && !readTimelineSettings(core.settings).enabled,
     isKeyProved,
     keepsVersions: record.get('storage')?.keepsVersions,
   };

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isOn } from '../catalogue/settings-groups.js';
 import { CodedError, describeError } from '../errors.js';
 import type { Address } from '../offsite/destinations/address.js';
 import { readIdentityFile } from '../offsite/vault/identity-file.js';
@@ -22,9 +23,11 @@ import {
   vaultJobName,
   type VaultSituation,
 } from '../policy/vault-verdict.js';
+import { limitsOf, readTimelineSettings } from '../timeline/timeline-settings.js';
 import type { Core } from './core.js';
 import { type FetchOrder, fetchPoint, type FetchReport } from './vault-fetch.js';
 import { VaultHandle } from './vault-handle.js';
+import { VaultMoments } from './vault-moments.js';
 import { assertUsable, check, prune, push, type PushReport } from './vault-operations.js';
 import { situationOf, type VaultView, viewOf } from './vault-status.js';
 
@@ -48,6 +51,7 @@ export type PruneOptions = Pick<PruneOrder, 'dryRun' | 'remove' | 'trustUntil'> 
 export class Vaults {
   private readonly registry: Registry;
   private readonly probes = new Map<string, Promise<void>>();
+  private readonly moments = new VaultMoments();
   private readonly stopping = new AbortController();
 
   constructor(
@@ -129,7 +133,9 @@ export class Vaults {
   async prune(name?: string, { rules = {}, ...order }: PruneOptions = {}): Promise<Pruned> {
     const handle = this.handle(name);
     const settings = this.core.settings.preview(settingsOf(handle.vault.name), rules);
-    return prune(handle, { ...order, rules: retentionRules(settings) });
+    const { windowMs } = limitsOf(readTimelineSettings(this.core.settings));
+    const timeline = { windowMs, hasEnded: !isOn(settings.timeline) };
+    return prune(handle, { ...order, rules: retentionRules(settings), timeline });
   }
 
   /** @param source One of this Cell's vaults, or the address of any. */
@@ -139,6 +145,11 @@ export class Vaults {
         ? { address: source, holds: 'points' as const }
         : this.registry.get(source);
     return fetchPoint(this.core, vault, order);
+  }
+
+  /** Sends the moments that the vault lacks. Resolves with whether it got a new chain, so that an old one may go. */
+  async sendMoments(name: string): Promise<boolean> {
+    return this.moments.send(this.handle(name));
   }
 
   /** Records whether the vault is still there. One that hangs is not asked twice. */
@@ -171,6 +182,7 @@ export class Vaults {
   /** Ends the looks at destinations. Pushes, checks and prunes are operations, and end with those. */
   async stop(): Promise<void> {
     this.stopping.abort(new CodedError('unavailable', 'STOPPING', 'The server is stopping.'));
+    this.moments.stop();
     await Promise.allSettled(this.probes.values());
   }
 

@@ -1,6 +1,6 @@
 import { type Assessment, toReasons } from './reasons.js';
 
-export const VAULT_TASKS = ['push', 'check', 'prune', 'probe'] as const;
+export const VAULT_TASKS = ['push', 'check', 'prune', 'probe', 'timeline'] as const;
 export type VaultTask = (typeof VAULT_TASKS)[number];
 
 export const vaultJobName = (task: VaultTask, vault: string) => `vault-${task}:${vault}`;
@@ -13,6 +13,9 @@ export interface VaultSituation {
   pushFailure?: string;
   checkFailure?: string;
   pruneFailure?: string;
+  timelineFailure?: string;
+  /** It is to get the moments, but the Cell records none. */
+  lacksTimeline?: boolean;
   /** What a check found, and no push has tried to mend. */
   damage?: string;
   isNewestMissing?: boolean;
@@ -45,8 +48,15 @@ function reasonsOf(vault: VaultSituation) {
     VAULT_MISCONFIGURED: misconfigured && `Vault ${name}: ${misconfigured}`,
     VAULT_UNREACHABLE: unreachable && `Vault ${name} cannot be used. ${unreachable}`,
     VAULT_PUSH_FAILED: pushFailure && `The last push to vault ${name} failed. ${pushFailure}`,
-    VAULT_CHECK_FAILED: checkFailure && `The last check of vault ${name} failed. ${checkFailure}`,
-    VAULT_PRUNE_FAILED: pruneFailure && `The last prune of vault ${name} failed. ${pruneFailure}`,
+    VAULT_CHECK_FAILED:
+      checkFailure &&
+      `The last check of vault ${name} failed (${checkFailure}). Run: relay-ops vault check ${name}`,
+    VAULT_PRUNE_FAILED:
+      pruneFailure &&
+      `The last prune of vault ${name} failed (${pruneFailure}). Run: relay-ops vault prune ${name}`,
+    VAULT_TIMELINE_FAILED:
+      vault.timelineFailure &&
+      `The timeline’s moments do not reach vault ${name}. ${vault.timelineFailure}`,
     VAULT_DAMAGED:
       damage &&
       `Vault ${name} is damaged, and the next push mends what it can (${damage}). ${push}`,
@@ -75,6 +85,9 @@ function adviceOf(vault: VaultSituation) {
       Boolean(otherPointCount) &&
       !vault.looksRebuilt &&
       `Vault ${name} also has ${otherPointCount ?? 0} point(s) of another Cell, which this one never prunes. If this host was rebuilt, you may want to restore one.`,
+    VAULT_TIMELINE_OFF:
+      vault.lacksTimeline &&
+      `Vault ${name} is to get the timeline’s moments, but the timeline is off.`,
     VAULT_VERSIONED:
       vault.keepsVersions &&
       `The bucket of vault ${name} keeps versions, so pruning frees no space until a lifecycle rule expires them.`,

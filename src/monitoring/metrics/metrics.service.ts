@@ -58,6 +58,7 @@ export class MetricsService {
     const jobs = await this.scheduler.statuses();
     const state = stateGauges(await this.protection.status(jobs), this.protection.totals(), jobs);
     const timeline = timelineGauges(await this.timeline.status());
-    return Registry.merge([state, timeline, this.registry]).metrics();
+    const vaults = vaultGauges(this.vaults.list().vaults);
+    return Registry.merge([state, timeline, vaults, this.registry]).metrics();
   }
 }

@@ -2,6 +2,7 @@ import { Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { Interval as Every } from '@nestjs/schedule';
 import { isOn } from '../../engine/catalogue/settings-groups.js';
 import { CodedError, describeError } from '../../engine/errors.js';
+import { Timeline } from '../../engine/facade/timeline.js';
 import type { VaultView } from '../../engine/facade/vault-status.js';
 import { Vaults } from '../../engine/facade/vaults.js';
 import { every, parseInterval } from '../../engine/policy/interval.js';
@@ -11,18 +12,22 @@ import { JobScheduler, type RecurringJob } from '../../platform/scheduling/job-s
 /** A daily check so reads a large vault through in 20 days, and a small one each time. */
 const SCHEDULED_READING = { share: 0.05, atLeastBytes: 64 * 1024 * 1024 };
 const [PROBES, PRUNES] = [every(5 * 60_000), every(86_400_000)];
+/** Only a last resort, since moments are sent as they come. */
+const MOMENT_CATCH_UP = every(3600_000);
+const MOMENTS_EVERY_MS = 3000;
 
 /** Gives each vault its jobs, also one that a command adds while the server runs. */
 @Injectable()
 export class VaultJobs implements OnModuleInit {
   private readonly logger = new Logger(VaultJobs.name);
   private readonly known = new Set<string>();
-  /** The vaults that have had a scheduled push since their last prune. */
+  /** The vaults that have had a scheduled push, or a new chain, since their last prune. */
   private readonly toPrune = new Set<string>();
 
   constructor(
     private readonly scheduler: JobScheduler,
     private readonly vaults: Vaults,
+    private readonly timeline: Timeline,
   ) {}
 
   @Every(1000)
@@ -41,6 +46,7 @@ export class VaultJobs implements OnModuleInit {
     const { vaults } = this;
     const exists = () => vaults.names().includes(name);
     const isScheduled = () => exists() && isOn(vaults.settings(name).enabled);
+    const getsMoments = () => exists() && isOn(vaults.settings(name).timeline);
     const hasPoints = () => exists() && vaults.view(name).pointCount > 0;
     const add = (task: VaultTask, job: Omit<RecurringJob, 'name' | 'watched'>) =>
       this.scheduler.register({ ...job, name: vaultJobName(task, name), watched: true });
@@ -51,10 +57,16 @@ export class VaultJobs implements OnModuleInit {
     });
     add('prune', {
       interval: () =>
-        isScheduled() && hasPoints() && !vaults.view(name).appendOnly ? PRUNES : undefined,
+        ((isScheduled() && hasPoints()) || (getsMoments() && vaults.view(name).destination)) &&
+        !vaults.view(name).appendOnly
+          ? PRUNES
+          : undefined,
       hasWork: () => this.toPrune.delete(name),
       run: async () => {
-        for (const warning of (await vaults.prune(name)).warnings) this.logger.warn(warning);
+        // Without the schedule, only the timeline is pruned.
+        const rules = isScheduled() ? {} : { maxCount: '0', maxAgeDays: '0' };
+        for (const warning of (await vaults.prune(name, { rules })).warnings)
+          this.logger.warn(warning);
       },
     });
     add('check', {
@@ -69,6 +81,22 @@ export class VaultJobs implements OnModuleInit {
       hasWork: () => false,
       run: () => vaults.probe(name),
     });
+    add('timeline', {
+      interval: () => (getsMoments() ? MOMENT_CATCH_UP : undefined),
+      ...this.sendingMoments(name),
+    });
+  }
+
+  private sendingMoments(name: string): Pick<RecurringJob, 'hasWork' | 'run'> {
+    let [hasNews, dueAt] = [true, 0];
+    this.timeline.onMoment(() => (hasNews = true));
+    return {
+      hasWork: () => hasNews && performance.now() >= dueAt,
+      run: async () => {
+        [hasNews, dueAt] = [false, performance.now() + MOMENTS_EVERY_MS];
+        if (await this.vaults.sendMoments(name)) this.toPrune.add(name);
+      },
+    };
   }
 
   /** A push that failed is followed by a prune too, since the destination may be full. */

@@ -20,6 +20,9 @@ export class VaultSettingsDto extends CalendarSettingsDto implements VaultSettin
   @ApiProperty({ example: '1d' })
   checkInterval!: string;
 
+  @ApiProperty({ example: 'false' })
+  timeline!: string;
+
   @ApiProperty({ example: '30' })
   maxCount!: string;
 
@@ -39,6 +42,9 @@ export class UpdateVaultSettingsDto
 
   @IntervalSetting('How often the vault is checked, and a share of it read', '1d', ['off', '0'])
   checkInterval?: string;
+
+  @SwitchSetting('Whether the vault gets the timeline’s moments, every few seconds.')
+  timeline?: string;
 
   @LimitSetting('How many points are kept.', 30)
   maxCount?: string;

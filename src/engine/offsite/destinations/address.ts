@@ -1,5 +1,4 @@
-import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { resolveUserPath } from '../../io/user-path.js';
 import { destinationInvalid } from './destination-errors.js';
 
 /** Where off-site copies are kept. Plain data, so that it can be stored. */
@@ -33,7 +32,7 @@ export function addressText(address: Address): string {
 
 export function parseAddress(text: string, access: S3Access = {}): Address {
   if (!/^(s3:|[a-z][a-z0-9+]*:\/\/)/i.test(text))
-    return { kind: 'folder', path: resolve(text.replace(/^~(?=$|\/)/, homedir)) };
+    return { kind: 'folder', path: resolveUserPath(text) };
   const [, bucket, path = ''] = /^s3:\/\/([\w.-]+)(\/.*)?$/i.exec(text) ?? [];
   if (!bucket) throw destinationInvalid();
   if (access.endpoint !== undefined && !isEndpoint(access.endpoint))

@@ -51,7 +51,7 @@ export interface Upload {
 export interface Backend {
   readonly partBytes: number;
   prepare(): Promise<void>;
-  list(folder: string, cursor: string | undefined, attempt: Attempt): Promise<Page>;
+  list(prefix: string, cursor: string | undefined, attempt: Attempt): Promise<Page>;
   stat(name: string, attempt: Attempt): Promise<StoredObject | undefined>;
   /** `version` differs once the object has been replaced. */
   get(

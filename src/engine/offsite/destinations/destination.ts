@@ -42,12 +42,12 @@ export class Destination {
     return this.retries().run(() => this.backend.prepare());
   }
 
-  /** @param folder Empty, or ending in a slash. What lies deeper is not listed. */
-  async list(folder = ''): Promise<StoredObject[]> {
+  /** The objects whose names begin with `prefix`, and have no further slash. */
+  async list(prefix = ''): Promise<StoredObject[]> {
     const pages = [];
     let cursor: string | undefined;
     do {
-      const page = await this.call((attempt) => this.backend.list(folder, cursor, attempt));
+      const page = await this.call((attempt) => this.backend.list(prefix, cursor, attempt));
       pages.push(page.objects);
       cursor = page.cursor;
     } while (cursor);

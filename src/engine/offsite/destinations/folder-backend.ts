@@ -23,11 +23,15 @@ export class FolderBackend implements Backend {
     await access(this.root, constants.W_OK).catch(unusable);
   }
 
-  async list(folder: string, _cursor: unknown, attempt: Attempt): Promise<Page> {
+  async list(prefix: string, _cursor: unknown, attempt: Attempt): Promise<Page> {
+    const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1);
     const names = await readdir(this.pathOf(folder)).catch(ignoring('ENOENT')).catch(unusable);
     const objects: StoredObject[] = [];
-    await forEachLimited(names ?? [], STATS_IN_FLIGHT, async (name) => {
-      const found = await this.stat(folder + name);
+    const wanted = (names ?? [])
+      .map((name) => folder + name)
+      .filter((name) => name.startsWith(prefix));
+    await forEachLimited(wanted, STATS_IN_FLIGHT, async (name) => {
+      const found = await this.stat(name);
       if (found) objects.push(found);
       attempt.alive();
     });

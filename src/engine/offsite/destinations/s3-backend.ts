@@ -36,8 +36,8 @@ export class S3Backend implements Backend {
     return Promise.resolve();
   }
 
-  async list(folder: string, cursor: string | undefined, attempt: Attempt): Promise<Page> {
-    const { Bucket, Key: Prefix } = this.locate(folder);
+  async list(prefix: string, cursor: string | undefined, attempt: Attempt): Promise<Page> {
+    const { Bucket, Key: Prefix } = this.locate(prefix);
     const query = { Bucket, Prefix, Delimiter: '/', ContinuationToken: cursor };
     const page = await this.client
       .send(new ListObjectsV2Command(query), within(attempt))

@@ -3,6 +3,7 @@ import type { ObjectCopy } from './holdings.js';
 import { listPoints, type Point } from './points.js';
 import type { Session } from './session.js';
 import type { Survey } from './survey.js';
+import { checkSlices, slicesOf } from './timeline/check-slices.js';
 import { download, moveEach } from './transfer.js';
 import { vaultError } from './vault-errors.js';
 
@@ -70,19 +71,30 @@ export async function checkVault(
   order: CheckOrder,
 ): Promise<Checked> {
   const needed = neededObjects(survey);
-  const share = shareOf(needed, order);
-  const suspect = needed.filter(({ copies }) =>
-    copies.some(({ name }) => order.badCopies?.includes(name)),
+  const slices = await slicesOf(session, survey.chains);
+  const share = shareOf(
+    [...needed.map(({ objectId: id, sizeBytes }) => ({ id, sizeBytes })), ...slices],
+    order,
   );
-  const toRead = [...new Set([...share, ...suspect])];
+  const isToRead = (id: string, copies: { name: string }[]) =>
+    share.has(id) || copies.some(({ name }) => order.badCopies?.includes(name));
+
+  const toRead = needed.filter(({ objectId, copies }) => isToRead(objectId, copies));
   const bad = await findBadCopies(
     session,
     toRead.filter(({ objectId }) => !order.readObjects?.has(objectId)),
   );
   const lacking = needed.filter(({ copies }) => copies.every(({ name }) => bad.has(name)));
 
+  const moments = await checkSlices(
+    session,
+    slices,
+    slices.filter((slice) => isToRead(slice.id, [slice])),
+  );
+
   // What a prune has removed meanwhile is no damage.
-  const listed = lacking.length > 0 ? await stillListed(session) : undefined;
+  const listed =
+    lacking.length + moments.broken.length > 0 ? await stillListed(session) : undefined;
   const spoilt = (points: Point[]) => points.filter(({ name }) => listed?.has(name) ?? true);
   const lackedBy = (point: Point) =>
     lacking.flatMap(({ objectId, points }) => (points.includes(point) ? objectId : []));
@@ -91,7 +103,9 @@ export async function checkVault(
   const refused = (order.refused ?? []).filter((refusal) =>
     points.some((point) => point.id === refusal.point && lackedBy(point).length === 0),
   );
+  const broken = points.filter(({ id }) => moments.broken.includes(id));
   const problems = [
+    toProblem(vaultError('MOMENTS_DAMAGED'), broken),
     ...points.flatMap((point) => (point.fault ? toProblem(point.fault, [point]) : [])),
     ...refused.map(({ point, ...problem }) => ({ ...problem, points: [point] })),
     ...lacking.map(({ objectId, points: needing }) => {
@@ -105,18 +119,26 @@ export async function checkVault(
   const faults = points.flatMap((point) => {
     const objects = lackedBy(point);
     const isOwnFault =
-      point.fault !== undefined || refused.some((refusal) => refusal.point === point.id);
+      point.fault !== undefined ||
+      broken.includes(point) ||
+      refused.some((refusal) => refusal.point === point.id);
     return isOwnFault || objects.length > 0 ? { point: point.id, objects, isOwnFault } : [];
   });
-  const cursor = share.at(-1)?.objectId ?? order.cursor;
-  return { problems, faults, refused, badCopies: [...bad], objectCount: needed.length, cursor };
+  const cursor = [...share].at(-1) ?? order.cursor;
+  return {
+    problems,
+    faults,
+    refused,
+    badCopies: [...bad, ...moments.bad],
+    objectCount: needed.length,
+    cursor,
+  };
 }
 
 export function toProblem(error: CodedError, points: { id: string }[]): Problem {
   return { code: error.code, message: describeError(error), points: points.map(({ id }) => id) };
 }
 
-/** In the order of their ids. */
 function neededObjects(survey: Survey): Needed[] {
   const needed = new Map<string, Needed>();
   for (const point of survey.all) {
@@ -133,23 +155,29 @@ function neededObjects(survey: Survey): Needed[] {
       needed.get(objectId)?.points.push(point);
     }
   }
-  return [...needed.values()].sort((a, b) => (a.objectId < b.objectId ? -1 : 1));
+  return [...needed.values()];
 }
 
-function shareOf(needed: Needed[], { share, atLeastBytes = 0, cursor = '' }: Reading): Needed[] {
+/** The ids of what is to be read, in their order from the cursor on. */
+function shareOf(
+  items: { id: string; sizeBytes: number }[],
+  { share, atLeastBytes = 0, cursor = '' }: Reading,
+): Set<string> {
+  const sorted = items.toSorted((a, b) => (a.id < b.id ? -1 : 1));
   const start = Math.max(
-    needed.findIndex(({ objectId }) => objectId > cursor),
+    sorted.findIndex(({ id }) => id > cursor),
     0,
   );
   let left = Math.max(
-    share * needed.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
+    share * items.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
     atLeastBytes,
   );
-  return [...needed.slice(start), ...needed.slice(0, start)].filter(({ sizeBytes }) => {
-    const isTaken = left > 0;
+  const chosen = new Set<string>();
+  for (const { id, sizeBytes } of [...sorted.slice(start), ...sorted.slice(0, start)]) {
+    if (left > 0) chosen.add(id);
     left -= sizeBytes;
-    return isTaken;
-  });
+  }
+  return chosen;
 }
 
 async function findBadCopies(session: Session, objects: Needed[]): Promise<Set<string>> {

@@ -33,11 +33,22 @@ export async function choosePoint(
   const listed = await listPoints(session);
   const candidates =
     typed === 'latest' ? newestOfEachLine(listed, ownLine) : [findPoint(listed, typed)];
+  return openFirst(session, identity, candidates);
+}
+
+/** Opens the first of `candidates` that is meant for `identity`, and warns of the other lines among them. */
+export async function openFirst(
+  session: Session,
+  identity: Identity,
+  candidates: ListedPoint[],
+): Promise<Chosen> {
   for (const candidate of candidates) {
     const [point] = await readPoints(session, [candidate]);
     if (!point) throw vaultError('POINT_NOT_FOUND', 'it was pruned just now.');
     try {
-      const warnings = candidates.filter((other) => other !== candidate).map(otherLineWarning);
+      const warnings = candidates
+        .filter(({ line, name }) => line !== candidate.line && name.startsWith('points/'))
+        .map(otherLineWarning);
       return { opened: await OpenedPoint.open(session, point, identity), warnings };
     } catch (error) {
       // Another Cell's line may well have other keys.
@@ -48,7 +59,7 @@ export async function choosePoint(
 }
 
 /** Sequence numbers order one line only, so between lines the date decides. */
-function newestOfEachLine(newestFirst: ListedPoint[], ownLine?: string): ListedPoint[] {
+export function newestOfEachLine(newestFirst: ListedPoint[], ownLine?: string): ListedPoint[] {
   const newest = new Map(newestFirst.toReversed().map((point) => [point.line, point]));
   const isOwn = ({ line }: ListedPoint) => Number(line === ownLine);
   return [...newest.values()].sort((a, b) => isOwn(b) - isOwn(a) || b.createdAt - a.createdAt);

@@ -70,6 +70,7 @@ export async function listPoints(session: Session, shelf: Shelf = 'points/') {
   const { destination, holds } = session;
   const points = (await destination.list(shelf)).flatMap((object) => parseName(object) ?? []);
   if (shelf === 'points/' && points.length === 0 && holds) {
+    if ((await destination.list('chains/')).length > 0) return [];
     if (holds === 'marker' && (await destination.stat(MARKER))) return [];
     const remedy = session.key
       ? 'If it was emptied on purpose, run once: relay-ops vault push --allow-empty-destination'

@@ -6,6 +6,7 @@ import { collect, unusedObjects } from './collect.js';
 import { directoryTag, type Point } from './points.js';
 import type { Session } from './session.js';
 import { Survey } from './survey.js';
+import { expiredChains, removeOrphanedSlices, type TimelineRule } from './timeline/prune-chains.js';
 import { vaultError } from './vault-errors.js';
 
 /** A plan that is older has been slept on, and is made again. */
@@ -27,6 +28,8 @@ export interface PruneOrder {
   keepsEarlierKeys?: boolean;
   /** Leaves what an unfinished push has stored, however old. */
   keepsUnlisted?: boolean;
+  /** Without it, every chain of the timeline stays. */
+  timeline?: TimelineRule;
   dryRun?: boolean;
 }
 
@@ -57,9 +60,14 @@ export async function pruneVault(session: Session, order: PruneOrder): Promise<P
     removed.unshift(point);
   }
 
-  const left = survey.without(removed);
-  const unused = unusedObjects(left, { removed, keepsUnlisted });
-  const gone = dryRun ? unused : await collect(session, left, unused);
+  const expired = await chainsToExpire(session, survey.without(removed), order);
+  for (const { name } of dryRun ? [] : expired.toReversed()) await session.destination.remove(name);
+
+  const left = survey.without([...removed, ...expired]);
+  const unused = unusedObjects(left, { removed: [...removed, ...expired], keepsUnlisted });
+  const gone = dryRun
+    ? unused
+    : [...(await collect(session, left, unused)), ...(await removeOrphanedSlices(session))];
   return {
     keep: plan.keep,
     remove: removed.map(({ id }) => ({ id })),
@@ -82,12 +90,7 @@ function planPrune(
 ): RetentionPlan {
   const { rules, lineage, trustUntil = Infinity, damaged = [] } = order;
   const points = survey.points.filter((point) => !named.some(({ id }) => id === point.id));
-  const line =
-    order.line ??
-    onlyLine(
-      points.filter(({ storedAt }) => storedAt <= trustUntil),
-      rules,
-    );
+  const line = lineToPrune(points, order);
   const names = new Map(INCLUDED_DIRS.map((name) => [directoryTag(lineage ?? '', name), name]));
   const newestOfKey = points.find((point) => point.line === line && survey.keyOf(point));
 
@@ -114,9 +117,28 @@ function planPrune(
   return { keep, remove: [...remove, ...named.map(({ id }) => ({ id }))] };
 }
 
-function onlyLine(points: Point[], rules: RetentionRules): string | undefined {
-  const lines = [...new Set(points.map(({ line }) => line))];
-  if (lines.length > 1 && (rules.maxCount > 0 || rules.maxAgeDays > 0))
+function chainsToExpire(session: Session, survey: Survey, order: PruneOrder): Promise<Point[]> {
+  if (!order.timeline) return Promise.resolve([]);
+  const line = lineToPrune(survey.all, order);
+  const isOwn = (point: Point) =>
+    point.line === line && point.storedAt <= (order.trustUntil ?? Infinity);
+  const newestWhole = survey.points.find((point) => isOwn(point) && survey.isWhole(point));
+  return expiredChains(
+    session,
+    { chains: survey.chains.filter(isOwn), newestWhole },
+    order.timeline,
+  );
+}
+
+function lineToPrune(
+  points: Point[],
+  { line, rules, timeline, trustUntil = Infinity }: PruneOrder,
+): string | undefined {
+  if (line) return line;
+  const lines = [
+    ...new Set(points.filter(({ storedAt }) => storedAt <= trustUntil).map((point) => point.line)),
+  ];
+  if (lines.length > 1 && (rules.maxCount > 0 || rules.maxAgeDays > 0 || timeline))
     throw vaultError('LINE_REQUIRED', `it has ${lines.join(', ')}.`);
   return lines[0];
 }

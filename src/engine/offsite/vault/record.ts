@@ -32,6 +32,7 @@ const PARTS = {
   pushFailure: failure,
   checkFailure: failure,
   pruneFailure: failure,
+  timelineFailure: failure,
 };
 type Part = keyof typeof PARTS;
 export type Recorded<P extends Part> = z.infer<(typeof PARTS)[P]>;

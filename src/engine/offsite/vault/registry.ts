@@ -46,6 +46,7 @@ export function settingsOf(name: string) {
     enabled: field('enabled', 'false'),
     interval: field('interval', '1d'),
     checkInterval: field('checkInterval', '1d'),
+    timeline: field('timeline', 'false'),
     maxCount: field('maxCount', '30'),
     maxAgeDays: field('maxAgeDays', '0'),
     ...calendarSettings(`vault.${name}`),

@@ -6,7 +6,7 @@ import { supply } from './push.js';
 import type { Session } from './session.js';
 import type { VaultKey } from './vault-key.js';
 
-const LOCAL_DAMAGE = [
+export const LOCAL_DAMAGE = [
   'SNAPSHOT_ARTIFACT_MISSING',
   'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
   'SNAPSHOT_MANIFEST_INVALID',

@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import { access } from 'node:fs/promises';
+import { access, mkdir } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { cellLayout, SCRATCH_PREFIX } from '../../cell-layout.js';
@@ -7,9 +7,13 @@ import { pathExists } from '../../io/path-exists.js';
 import type * as RestoreTasks from '../../restore-tasks.js';
 import { assertVacant } from '../../restore/fill-target.js';
 import type { Identity } from './age.js';
-import { choosePoint } from './choose-point.js';
+import { choosePoint, newestOfEachLine, openFirst } from './choose-point.js';
+import { OpenedPoint } from './opened-point.js';
+import { type ListedPoint, listPoints } from './points.js';
 import { withScratch } from './scratch.js';
 import type { Session } from './session.js';
+import { fetchMoment, findMoment, type Moment } from './timeline/opened-moment.js';
+import { vaultError } from './vault-errors.js';
 import { sha256Hex } from './vault-key.js';
 
 export interface RestoreOrder {
@@ -17,13 +21,16 @@ export interface RestoreOrder {
   /** Absolute; missing or empty. */
   target: string;
   point?: string;
+  /** In epoch milliseconds. */
+  at?: number;
   paths?: string[];
 }
 
 export interface Restored {
-  /** The id of the point. */
+  /** The id of the point, or of the base that the moment continues from. */
   id: string;
   createdAt: Date;
+  momentAt: Date | null;
   target: string;
   wholeCell: boolean;
   files: number;
@@ -32,15 +39,21 @@ export interface Restored {
   warnings: string[];
 }
 
-/** The point becomes an ordinary snapshot beside the target, which is touched only once all of it is checked. */
+/** The point or the moment becomes an ordinary snapshot beside the target, which is touched only once all is checked. */
 export async function restoreFromVault(session: Session, order: RestoreOrder): Promise<Restored> {
   const { identity, target, paths } = order;
   await assertVacant(cellLayout(target));
-  const { opened, warnings } = await choosePoint(session, identity, order);
+  const { state, warnings } = await chooseState(session, identity, order);
   const run = session.workers.tasks<typeof RestoreTasks>('engine/restore-tasks.js');
-  return withScratch(await scratchFor(target), async (folder) => {
-    await opened.fetchInto(folder, { paths });
-    const keyfile = paths ? undefined : await opened.keyfile(folder);
+  return withScratch(await scratchFor(target), async (scratch) => {
+    const folder = join(scratch, 'snapshot');
+    await mkdir(folder);
+    if (state instanceof OpenedPoint) await state.fetchInto(folder, { paths });
+    const { opened, momentAt } =
+      state instanceof OpenedPoint
+        ? { opened: state, momentAt: null }
+        : await fetchMoment(session, identity, state, { scratch, folder });
+    const keyfile = paths ? undefined : await opened.keyfile(scratch);
     const extracted = await run(
       'extractSnapshot',
       { folder, target, paths, keyfile },
@@ -48,8 +61,54 @@ export async function restoreFromVault(session: Session, order: RestoreOrder): P
     );
     const { id, createdAt } = opened.point;
     const { downloadedBytes } = session.traffic;
-    return { id, createdAt: new Date(createdAt), target, ...extracted, downloadedBytes, warnings };
+    return {
+      id,
+      createdAt: new Date(createdAt),
+      momentAt,
+      target,
+      ...extracted,
+      downloadedBytes,
+      warnings,
+    };
   });
+}
+
+/** The point that is named; or else the later of the last point and the last moment, up to the time that is given. */
+async function chooseState(
+  session: Session,
+  identity: Identity,
+  { point, at }: RestoreOrder,
+): Promise<{ state: OpenedPoint | Moment; warnings: string[] }> {
+  const chains = point === undefined ? await listPoints(session, 'chains/') : [];
+  if (chains.length === 0 && at === undefined) {
+    const { opened, warnings } = await choosePoint(session, identity, { point });
+    return { state: opened, warnings };
+  }
+  const isInTime = ({ createdAt }: ListedPoint) => createdAt <= (at ?? Infinity);
+  const points = await listPoints(session);
+  const candidates = [points, chains].flatMap((listed) =>
+    newestOfEachLine(listed.filter(isInTime)),
+  );
+  if (candidates.length === 0) {
+    const first = Math.min(...[...points, ...chains].map(({ createdAt }) => createdAt));
+    throw vaultError(
+      'OUT_OF_RANGE',
+      `the earliest that it has is ${new Date(first).toISOString()}.`,
+    );
+  }
+  const { opened, warnings } = await openFirst(
+    session,
+    identity,
+    candidates.sort((a, b) => b.createdAt - a.createdAt),
+  );
+  const isOfLine = ({ line }: ListedPoint) => line === opened.point.line;
+  const moment = await findMoment(session, chains.filter(isOfLine), at);
+  const newest = points.filter(isOfLine).find(isInTime);
+  if (moment && moment.latest >= (newest?.createdAt ?? 0)) return { state: moment, warnings };
+  // With no point, a base is a whole state too.
+  const state = newest ? (await openFirst(session, identity, [newest])).opened : opened;
+  const noMoment = `The vault has no later moment up to that time, so this is the state of ${new Date(state.point.createdAt).toISOString()}.`;
+  return { state, warnings: at === undefined ? warnings : [...warnings, noMoment] };
 }
 
 /** Always the same for one target, so that a second run clears up after a killed one. */

@@ -22,6 +22,8 @@ const FAILURES = {
   POINT_DAMAGED: ['invalid', 'A point is damaged'],
   POINT_FORGED: ['invalid', 'A point was altered or forged'],
   POINT_MISSING: ['invalid', 'The newest point is gone'],
+  OUT_OF_RANGE: ['invalid', 'The vault has nothing from that time or before'],
+  MOMENTS_DAMAGED: ['invalid', 'Moments of the timeline are missing or damaged'],
   OBJECT_MISSING: ['invalid', 'An object is missing'],
   OBJECT_DAMAGED: ['invalid', 'An object is damaged'],
 } satisfies Record<string, [ErrorKind, string]>;
