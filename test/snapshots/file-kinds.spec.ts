@@ -159,7 +159,7 @@ describe('what a snapshot holds', () => {
     );
   });
 
-  it('round-trips zeros past 4 GiB', async () => {
+  it('brings back a sparse file past 4 GiB as a sparse file', async () => {
     const cell = await startCell();
     const size = 4 * 1024 ** 3 + 5;
     cell.write('outputs/zeros', '');
@@ -171,7 +171,10 @@ describe('what a snapshot holds', () => {
     await restore(cell, snapshot.id);
 
     expect(snapshot.sizeBytes).toBeLessThan(size / 100);
-    expect(statSync(cell.path('outputs/zeros')).size).toBe(size);
+    for (const root of [cell.root, restoreByHand(snapshot)]) {
+      const { size: length, blocks } = statSync(join(root, 'outputs/zeros'));
+      expect([length, blocks < 100]).toEqual([size, true]);
+    }
     expect(execFileSync('tail', ['-c', '4', cell.path('outputs/zeros')]).toString()).toBe('\0end');
   }, 600_000);
 

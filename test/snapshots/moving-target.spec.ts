@@ -1,15 +1,40 @@
-import { appendFileSync, existsSync } from 'node:fs';
+import { appendFileSync, existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
-import { cleanUp } from '../support/cleanup.js';
+import { Draft } from '../../src/engine/capture/draft.js';
+import { NO_RULES } from '../../src/engine/capture/rules.js';
+import { saveFiles } from '../../src/engine/capture/save-files.js';
+import { scanCell } from '../../src/engine/capture/scan.js';
+import { Room } from '../../src/engine/capture/space-check.js';
+import { Progress } from '../../src/engine/progress.js';
+import { CellFolder } from '../support/cell-folder.js';
+import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
+import { readTree } from '../support/tree.js';
 import { addLogRows, noise, restore, takeSnapshot } from './helpers.js';
 import { restoreByHand } from './parts.js';
 
 /** Text, because compressing it keeps the packer busy long enough to be caught in the act. */
 const slowToPack = () => noise(24).toString('hex');
+
+/** Saves the Cell's files in this thread, and makes `change` between each scan and its packing. */
+async function saveWhile(cell, change) {
+  const progress = Object.assign(new Progress(), { begin: change });
+  const draft = await Draft.begin(tempDirectory(), new Date(), progress);
+  const request = { root: cell.root, rules: NO_RULES, bases: [], room: await Room.at(cell.root) };
+  return (await saveFiles(draft, request)).set;
+}
+
+function saveWhileRenaming(times: number) {
+  const cell = new CellFolder();
+  for (const name of ['a', 'b']) cell.write(`outputs/0/${name}`, name);
+  let count = 0;
+  return saveWhile(cell, () => {
+    if (count < times) renameSync(cell.path(`outputs/${count}`), cell.path(`outputs/${++count}`));
+  });
+}
 
 describe('a Cell that changes while it is saved', () => {
   it('completes, is valid and warns when a file grows', async () => {
@@ -24,6 +49,55 @@ describe('a Cell that changes while it is saved', () => {
     clearInterval(growing);
     await restore(cell, snapshot.id);
     expect(cell.read('logs/growing').length).toBeGreaterThanOrEqual(48 * 1024 * 1024);
+  });
+
+  it.each([
+    ['to a place that the scan has passed', 'outputs/z', 'outputs/a/moved'],
+    ['while the scan is inside it', 'outputs/m', 'outputs/renamed'],
+  ])('finds a folder that is moved %s', (_where, from, to) => {
+    const cell = new CellFolder();
+    for (const path of ['a/1', 'm/1', 'm/2.hook', 'm/3', 'z/1']) cell.write(`outputs/${path}`, '');
+    const rules = { include: [], exclude: ['*.hook'] };
+    const move = () => existsSync(cell.path(from)) && renameSync(cell.path(from), cell.path(to));
+
+    const { entries, warnings } = scanCell(cell.root, rules, move);
+
+    const paths = Object.keys(readTree(cell.root)).filter((path) => !path.endsWith('.hook'));
+    expect([existsSync(cell.path(to)), [...entries.keys()].sort(), warnings]).toEqual([
+      true,
+      paths.sort(),
+      [],
+    ]);
+  });
+
+  it('saves a folder that is renamed after the scan under its new name', async () => {
+    const { parts, warnings } = await saveWhileRenaming(1);
+
+    expect(warnings).toEqual([]);
+    expect(parts.filter(({ holds }) => holds === 'file')).toMatchObject([{ entryCount: 2 }]);
+  });
+
+  it('counts as unsaved what never stays in its place', async () => {
+    const { warnings } = await saveWhileRenaming(Infinity);
+
+    expect(warnings).toMatchObject([{ unsaved: true }, { unsaved: true }]);
+  });
+
+  it('saves files as they are at their turn: grown past a part’s limit, cut, or gone', async () => {
+    const cell = new CellFolder();
+    for (const name of ['grows', 'shrinks', 'goes']) cell.write(`outputs/${name}`, 'content');
+    let changed = false;
+
+    const { parts } = await saveWhile(cell, () => {
+      if (changed) return;
+      changed = true;
+      cell.write('outputs/grows', noise(3));
+      cell.write('outputs/shrinks', 'c');
+      rmSync(cell.path('outputs/goes'));
+    });
+
+    const sizes = parts.filter(({ holds }) => holds === 'file').map((part) => part.contentBytes);
+    expect(sizes.sort()).toEqual([1, 3 * 2 ** 20]);
   });
 
   it('holds the file of every upload that it has a row for, while the API deletes them', async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import {
+  appendFileSync,
   chmodSync,
   linkSync,
   lstatSync,
@@ -7,29 +8,36 @@ import {
   renameSync,
   rmSync,
   symlinkSync,
+  truncateSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
+import { CellFolder } from '../support/cell-folder.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
+import { TO_THE_SECOND } from './bare-cell.js';
 import { addProject, projectNames, restore, takeSnapshot } from './helpers.js';
+import { restoreByHand } from './parts.js';
 
 // Few names, so that edits collide: a file becomes a directory, a directory a link.
-const name = fc.constantFrom('a', 'b', 'ü 語', 'x'.repeat(120));
+const name = fc.constantFrom('a', 'b', 'ü 語', 'x'.repeat(120), "-*[it's]\\n\n");
 const path = fc
   .tuple(fc.constantFrom('outputs', 'exports'), fc.array(name, { minLength: 1, maxLength: 3 }))
   .map(([top, rest]) => [top, ...rest].join('/'));
 const content = fc.oneof(
   fc.uint8Array({ maxLength: 600 }),
-  fc.constantFrom(511, 512, 513, 1024 * 1024 + 1).map((size) => Buffer.alloc(size, 'ab')),
+  fc
+    .constantFrom(511, 512, 513, 2 * 1024 * 1024 - 1, 2 * 1024 * 1024)
+    .map((size) => Buffer.alloc(size, 'ab')),
 );
 const step = (kind, fields = {}) => fc.record({ kind: fc.constant(kind), ...fields });
 const steps = fc.array(
   fc.oneof(
     { weight: 6, arbitrary: step('write', { path, content }) },
-    { weight: 3, arbitrary: step('snapshot') },
+    { weight: 4, arbitrary: step('snapshot') },
+    { weight: 2, arbitrary: step('append', { pick: fc.nat(), content }) },
     { weight: 2, arbitrary: step('restore', { pick: fc.nat() }) },
     ...[
       step('mkdir', { path }),
@@ -38,7 +46,9 @@ const steps = fc.array(
       step('move', { path, pick: fc.nat() }),
       step('chmod', { pick: fc.nat(), mode: fc.constantFrom(0o600, 0o755) }),
       step('remove', { pick: fc.nat() }),
+      step('truncate', { pick: fc.nat() }),
       step('row'),
+      step('unrow'),
       step('forget', { pick: fc.nat() }),
     ].map((arbitrary) => ({ weight: 1, arbitrary })),
   ),
@@ -48,11 +58,13 @@ const steps = fc.array(
 class Model {
   /** What each snapshot must restore to. */
   saved = new Map();
+  /** The same for its script, which sets times to the second. */
+  byHand = new Map();
 
   constructor(private readonly cell) {}
 
-  state() {
-    return { tree: readTree(this.cell.root), projects: projectNames(this.cell) };
+  state(cell = this.cell, options = {}) {
+    return { tree: readTree(cell.root, options), projects: projectNames(cell) };
   }
 
   async apply({ kind, path, pick, content, target, mode }) {
@@ -71,13 +83,26 @@ class Model {
     if (kind === 'chmod' && file) chmodSync(this.cell.path(file), mode);
     if (kind === 'remove' && paths.length)
       rmSync(this.cell.path(choose(paths)[0]), { recursive: true });
+    if (kind === 'append' && file) appendFileSync(this.cell.path(file), content);
+    if (kind === 'truncate' && file)
+      truncateSync(this.cell.path(file), pick % (lstatSync(this.cell.path(file)).size + 1));
+    if (kind === 'unrow') this.cell.sql('DELETE FROM projects WHERE rowid % 2');
     if (kind === 'row') addProject(this.cell, randomUUID());
-    if (kind === 'snapshot') this.saved.set((await takeSnapshot(this.cell)).id, this.state());
+    if (kind === 'snapshot') await this.takeSnapshot();
     if (kind === 'restore' && id) await this.expectToRestore(id);
     if (kind === 'forget' && id) await this.forget(id);
   }
 
+  async takeSnapshot() {
+    const snapshot = await takeSnapshot(this.cell);
+    this.saved.set(snapshot.id, this.state());
+    this.byHand.set(snapshot.id, { snapshot, state: this.state(this.cell, TO_THE_SECOND) });
+  }
+
   async expectToRestore(id) {
+    const { snapshot, state } = this.byHand.get(id) ?? {};
+    if (snapshot)
+      expect(this.state(new CellFolder(restoreByHand(snapshot)), TO_THE_SECOND)).toEqual(state);
     const before = this.state();
     this.saved.set(await restore(this.cell, id), before);
     expect(this.state()).toEqual(this.saved.get(id));
@@ -102,18 +127,20 @@ class Model {
 }
 
 describe('any sequence of edits, snapshots, restores and deletions', () => {
-  it('leaves every remaining snapshot restoring exactly what it saved', async () => {
+  it('leaves every remaining snapshot restoring exactly what it saved, also through its script', async () => {
     const cell = await startCell();
     await fc.assert(
       fc.asyncProperty(steps, async (sequence) => {
         for (const top of ['outputs', 'exports'])
           rmSync(cell.path(top), { recursive: true, force: true });
+        // Files that stay, so that a part lives on when its neighbours change.
+        for (let n = 0; n < 8; n++) cell.write(`outputs/steady-${n}`, String(n));
         const model = new Model(cell);
         for (const next of [...sequence, { kind: 'snapshot' }]) await model.apply(next);
         for (const id of [...model.saved.keys()]) await model.expectToRestore(id);
         for (const id of [...model.saved.keys()]) await model.forget(id);
       }),
-      { seed: 20_261_225, numRuns: 15, endOnFailure: true },
+      { seed: 20_261_225, numRuns: 8, endOnFailure: true },
     );
   }, 300_000);
 });

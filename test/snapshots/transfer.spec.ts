@@ -1,0 +1,120 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { describe, expect, it } from '@jest/globals';
+import { plainFileHeader } from '../../src/engine/archive/tar-format.js';
+import { RESERVE_BYTES } from '../../src/engine/capture/space-check.js';
+import { exportArchive } from '../../src/engine/format/export-archive.js';
+import { extractTree } from '../../src/engine/format/extract-tree.js';
+import { receiveArchive } from '../../src/engine/format/import-archive.js';
+import { openSnapshot } from '../../src/engine/format/stored-snapshot.js';
+import { diskSpace } from '../../src/engine/io/free-space.js';
+import { Progress } from '../../src/engine/progress.js';
+import { CellFolder } from '../support/cell-folder.js';
+import { tempDirectory } from '../support/cleanup.js';
+import { BareCell } from './bare-cell.js';
+import { forgeArchive } from './forged-archive.js';
+import { rot } from './helpers.js';
+import { partOf } from './parts.js';
+
+const receive = (bytes, folder = tempDirectory(), progress = new Progress()) =>
+  receiveArchive(Readable.from([bytes]), folder, progress, bytes.length);
+
+async function cellWithExport() {
+  const cell = new BareCell();
+  cell.write('outputs/a', 'content');
+  const snapshot = await cell.take();
+  const download = async () =>
+    buffer(
+      (await exportArchive({ cell: cell.layout, workers: cell.workers }, snapshot.filePath))
+        .content,
+    );
+  return { cell, snapshot, download };
+}
+
+describe('an export', () => {
+  it('fails on its way when a part has rotted unseen', async () => {
+    const { snapshot, download } = await cellWithExport();
+    rot(partOf(snapshot, 'outputs'));
+
+    await expect(download()).rejects.toMatchObject({ code: 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH' });
+  });
+});
+
+describe('an import', () => {
+  it('reports what it has received of the whole', async () => {
+    const archive = await (await cellWithExport()).download();
+    const progress = new Progress();
+
+    await expect(
+      receiveArchive(
+        Readable.from([archive.subarray(0, 600)]),
+        tempDirectory(),
+        progress,
+        archive.length,
+      ),
+    ).rejects.toThrow('cut short');
+
+    expect(progress.read()).toEqual({
+      phase: 'receiving',
+      bytesDone: 600,
+      bytesTotal: archive.length,
+    });
+  });
+
+  it.each([
+    ['a picture', Buffer.alloc(5000, 0x89)],
+    ['a short text', Buffer.from('hello')],
+  ])('says plainly that %s is no archive', async (_what, bytes) => {
+    await expect(receive(bytes)).rejects.toThrow('The file is not a tar archive');
+  });
+
+  it('leaves room for the database', async () => {
+    // A volume that other tests do not fill meanwhile, where there is one.
+    const folder = tempDirectory(process.platform === 'linux' ? '/dev/shm' : undefined);
+    const size = (await diskSpace(folder)).freeBytes - RESERVE_BYTES / 2;
+
+    await expect(
+      receive(plainFileHeader('manifest.json', size, new Date()), folder),
+    ).rejects.toMatchObject({ kind: 'too_large' });
+  });
+
+  it.each([
+    ['another name', { path: 'outputs/other' }],
+    ['another mode', { mode: 0o600 }],
+    ['another place', { offset: 1 }],
+  ])('refuses an index that gives an entry %s than the archive does', async (_what, indexed) => {
+    const { cell, snapshot } = await cellWithExport();
+    const filePath = tempDirectory();
+    await receive(forgeArchive(snapshot, [{ path: 'outputs/a', type: 'file', indexed }]), filePath);
+
+    expect((await cell.verify({ filePath }, { deep: true })).problems).toMatchObject([
+      { code: 'ARCHIVE_INVALID' },
+    ]);
+  });
+});
+
+describe('a snapshot of Relay’s', () => {
+  it('is read without an upload of ours that was under way', async () => {
+    const [source, folder, target] = [new CellFolder(), tempDirectory(), tempDirectory()];
+    for (const name of ['kept.txt', '.relay-ops-upload-1']) source.write(`uploads/${name}`, name);
+    execFileSync('tar', ['-czf', join(folder, 'files.tar.gz'), '-C', source.root, 'uploads']);
+    const manifest = {
+      ...{ version: 1, timestamp: new Date(), label: 'Relay', type: 'manual', dirStats: {} },
+      ...{
+        includedDirs: [],
+        excludedDirs: [],
+        dbSizeBytes: 0,
+        filesSizeBytes: 0,
+        totalSizeBytes: 0,
+      },
+    };
+    writeFileSync(join(folder, 'manifest.json'), JSON.stringify(manifest));
+
+    await extractTree(await openSnapshot(folder), target, new Progress());
+
+    expect(readdirSync(join(target, 'uploads'))).toEqual(['kept.txt']);
+  });
+});
