@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { basename, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import { exportArchive } from '../../src/engine/format/export-archive.js';
 import { extractTree } from '../../src/engine/format/extract-tree.js';
@@ -49,6 +50,18 @@ describe('what a snapshot shares', () => {
       problems: [],
       verifiedFiles: [],
     });
+  });
+
+  it('sees a commit that has reached only the log of a database at rest', async () => {
+    const cell = new BareCell();
+    // Only then are the file's times believed.
+    await sleep(2100);
+    await cell.take();
+    await cell.expectHeldBy(await cell.take());
+
+    cell.addRows(1);
+
+    await cell.expectHeldBy(await cell.take());
   });
 
   it('keeps a part whose entries are mostly alive, and packs it anew once a third is dead', async () => {

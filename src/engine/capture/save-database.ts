@@ -2,9 +2,10 @@ import { allFinished } from '../concurrency.js';
 import { filesOfDatabase, type StoredDatabase } from '../format/artifacts.js';
 import { PIECE_BYTES, piecesBytes } from '../format/pieces.js';
 import { asFault } from '../format/stored-snapshot.js';
+import { sha256Hex } from '../io/blocks.js';
 import type { PageImage } from '../sqlite/page-image.js';
 import { steps } from '../workers/steps.js';
-import { areIntact, type Base, hasBeenDeadTooLong } from './bases.js';
+import { areIntact, type Base, hasBeenDeadTooLong, isDueForReading } from './bases.js';
 import { appendToLog } from './database-log.js';
 import type { Draft } from './draft.js';
 import { differingPages, PAGE_HASH_BYTES, readPageHashes, storePageHashes } from './page-hashes.js';
@@ -35,18 +36,62 @@ export interface SavedDatabase {
 
 /** Its first steps are under way when it returns, so the caller may keep its thread busy meanwhile. */
 export async function saveDatabase(draft: Draft, request: DatabaseRequest): Promise<SavedDatabase> {
-  const { image, base } = request;
-  const { pageSize, pageCount } = image;
-  const sizeBytes = pageSize * pageCount;
-  const hashes = Buffer.from(new SharedArrayBuffer(pageCount * PAGE_HASH_BYTES));
-  if (base?.database?.pageSize !== pageSize)
-    return { sizeBytes, database: await saveWhole(draft, request, hashes, true) };
+  const { pageSize, pageCount, signature } = request.image;
+  const database = { ...(await savePages(draft, request)), signature };
+  return { database, sizeBytes: pageSize * pageCount };
+}
 
-  await allFinished(pieceStarts(image).map((page) => step('hashPages', image, page, hashes)));
-  const database =
-    (await saveChanges(draft, request, base, base.database, hashes)) ??
-    (await saveWhole(draft, request, hashes, false));
-  return { sizeBytes, database };
+async function savePages(draft: Draft, request: DatabaseRequest): Promise<StoredDatabase> {
+  const { image, base } = request;
+  const hashes = Buffer.from(new SharedArrayBuffer(image.pageCount * PAGE_HASH_BYTES));
+  if (base?.database?.pageSize !== image.pageSize || mustDropLog(draft, request, base.database))
+    return saveWhole(draft, request, hashes, true);
+
+  const { sizeBytes, ...earlier } = base.database;
+  const isUnchanged = isUntouched(draft, request, base, earlier);
+  const hashing = isUnchanged
+    ? []
+    : pieceStarts(image).map((page) => step('hashPages', image, page, hashes));
+  const [isIntact] = await allFinished([
+    areIntact(base, filesOfDatabase(earlier), draft.time, request.onlyTrusted),
+    allFinished(hashing),
+  ]);
+  if (!isIntact) return saveWhole(draft, request, hashes, isUnchanged);
+
+  let before;
+  try {
+    before = isUnchanged ? undefined : readPageHashes(base.folder, earlier, sizeBytes);
+  } catch (error) {
+    asFault(error);
+    return saveWhole(draft, request, hashes, false);
+  }
+  if (before && !before.hashes.equals(hashes)) {
+    const changed = await saveChanges(
+      draft,
+      request,
+      { ...earlier, folder: base.folder },
+      before,
+      hashes,
+    );
+    return changed ?? saveWhole(draft, request, hashes, false);
+  }
+  await draft.share(base.folder, filesOfDatabase(earlier));
+  return earlier;
+}
+
+function mustDropLog({ time }: Draft, { repack }: DatabaseRequest, { log }: StoredDatabase) {
+  return log !== undefined && (repack === true || hasBeenDeadTooLong(log.deadSince, time));
+}
+
+/** As with a file, its signature is believed except on its turn, and before a restore. */
+function isUntouched(
+  { time }: Draft,
+  { image, onlyTrusted }: DatabaseRequest,
+  base: Base,
+  { signature }: StoredDatabase,
+): boolean {
+  if (signature === undefined || signature !== image.signature || onlyTrusted) return false;
+  return !isDueForReading(sha256Hex(signature), base, time);
 }
 
 function pieceStarts({ pageSize, pageCount }: PageImage): number[] {
@@ -81,29 +126,16 @@ async function saveWhole(
   return { pageSize, base, baseHashes: storePageHashes(folder, hashes, pages) };
 }
 
-/** Undefined where the base is damaged, or not worth sharing. */
+/** Undefined where the base is no longer worth sharing. */
 async function saveChanges(
   draft: Draft,
-  { image, room, repack, onlyTrusted }: DatabaseRequest,
-  base: Base,
-  { sizeBytes: earlierBytes, ...earlier }: NonNullable<Base['database']>,
+  { image, room, repack }: DatabaseRequest,
+  { folder, ...earlier }: StoredDatabase & { folder: string },
+  before: ReturnType<typeof readPageHashes>,
   hashes: Buffer,
 ): Promise<StoredDatabase | undefined> {
   const { pageSize, pageCount } = image;
   const { log } = earlier;
-  if (log && (repack || hasBeenDeadTooLong(log.deadSince, draft.time))) return undefined;
-  if (!(await areIntact(base, filesOfDatabase(earlier), draft.time, onlyTrusted))) return undefined;
-  let before;
-  try {
-    before = readPageHashes(base.folder, earlier, earlierBytes);
-  } catch (error) {
-    return void asFault(error);
-  }
-  if (before.hashes.equals(hashes)) {
-    await draft.share(base.folder, filesOfDatabase(earlier));
-    return earlier;
-  }
-
   // The first page is always among them, so that a database which only shrank gets its commit.
   const changed = [...new Set([1, ...differingPages(before.hashes, hashes)])];
   const sinceBase = [...new Set([...changed, ...before.logged])].filter(
@@ -119,7 +151,7 @@ async function saveChanges(
   const kept = { ...earlier, log: goesOn ? log : undefined };
   const pages = goesOn ? changed : sinceBase.sort((a, b) => a - b);
   room.take(pages.length * pageSize);
-  await draft.share(base.folder, filesOfDatabase(kept));
+  await draft.share(folder, filesOfDatabase(kept));
   const empty = { pieces: [], hashes: [], deadSince: log?.deadSince ?? draft.time.toISOString() };
   return { ...kept, log: await appendToLog(draft, image, hashes, pages, kept.log ?? empty) };
 }

@@ -67,6 +67,8 @@ const partSchema = dataSchema.extend({
 
 const databaseSchema = z.object({
   pageSize: count.min(512).max(65_536),
+  /** Of the live database that it was read from. */
+  signature: z.string().optional(),
   base: z.array(pieceSchema),
   baseHashes: z.array(dataSchema),
   /** A write-ahead log, with one transaction for each snapshot that found changes. */

@@ -2,6 +2,7 @@ import { fstatSync, realpathSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { endianness } from 'node:os';
 import type { Database } from 'better-sqlite3';
+import { signatureOf } from '../capture/live-file.js';
 import { CodedError } from '../errors.js';
 import { readAt } from '../io/blocks.js';
 import { inodeOf, KeptFiles } from '../io/kept-files.js';
@@ -45,10 +46,13 @@ export async function withLiveImage<T>(link: string, use: Use<T>): Promise<T> {
   try {
     if (inodeOf(fstatSync(fd, { bigint: true })) !== inodeOf(statSync(path, { bigint: true })))
       throw replaced();
-    const image = { fd, ...sizeOf(db) };
+    const image: PageImage = { fd, ...sizeOf(db) };
     if (db.pragma('journal_mode', { simple: true }) !== 'wal') return await use(image);
     const index = readLogIndex(await keepOpen(`${path}-shm`));
     if (index.lastFrame > 0) image.pageCount = index.pageCount;
+    // A commit changes the index's header, and a checkpoint the file.
+    const ofFile = signatureOf(fstatSync(fd, { bigint: true }));
+    image.signature = ofFile && `${ofFile}:${index.header}`;
     return await (index.copiedFrames < index.lastFrame
       ? withLog(`${path}-wal`, index, image, use)
       : use(image));
@@ -78,6 +82,7 @@ function readLogIndex(fd: number) {
       continue;
     const word = (at: number) => bytes[`readUInt32${endianness()}`](at);
     return {
+      header: secondCopy.toString('base64url'),
       lastFrame: word(LAST_FRAME),
       pageCount: word(PAGE_COUNT),
       copiedFrames: word(COPIED_FRAMES),

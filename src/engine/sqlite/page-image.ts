@@ -6,6 +6,8 @@ export interface PageImage {
   fd: number;
   pageSize: number;
   pageCount: number;
+  /** Of a live database: while this stays the same, nothing has been written to it. */
+  signature?: string;
   /** `frames` gives, by page number, the frame that holds a newer copy than the file does, or 0. */
   log?: { fd: number; frames: Uint32Array };
 }
