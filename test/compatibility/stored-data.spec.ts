@@ -1,8 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { describe, expect, it } from '@jest/globals';
-import { listSnapshots, restore } from '../snapshots/helpers.js';
+import { listSnapshots, projectNames, restore } from '../snapshots/helpers.js';
+import { restoreByHand } from '../snapshots/parts.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { PROJECT_ROOT } from '../support/process.js';
@@ -56,6 +58,26 @@ describe.each(['0.1.0'])('what release %s stored', (release) => {
     }
   });
 
+  it('restores each snapshot by the commands in the manual', () => {
+    const manual = readFileSync(join(PROJECT_ROOT, 'docs/formats/snapshot.md'), 'utf8');
+    const [, commands] = /To restore format 3 by hand.*?```sh\n(.*?)```/s.exec(manual);
+    const folders = join(unpackCell(), 'snapshots');
+
+    for (const { id, tree, rowCounts } of snapshots) {
+      const cell = new CellFolder(join(tempDirectory(), 'cell'));
+      const SNAPSHOT = join(
+        folders,
+        readdirSync(folders).find((name) => name.endsWith(id)),
+      );
+      execFileSync('sh', ['-e', '-c', commands], {
+        env: { PATH: process.env.PATH, SNAPSHOT, CELL: cell.root },
+      });
+
+      expect(readTree(cell.root, { timeUnitNs: 1_000_000_000n })).toEqual(tree);
+      expect(cell.sql('SELECT * FROM projects')).toHaveLength(rowCounts.projects);
+    }
+  });
+
   it('imports and restores the export', async () => {
     const cell = await startCell();
 
@@ -86,5 +108,40 @@ describe.each(['0.1.0'])('what release %s stored', (release) => {
     });
 
     await expectState(await startCell({}, target), snapshots[0]);
+  });
+});
+
+// Two snapshots that share their files, the second with dead entries and a database log, and its export.
+describe('snapshots of format 4', () => {
+  const golden = (name: string) => join(PROJECT_ROOT, 'test/golden/snapshot-4', name);
+  const { snapshots } = JSON.parse(readFileSync(golden('expected.json'), 'utf8'));
+  const expected = ({ tree, projects, lock }) => ({ tree, projects, lock });
+  const stateOf = (cell) => ({
+    tree: readTree(cell.root, { timeUnitNs: 1_000_000_000n }),
+    projects: projectNames(cell),
+    lock: cell.read('plugins.lock'),
+  });
+
+  it('verify and restore, with this program and with their own script', async () => {
+    const cell = await startCell();
+    execFileSync('tar', ['-xzpf', golden('snapshots.tar.gz'), '-C', cell.root]);
+    const listed = await listSnapshots(cell);
+
+    for (const snapshot of snapshots) {
+      expect((await cell.http.post(`/api/snapshots/${snapshot.id}/verify`)).body.ok).toBe(true);
+      await restore(cell, snapshot.id);
+      const byHand = new CellFolder(restoreByHand(listed.find(({ id }) => id === snapshot.id)));
+      expect([cell, byHand].map(stateOf)).toEqual([expected(snapshot), expected(snapshot)]);
+    }
+  });
+
+  it('import and restore from an export', async () => {
+    const cell = await startCell();
+    const archive = gunzipSync(readFileSync(golden('export.tar.gz')));
+
+    const { body } = await cell.http.postFile('/api/snapshots/import', 'export.tar', archive);
+    await restore(cell, body.id);
+
+    expect(stateOf(cell)).toEqual(expected(snapshots[1]));
   });
 });
