@@ -1,10 +1,21 @@
 import { randomBytes } from 'node:crypto';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, openConsole } from './browser.js';
+
+async function cellWithBundles() {
+  const [destination, keyFile] = [
+    join(tempDirectory(), 'disk'),
+    join(tempDirectory(), 'recovery.key'),
+  ];
+  mkdirSync(destination);
+  writeFileSync(keyFile, randomBytes(32), { mode: 0o600 });
+  const variables = { RELAY_RECOVERY_DESTINATION: destination, RELAY_RECOVERY_KEY_FILE: keyFile };
+  return { cell: await startCell(variables), destination, keyFile, variables };
+}
 
 describeInChromium('off-site recovery in the console', () => {
   it('says how to set it up', async () => {
@@ -17,12 +28,7 @@ describeInChromium('off-site recovery in the console', () => {
   });
 
   it('creates, drills and verifies a bundle, and edits their schedule', async () => {
-    const [destination, keyFile] = [tempDirectory(), join(tempDirectory(), 'recovery.key')];
-    writeFileSync(keyFile, randomBytes(32), { mode: 0o600 });
-    const cell = await startCell({
-      RELAY_RECOVERY_DESTINATION: destination,
-      RELAY_RECOVERY_KEY_FILE: keyFile,
-    });
+    const { cell, destination } = await cellWithBundles();
     cell.write('outputs/report.txt', 'kept');
     const ui = await openConsole(cell, 'off-site');
     await ui.sees('No bundles yet');
@@ -36,10 +42,19 @@ describeInChromium('off-site recovery in the console', () => {
     bytes[bytes.length - 1] ^= 1;
     writeFileSync(join(destination, name), bytes);
     await ui.press('Verify');
-    await ui.sees('RECOVERY_AUTHENTICATION_FAILED', ui.region('Receipts'));
+    await ui.sees('failed', ui.region('Receipts'));
+    const { latest } = (await cell.http.get('/api/recovery')).body;
+    expect(latest.reasonCode).toBe('RECOVERY_AUTHENTICATION_FAILED');
+    await ui.sees(latest.reason, ui.region('Receipts'));
+
+    cell.write('recovery/receipts/cut.json', '{');
+    await ui.page.reload();
+    await ui.sees('cut.json', ui.region('Receipts'));
+    await ui.sees(latest.reason, ui.region('Receipts'));
 
     await ui.follow('Schedules');
     const form = ui.region('Off-site bundles');
+    await ui.sees('Failed ', form);
     await ui.fill('Every', '0 3 * * *', form);
     await ui.fill('Keep for (days)', '30', form);
     await ui.fill('Drill the newest every', 'off', form);
@@ -52,5 +67,34 @@ describeInChromium('off-site recovery in the console', () => {
       maxAgeDays: '30',
       drillInterval: 'off',
     });
+  });
+
+  it('tells of a changed key, a rebuilt host and a vanished destination', async () => {
+    const { cell, destination, keyFile, variables } = await cellWithBundles();
+    cell.write('outputs/report.txt', 'kept');
+    await cell.http.post('/api/recovery');
+    const confirm = async (ui, verb) => {
+      await ui.press(verb);
+      await ui.press(verb, ui.dialog);
+      await ui.seesNo(verb);
+    };
+
+    const rebuilt = await openConsole(await startCell(variables), 'off-site');
+    await rebuilt.sees('Of another Cell');
+    await confirm(rebuilt, 'Go on without restoring');
+
+    writeFileSync(keyFile, randomBytes(32));
+    const ui = await openConsole(cell);
+    await ui.sees('The recovery key is now', ui.region('Protection'));
+    await ui.follow('Off-site');
+    await confirm(ui, 'Accept the new key');
+
+    renameSync(destination, `${destination}-unmounted`);
+    mkdirSync(destination);
+    await ui.page.reload();
+    await ui.sees('Start over there');
+    expect(await ui.page.getByText('No bundles yet').count()).toBe(0);
+    await confirm(ui, 'Start over there');
+    await ui.sees('Read back');
   });
 });

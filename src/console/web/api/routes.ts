@@ -38,9 +38,13 @@ export const api = {
   },
 
   recovery: {
-    status: () => read<Api.RecoveryStatus>('recovery'),
+    status: () => read<Api.RecoveryStatus>('recovery?skipDamaged=true'),
     bundles: () => read<{ bundles: Api.Bundle[] }>('recovery/bundles'),
-    create: () => send<Api.BundleOutcome>('POST', 'recovery'),
+    create: (allowEmptyDestination: boolean) =>
+      send<Api.BundleOutcome>('POST', 'recovery', { allowEmptyDestination }),
+    acknowledgeKey: (keyFingerprint?: string) =>
+      send('POST', 'recovery/key/acknowledge', { keyFingerprint }),
+    acknowledgeLineage: () => send('POST', 'recovery/lineage/acknowledge'),
     verify: (bundleFile: string) => send('POST', 'recovery/verify', { bundleFile }),
     drill: (bundleFile: string) =>
       send<Api.BundleOutcome>('POST', 'recovery/drill', { bundleFile }),

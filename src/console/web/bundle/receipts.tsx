@@ -1,5 +1,5 @@
 import type { RecoveryStatus } from '../api/types.js';
-import { Badge } from '../ui/feedback.js';
+import { Badge, NoticeList } from '../ui/feedback.js';
 import { Card } from '../ui/layout.js';
 import { type Column, Table } from '../ui/table.js';
 import { TIMING_COLUMNS } from '../ui/timing-columns.js';
@@ -9,10 +9,10 @@ const NAMES = { create: 'Creation', verify: 'Verification', drill: 'Drill', rest
 const COLUMNS: Column<RecoveryStatus['receipts'][number]>[] = [
   {
     title: 'Operation',
-    cell: ({ operation, status, reasonCode, bundleFile }) => (
+    cell: ({ operation, status, reason, bundleFile }) => (
       <>
         <strong>{NAMES[operation]}</strong>
-        {status === 'failed' && <code> {reasonCode}</code>}
+        {status === 'failed' && <p>{reason}</p>}
         {bundleFile !== 'pending' && <small>{bundleFile}</small>}
       </>
     ),
@@ -24,10 +24,11 @@ const COLUMNS: Column<RecoveryStatus['receipts'][number]>[] = [
   ...TIMING_COLUMNS,
 ];
 
-export function ReceiptsCard({ receipts }: RecoveryStatus) {
-  if (receipts.length === 0) return null;
+export function ReceiptsCard({ receipts, damagedReceipts = [] }: RecoveryStatus) {
+  if (receipts.length + damagedReceipts.length === 0) return null;
   return (
-    <Card title="Receipts">
+    <Card title="Receipts" note="The record of what was done with bundles">
+      <NoticeList tone="warn" title="These receipts cannot be read" items={damagedReceipts} />
       <Table columns={COLUMNS} rows={receipts} keyOf={({ operationId }) => operationId} />
     </Card>
   );

@@ -64,3 +64,21 @@ export function DialogButton({ dialog, ...look }: DialogButtonProps) {
     </>
   );
 }
+
+interface ConfirmButtonProps extends Pick<DialogProps, 'title' | 'children'> {
+  verb: string;
+  action: () => unknown;
+}
+
+/** Asks before it acts. */
+export function ConfirmButton({ verb, ...question }: ConfirmButtonProps) {
+  return (
+    <DialogButton
+      dialog={(close) => (
+        <FormDialog {...question} submit={{ kind: 'danger', children: verb }} onClose={close} />
+      )}
+    >
+      {verb}
+    </DialogButton>
+  );
+}
