@@ -1,13 +1,33 @@
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
+import { Shim } from '../../torture/rig/shim.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp, tempDirectory } from '../support/cleanup.js';
-import { describeWithModes } from '../support/optional.js';
-import { OBEYING_MODES, PROJECT_ROOT } from '../support/process.js';
+import { describeWithModes, describeWithProgram } from '../support/optional.js';
+import { OBEYING_MODES } from '../support/process.js';
 import { describeInChromium, openConsole } from './browser.js';
+
+/** The variables for bundles on a store that accepts each request and never answers. */
+async function hangingStore() {
+  const store = createServer(() => undefined);
+  await once(store.listen(0, '127.0.0.1'), 'listening');
+  cleanUp(() => store.close().closeAllConnections());
+  const keyFile = join(tempDirectory(), 'recovery.key');
+  writeFileSync(keyFile, randomBytes(32), { mode: 0o600 });
+  return {
+    RELAY_RECOVERY_DESTINATION: 's3://bucket/cell',
+    RELAY_RECOVERY_KEY_FILE: keyFile,
+    AWS_ENDPOINT_URL: `http://127.0.0.1:${(store.address() as AddressInfo).port}`,
+    AWS_ACCESS_KEY_ID: 'dummy',
+    AWS_SECRET_ACCESS_KEY: 'dummy',
+    AWS_REGION: 'us-east-1',
+  };
+}
 
 describeInChromium('the console when things go wrong', () => {
   it('calls protection unknown while the server is frozen', async () => {
@@ -22,5 +42,64 @@ describeInChromium('the console when things go wrong', () => {
 
     server.command.child.kill('SIGCONT');
     await ui.sees('You are protected');
+  });
+
+  it('goes on backing up beside a store that hangs, and names that cause', async () => {
+    const server = await new CellFolder().serve(await hangingStore());
+    const [waiting, working] = [await openConsole(server, 'off-site'), await openConsole(server)];
+
+    await working.press('Back up now');
+    await working.sees('Backed up the database');
+
+    await waiting.sees(/did not answer/, waiting.region('Bundles').getByRole('alert'));
+    expect(await waiting.page.getByText('No bundles yet').count()).toBe(0);
+  });
+
+  describeWithProgram('cc')('on a full disk', () => {
+    it('says so, changes nothing, and works once there is room', async () => {
+      const cell = new CellFolder();
+      const shim = new Shim(tempDirectory(), cell.root);
+      const server = await cell.serve(shim.variables);
+      cell.write('outputs/report.txt', 'first draft');
+      await server.http.post('/api/snapshots', { label: 'Monday' });
+      cell.write('outputs/report.txt', 'second draft');
+      const ui = await openConsole(server, 'snapshots');
+      await ui.sees('Verified');
+
+      shim.arm({ effect: 'ENOSPC', nth: 1 });
+      await ui.press('Back up now');
+      await ui.sees('The disk is full', ui.page.getByRole('complementary'));
+      await ui.press('Restore', ui.row('Monday'));
+      await ui.press('Restore now');
+      await ui.sees('The disk is full', ui.dialog.locator('footer'));
+      expect(cell.read('outputs/report.txt')).toBe('second draft');
+      expect(await ui.button('Undo restore').count()).toBe(0);
+
+      shim.disarm();
+      await ui.press('Restore now');
+      await ui.sees('Restored “Monday”');
+      expect(cell.read('outputs/report.txt')).toBe('first draft');
+    });
+  });
+
+  describeWithModes('on a server without the rights of root', () => {
+    it('is at risk over a file that it may not read, and names the file', async () => {
+      const cell = new CellFolder();
+      cell.write('outputs/secret.txt', 'private');
+      chmodSync(cell.path('outputs/secret.txt'), 0);
+      const server = await cell.serve({}, OBEYING_MODES);
+      await server.http.put('/api/snapshots/settings', { enabled: true });
+      const ui = await openConsole(server);
+
+      await ui.sees('could not be read', ui.region('Protection'));
+      await ui.sees('Your data is at risk');
+      await ui.page.getByRole('definition').getByRole('link').first().click();
+      await ui.sees('outputs/secret.txt');
+
+      chmodSync(cell.path('outputs/secret.txt'), 0o600);
+      await ui.follow('Overview');
+      await ui.press('Back up now');
+      await ui.sees('You are protected');
+    });
   });
 });
