@@ -51,7 +51,7 @@ describeInChromium('the console when things go wrong', () => {
     await working.press('Back up now');
     await working.sees('Backed up the database');
 
-    await waiting.sees(/did not answer/, waiting.region('Bundles').getByRole('alert'));
+    await waiting.sees('no answer within', waiting.region('Bundles').getByRole('alert'));
     expect(await waiting.page.getByText('No bundles yet').count()).toBe(0);
   });
 

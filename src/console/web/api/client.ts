@@ -10,6 +10,8 @@ export interface Read<T> {
   load: (signal?: AbortSignal) => Promise<T>;
   /** It is costly, or the user decides on its answer, so a refresh of the screen leaves it alone. */
   once?: boolean;
+  /** It waits on another machine, so a refresh lets it finish before it asks again. */
+  remote?: boolean;
 }
 
 const BLOB_KEPT_MS = 60_000;
@@ -43,6 +45,8 @@ export function read<T>(
 ): Read<T> {
   return { path, load: async (signal) => parse(await request(path, { signal })) };
 }
+
+export const readRemote = <T>(path: string): Read<T> => ({ ...read<T>(path), remote: true });
 
 /** A server that is frozen accepts the connection and says nothing, which no browser calls an error. */
 export function withDeadline<T>(seconds: number, { path, load }: Read<T>): Read<T> {

@@ -1,4 +1,13 @@
-import { download, read, request, send, sendFile, withDeadline, withQuery } from './client.js';
+import {
+  download,
+  read,
+  readRemote,
+  request,
+  send,
+  sendFile,
+  withDeadline,
+  withQuery,
+} from './client.js';
 import type * as Api from './types.js';
 
 type Search = { search: string; offset: number; limit: number };
@@ -39,7 +48,7 @@ export const api = {
 
   recovery: {
     status: () => read<Api.RecoveryStatus>('recovery?skipDamaged=true'),
-    bundles: () => read<{ bundles: Api.Bundle[] }>('recovery/bundles'),
+    bundles: () => readRemote<{ bundles: Api.Bundle[] }>('recovery/bundles'),
     create: (allowEmptyDestination: boolean) =>
       send<Api.BundleOutcome>('POST', 'recovery', { allowEmptyDestination }),
     acknowledgeKey: (keyFingerprint?: string) =>
@@ -51,7 +60,7 @@ export const api = {
     settings: () => read<Api.RecoverySettings>('recovery/settings'),
     saveSettings: (settings: object) => send('PUT', 'recovery/settings', settings),
     retention: (rules: Api.Settings) =>
-      read<Api.RetentionPlan>(withQuery('recovery/retention', rules)),
+      readRemote<Api.RetentionPlan>(withQuery('recovery/retention', rules)),
   },
 
   plugins: {

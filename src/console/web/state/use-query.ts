@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { codeOf } from '../api/api-error.js';
 import type { Read } from '../api/client.js';
 import { messageOf } from '../format.js';
@@ -36,16 +36,20 @@ export function useQuery<T>(
 ): Query<T> {
   const [query, setQuery] = useState<Query<T>>({});
   const currentRevision = useStore(revision);
+  const asked = useRef({ revision: currentRevision, waiting: false }).current;
+  if (!read.once && !(read.remote && asked.waiting)) asked.revision = currentRevision;
 
   useEffect(() => {
     const stale = new AbortController();
     let timer: number | undefined;
     const load = async () => {
+      asked.waiting = true;
       const answer: Query<T> = await read.load(stale.signal).then(
         (data) => ({ data, error: undefined, code: undefined }),
         (error: unknown) => ({ error: messageOf(error), code: codeOf(error) }),
       );
       if (stale.signal.aborted) return;
+      asked.waiting = false;
       setQuery((last) => ({ ...last, ...answer }));
       if (read.once && answer.code !== 'SNAPSHOT_BUSY') return;
       const wait = answer.data === undefined ? RETRY_MS : pollMs?.(answer.data);
@@ -56,7 +60,7 @@ export function useQuery<T>(
       stale.abort();
       clearTimeout(timer);
     };
-  }, [read.path, read.once ?? currentRevision, ...inputs]);
+  }, [read.path, asked.revision, ...inputs]);
 
   return query;
 }

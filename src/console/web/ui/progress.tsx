@@ -12,6 +12,7 @@ export const OPERATION_NAMES: Record<Operation['kind'], string> = {
   'bundle-verify': 'Bundle verification',
   'bundle-drill': 'Recovery drill',
   'bundle-prune': 'Removal of old bundles',
+  'bundle-restore': 'Restore from a bundle',
   'vault-push': 'Push to a vault',
   'vault-check': 'Vault check',
   'vault-prune': 'Removal of old points',
