@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
+import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
 import { describeInChromium, openConsole } from './browser.js';
@@ -22,9 +23,38 @@ describeInChromium('off-site recovery in the console', () => {
     const ui = await openConsole(await startCell());
 
     await ui.follow('How to set it up');
+    await ui.sees('relay-ops vault add');
     await ui.sees('RELAY_RECOVERY_KEY_FILE');
 
     expect(await ui.button('Create a bundle').isDisabled()).toBe(true);
+  });
+
+  it('pushes to a vault, lists and checks its points, and edits its schedule', async () => {
+    const destination = tempDirectory();
+    const cell = await startCell({
+      RELAY_VAULT_DESTINATION: destination,
+      RELAY_VAULT_RECIPIENTS: await identityToRecipient(await generateIdentity()),
+    });
+    const ui = await openConsole(cell, 'off-site');
+
+    await ui.press('Push now');
+    await ui.sees('Vault default has a new point');
+    await ui.follow('Show the points');
+    await ui.sees('Complete', ui.region('Points'));
+    await ui.press('Read and check all');
+    await ui.sees('Checked 1 point: every hash matches');
+
+    await ui.follow('Schedules');
+    await ui.fill('Months', '6', ui.region('Vault default'));
+    await ui.press('Save', ui.region('Vault default'));
+    await ui.sees('The schedule is saved');
+    expect((await cell.http.get('/api/vaults/default/settings')).body.keepMonthly).toBe('6');
+
+    rmSync(join(destination, 'objects', readdirSync(join(destination, 'objects'))[0]));
+    await ui.follow('Off-site');
+    await ui.press('Check');
+    await ui.sees('The check found 1 problem');
+    await ui.sees('Vault default is damaged', ui.region('Vault default'));
   });
 
   it('creates, drills and verifies a bundle, and edits their schedule', async () => {

@@ -1,10 +1,30 @@
 import type { Status } from '../api/types.js';
+import { type Vault, vaultsApi } from '../api/vaults.js';
 import { formatBytes, formatDateTime, formatRelative } from '../format.js';
 import { snapshotLink } from '../snapshot/labels.js';
+import { useQuery } from '../state/use-query.js';
 import { Fact } from '../ui/layout.js';
 import { RelativeTime } from '../ui/time.js';
 
-function OffsiteFact({ configured, lastBundleAt, lastDrillAt, lastError }: Status['offsite']) {
+function VaultFact({ name, newestPoint, reasons }: Vault) {
+  const troubled = reasons.length > 0;
+  return (
+    <Fact
+      name="Off-site copy"
+      tone={troubled ? 'bad' : undefined}
+      note={
+        <a href="#/off-site">
+          Vault {name}
+          {troubled && ' has a problem'}
+        </a>
+      }
+    >
+      {newestPoint ? <RelativeTime at={newestPoint.createdAt} /> : 'None yet'}
+    </Fact>
+  );
+}
+
+function BundleFact({ configured, lastBundleAt, lastDrillAt, lastError }: Status['offsite']) {
   if (!configured) {
     return (
       <Fact name="Off-site copy" note={<a href="#/off-site">How to set it up</a>}>
@@ -15,9 +35,9 @@ function OffsiteFact({ configured, lastBundleAt, lastDrillAt, lastError }: Statu
   const drill = lastDrillAt ? `Drilled ${formatRelative(lastDrillAt)}` : 'Never drilled';
   return (
     <Fact
-      name="Off-site copy"
+      name="Off-site bundle"
       tone={lastError ? 'bad' : undefined}
-      note={lastError?.message ?? drill}
+      note={lastError ? <a href="#/off-site">An attempt failed</a> : drill}
     >
       {lastBundleAt ? <RelativeTime at={lastBundleAt} /> : 'None yet'}
     </Fact>
@@ -26,6 +46,7 @@ function OffsiteFact({ configured, lastBundleAt, lastDrillAt, lastError }: Statu
 
 export function ProtectionFacts(status: Status) {
   const { lastSuccess, lastError, nextRunAt, lastVerification: check, offsite, disk } = status;
+  const vaults = useQuery(vaultsApi.list(), () => 10_000).data?.vaults;
   return (
     <dl class="facts">
       <Fact
@@ -57,7 +78,10 @@ export function ProtectionFacts(status: Status) {
       >
         {check ? <RelativeTime at={check.at} /> : 'Never'}
       </Fact>
-      <OffsiteFact {...offsite} />
+      {vaults?.map((vault) => (
+        <VaultFact key={vault.name} {...vault} />
+      ))}
+      {(offsite.configured || vaults?.length === 0) && <BundleFact {...offsite} />}
       <Fact name="Free disk" note={`of ${formatBytes(disk.totalBytes)}`}>
         {formatBytes(disk.freeBytes)}
       </Fact>

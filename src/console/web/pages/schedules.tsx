@@ -1,6 +1,7 @@
 import { mapRead } from '../api/client.js';
 import { api } from '../api/routes.js';
 import type { Status } from '../api/types.js';
+import { vaultsApi } from '../api/vaults.js';
 import { formatDateTime, formatExactTime, formatRelative } from '../format.js';
 import { IntervalSetting } from '../settings/fields.js';
 import type { Copies } from '../settings/retention-plan.js';
@@ -9,6 +10,7 @@ import { datedLabel } from '../snapshot/labels.js';
 import { useQuery } from '../state/use-query.js';
 import { Loaded, Notice } from '../ui/feedback.js';
 import { Card, Page } from '../ui/layout.js';
+import { VaultSchedule } from '../vault/schedule.js';
 
 const SNAPSHOTS: Copies = {
   noun: 'snapshot',
@@ -96,10 +98,14 @@ function Bundles({ offsite }: { offsite?: Status['offsite'] }) {
 
 export function SchedulesPage() {
   const status = useQuery(api.status(), () => 10_000).data;
+  const vaults = useQuery(vaultsApi.list(), () => 10_000).data?.vaults;
   return (
     <Page title="Schedules" note="What runs unattended, and how long its copies are kept.">
       <div class="columns">
         <Backups status={status} />
+        {vaults?.map((vault) => (
+          <VaultSchedule key={vault.name} {...vault} />
+        ))}
         <Bundles offsite={status?.offsite} />
       </div>
     </Page>

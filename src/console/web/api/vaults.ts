@@ -1,0 +1,27 @@
+import type {
+  PointListDto,
+  PushDto,
+  VaultCheckDto,
+  VaultListDto,
+} from '../../../recovery/vaults/vault.dto.js';
+import { read, send, withQuery } from './client.js';
+import type { Json, RetentionPlan, Settings } from './types.js';
+
+export type Point = Json<PointListDto>['points'][number];
+export type Vault = Json<VaultListDto>['vaults'][number];
+
+const vault = (name: string) => `vaults/${encodeURIComponent(name)}`;
+
+export const vaultsApi = {
+  list: () => read<{ vaults: Vault[] }>('vaults'),
+  points: (name: string) => read<{ points: Point[] }>(`${vault(name)}/points`),
+  push: (name: string, allowEmptyDestination: boolean) =>
+    send<Json<PushDto>>('POST', `${vault(name)}/push`, { allowEmptyDestination }),
+  check: (name: string, readData: boolean) =>
+    send<VaultCheckDto>('POST', `${vault(name)}/check`, { readData }),
+  settings: (name: string) => read<Settings>(`${vault(name)}/settings`),
+  saveSettings: (name: string, changes: Settings) =>
+    send('PUT', `${vault(name)}/settings`, changes),
+  retention: (name: string, rules: Settings) =>
+    read<RetentionPlan>(withQuery(`${vault(name)}/retention`, rules)),
+};

@@ -1,0 +1,43 @@
+import { mapRead } from '../api/client.js';
+import { type Vault, vaultsApi } from '../api/vaults.js';
+import { formatExactTime } from '../format.js';
+import { IntervalSetting } from '../settings/fields.js';
+import type { Copies } from '../settings/retention-plan.js';
+import { ScheduleForm } from '../settings/schedule-form.js';
+import { useQuery } from '../state/use-query.js';
+import { Loaded, Warnings } from '../ui/feedback.js';
+import { Card } from '../ui/layout.js';
+
+const pointsOf = (name: string): Copies => ({
+  noun: 'point',
+  plan: (rules) => vaultsApi.retention(name, rules),
+  names: mapRead(
+    vaultsApi.points(name),
+    ({ points }) => new Map(points.map(({ id, createdAt }) => [id, formatExactTime(createdAt)])),
+  ),
+});
+
+export function VaultSchedule({ name, appendOnly, reasons }: Vault) {
+  return (
+    <Card
+      title={`Vault ${name}`}
+      note={appendOnly && 'Append-only: this host removes nothing from it.'}
+    >
+      <Warnings items={reasons.map(({ message }) => message)} />
+      <Loaded query={useQuery(vaultsApi.settings(name))}>
+        {(settings) => (
+          <ScheduleForm
+            switchLabel="Push automatically"
+            settings={settings}
+            save={(changes) => vaultsApi.saveSettings(name, changes)}
+            copies={appendOnly ? undefined : pointsOf(name)}
+          >
+            {(draft) => (
+              <IntervalSetting draft={draft} name="checkInterval" label="Check every" mayBeOff />
+            )}
+          </ScheduleForm>
+        )}
+      </Loaded>
+    </Card>
+  );
+}
