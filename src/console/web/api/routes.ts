@@ -50,7 +50,7 @@ export const api = {
     status: () => read<Api.RecoveryStatus>('recovery?skipDamaged=true'),
     bundles: () => readRemote<{ bundles: Api.Bundle[] }>('recovery/bundles'),
     create: (allowEmptyDestination: boolean) =>
-      send<Api.BundleOutcome>('POST', 'recovery', { allowEmptyDestination }),
+      send<Api.BundleOutcome>('POST', `recovery?allowEmptyDestination=${allowEmptyDestination}`),
     acknowledgeKey: (keyFingerprint?: string) =>
       send('POST', 'recovery/key/acknowledge', { keyFingerprint }),
     acknowledgeLineage: () => send('POST', 'recovery/lineage/acknowledge'),

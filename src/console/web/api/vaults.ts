@@ -4,7 +4,7 @@ import type {
   VaultCheckDto,
   VaultListDto,
 } from '../../../recovery/vaults/vault.dto.js';
-import { read, send, withQuery } from './client.js';
+import { read, readRemote, send, withQuery } from './client.js';
 import type { Json, RetentionPlan, Settings } from './types.js';
 
 export type Point = Json<PointListDto>['points'][number];
@@ -14,7 +14,7 @@ const vault = (name: string) => `vaults/${encodeURIComponent(name)}`;
 
 export const vaultsApi = {
   list: () => read<{ vaults: Vault[] }>('vaults'),
-  points: (name: string) => read<{ points: Point[] }>(`${vault(name)}/points`),
+  points: (name: string) => readRemote<{ points: Point[] }>(`${vault(name)}/points`),
   push: (name: string, allowEmptyDestination: boolean) =>
     send<Json<PushDto>>('POST', `${vault(name)}/push`, { allowEmptyDestination }),
   check: (name: string, readData: boolean) =>
@@ -23,5 +23,5 @@ export const vaultsApi = {
   saveSettings: (name: string, changes: Settings) =>
     send('PUT', `${vault(name)}/settings`, changes),
   retention: (name: string, rules: Settings) =>
-    read<RetentionPlan>(withQuery(`${vault(name)}/retention`, rules)),
+    readRemote<RetentionPlan>(withQuery(`${vault(name)}/retention`, rules)),
 };

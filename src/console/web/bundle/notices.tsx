@@ -55,8 +55,9 @@ export function BundleNotices({ reasons, advice, offsite }: Status) {
     OFFSITE_KEY_CHANGED: <KeyChange {...offsite} />,
     OFFSITE_OTHER_LINEAGE: <OtherLineage />,
   };
+  // The list of bundles says for itself when they are out of reach.
   return [...reasons, ...advice]
-    .filter(({ code }) => code.startsWith('OFFSITE_'))
+    .filter(({ code }) => code.startsWith('OFFSITE_') && code !== 'OFFSITE_UNREACHABLE')
     .map((note) => (
       <Notice
         key={note.code}

@@ -3,6 +3,8 @@ import { RestoreItemsButton } from '../restore/restore-items.js';
 import { ActionButton } from '../ui/button.js';
 import { Icon } from '../ui/icon.js';
 
+export const versionsLink = (path: string) => `#/find/${encodeURIComponent(path)}`;
+
 interface FileButtonsProps {
   /** The snapshot's. */
   id: string;
@@ -20,12 +22,7 @@ export function FileButtons({ id, file, isLink, withVersions }: FileButtonsProps
   return (
     <>
       {!isLink && withVersions && (
-        <a
-          class="button quiet"
-          href={`#/find/${encodeURIComponent(path)}`}
-          aria-label={versions}
-          title={versions}
-        >
+        <a class="button quiet" href={versionsLink(path)} aria-label={versions} title={versions}>
           <Icon name="history" />
         </a>
       )}

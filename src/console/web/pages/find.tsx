@@ -49,8 +49,8 @@ function Search() {
   const text = search.page.search;
   return (
     <Page
-      title="Get something back"
-      note="One file or document, with everything else left as it is."
+      title="Find a file"
+      note="Get one file or document back, with everything else left as it is."
     >
       <Card
         title={text ? 'Files in all snapshots' : 'Recently deleted documents'}

@@ -10,6 +10,7 @@ import { datedLabel } from '../snapshot/labels.js';
 import { useQuery } from '../state/use-query.js';
 import { Loaded, Notice } from '../ui/feedback.js';
 import { Card, Page } from '../ui/layout.js';
+import { Prose } from '../ui/prose.js';
 import { VaultSchedule } from '../vault/schedule.js';
 
 const SNAPSHOTS: Copies = {
@@ -40,7 +41,7 @@ function LastFailure({ error }: { error?: Status['lastError'] }) {
   if (!error) return null;
   return (
     <Notice tone="bad">
-      Failed {formatRelative(error.at)}: {error.message}
+      Failed {formatRelative(error.at)}: <Prose text={error.message} />
     </Notice>
   );
 }

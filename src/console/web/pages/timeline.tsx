@@ -1,11 +1,12 @@
 import { type Timeline, timelineApi } from '../api/timeline.js';
-import { formatBytes, formatCount, formatDateTime, formatDuration } from '../format.js';
+import { formatBytes, formatCount, formatDuration } from '../format.js';
 import { useQuery } from '../state/use-query.js';
 import { ChooseTime } from '../timeline/choose-time.js';
 import { TimelineForm } from '../timeline/settings.js';
 import { toSpan } from '../timeline/spans.js';
 import { Empty, Loaded, Notice, NoticeList } from '../ui/feedback.js';
 import { Card, Fact, Page } from '../ui/layout.js';
+import { RelativeTime } from '../ui/time.js';
 
 function stateOf({ enabled, following }: Timeline): string {
   if (!enabled) return 'Off';
@@ -29,17 +30,21 @@ function Recorded(timeline: Timeline) {
       <dl class="facts">
         <Fact
           name="State"
-          note={lagSeconds !== null && `${formatDuration(lagSeconds * 1000)} behind`}
+          note={
+            lagSeconds !== null && lagSeconds > 0 && `${formatDuration(lagSeconds * 1000)} behind`
+          }
         >
           {stateOf(timeline)}
         </Fact>
         <Fact
-          name="Reaches back to"
+          name="Oldest moment"
           note={
-            ranges.length > 1 ? `With ${formatCount(ranges.length - 1, 'gap')}` : 'Without a gap'
+            ranges.length > 1
+              ? `With ${formatCount(ranges.length - 1, 'gap')} since`
+              : 'No gap since'
           }
         >
-          {formatDateTime(ranges[0].from)}
+          <RelativeTime at={ranges[0].from} />
         </Fact>
         <Fact name="On disk">{formatBytes(bytes)}</Fact>
       </dl>

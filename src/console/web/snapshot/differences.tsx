@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import { api } from '../api/routes.js';
-import type { Snapshot } from '../api/types.js';
+import type { Snapshot, SnapshotDiff } from '../api/types.js';
+import { versionsLink } from '../find/file-buttons.js';
 import { RestoreItemsButton } from '../restore/restore-items.js';
 import { useQuery } from '../state/use-query.js';
 import { Button } from '../ui/button.js';
@@ -10,12 +11,23 @@ import { type Change, Changes, LIVE } from './changes.js';
 import { datedLabel, isRestorable } from './labels.js';
 import { RowDifferences } from './rows.js';
 
+const fileButton =
+  (id: string, { originalNames }: SnapshotDiff) =>
+  (path: string, change: Change) => {
+    if (change === 'removed') return null;
+    // Its versions know its document, without which the file would be of no use.
+    if (Object.hasOwn(originalNames, path))
+      return (
+        <a class="button" href={versionsLink(path)}>
+          Choose a version
+        </a>
+      );
+    return <RestoreItemsButton id={id} name={path} items={{ paths: [path] }} />;
+  };
+
 function Comparison({ id, against }: { id: string; against: string }) {
   const [table, setTable] = useState<string>();
   const live = against === LIVE;
-  const fileButton = (path: string, change: Change) =>
-    live &&
-    change !== 'removed' && <RestoreItemsButton id={id} name={path} items={{ paths: [path] }} />;
   const tableButtons = (name: string) => (
     <>
       <Button pressed={name === table} onClick={() => setTable(name === table ? undefined : name)}>
@@ -35,7 +47,7 @@ function Comparison({ id, against }: { id: string; against: string }) {
           <Changes
             {...diff}
             against={against}
-            fileButton={fileButton}
+            fileButton={live ? fileButton(id, diff) : undefined}
             tableButtons={tableButtons}
           />
           {table !== undefined && (

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import type { Query } from '../state/use-query.js';
 import { Icon, type IconName } from './icon.js';
+import { Prose } from './prose.js';
 
 export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'plain';
 
@@ -34,7 +35,11 @@ export function Notice({
 }
 
 export function Warnings({ items }: { items: string[] }) {
-  return items.map((text) => <Notice tone="warn">{text}</Notice>);
+  return items.map((text) => (
+    <Notice tone="warn">
+      <Prose text={text} />
+    </Notice>
+  ));
 }
 
 /** Shows nothing without `items`. */
@@ -113,7 +118,11 @@ interface LoadedProps<T> {
 export function Loaded<T>({ query: { data, error }, children }: LoadedProps<T>) {
   return (
     <>
-      {error && <Notice tone="bad">{error}</Notice>}
+      {error && (
+        <Notice tone="bad">
+          <Prose text={error} />
+        </Notice>
+      )}
       {data !== undefined && children(data)}
       {data === undefined && !error && (
         <div class="empty loading" role="status" aria-label="Loading">

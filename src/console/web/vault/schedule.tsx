@@ -1,7 +1,7 @@
 import { mapRead } from '../api/client.js';
 import { type Vault, vaultsApi } from '../api/vaults.js';
 import { formatExactTime } from '../format.js';
-import { IntervalSetting } from '../settings/fields.js';
+import { IntervalSetting, SwitchSetting } from '../settings/fields.js';
 import type { Copies } from '../settings/retention-plan.js';
 import { ScheduleForm } from '../settings/schedule-form.js';
 import { useQuery } from '../state/use-query.js';
@@ -33,7 +33,14 @@ export function VaultSchedule({ name, appendOnly, reasons }: Vault) {
             copies={appendOnly ? undefined : pointsOf(name)}
           >
             {(draft) => (
-              <IntervalSetting draft={draft} name="checkInterval" label="Check every" mayBeOff />
+              <>
+                <IntervalSetting draft={draft} name="checkInterval" label="Check every" mayBeOff />
+                <SwitchSetting
+                  draft={draft}
+                  name="timeline"
+                  label="Also send the timeline, every few seconds"
+                />
+              </>
             )}
           </ScheduleForm>
         )}
