@@ -1,6 +1,7 @@
 import type { RecoveryStatus } from '../api/types.js';
 import { Badge, NoticeList } from '../ui/feedback.js';
 import { Card } from '../ui/layout.js';
+import { Prose } from '../ui/prose.js';
 import { type Column, Table } from '../ui/table.js';
 import { TIMING_COLUMNS } from '../ui/timing-columns.js';
 
@@ -12,7 +13,11 @@ const COLUMNS: Column<RecoveryStatus['receipts'][number]>[] = [
     cell: ({ operation, status, reason, bundleFile }) => (
       <>
         <strong>{NAMES[operation]}</strong>
-        {status === 'failed' && <p>{reason}</p>}
+        {status === 'failed' && (
+          <p>
+            <Prose text={reason} />
+          </p>
+        )}
         {bundleFile !== 'pending' && <small>{bundleFile}</small>}
       </>
     ),

@@ -20,6 +20,14 @@ function stateOf({ change }: Row, live: boolean): [Tone, string] {
   return ['plain', live ? 'Added since' : 'Only in the other'];
 }
 
+/** Its texts, by which a person knows it, without the ids among them. */
+function glimpseOf({ columns }: Row): string {
+  return Object.values(columns)
+    .map((both) => both.snapshot ?? both.against)
+    .filter((value) => typeof value === 'string' && !/[\da-f]{8}-[\da-f]{4}-/.test(value))
+    .join(' · ');
+}
+
 function RowDifference({ id, table, against, row }: RowsProps & { row: Row }) {
   const { key, change, columns } = row;
   const live = against === LIVE;
@@ -34,12 +42,7 @@ function RowDifference({ id, table, against, row }: RowsProps & { row: Row }) {
       <details open={change === 'changed'}>
         <summary>
           <code>{valueText(key)}</code> <Badge tone={tone}>{state}</Badge>
-          <small class="glimpse">
-            {Object.values(columns)
-              .map((both) => both.snapshot ?? both.against)
-              .filter((value) => typeof value === 'string' && value !== key)
-              .join(' · ')}
-          </small>
+          <small class="glimpse">{glimpseOf(row)}</small>
         </summary>
         <dl>
           {Object.entries(columns).map(([column, both]) => (
