@@ -3,8 +3,9 @@ import type { Random } from './rig/random.js';
 export interface Run {
   /** The form for CI: the same checks on fewer trials. */
   short: boolean;
-  /** How many kills or power cuts, where that was given. */
+  /** How many kills, power cuts or damaged copies, and how long a soak, where that was given. */
   trials?: number;
+  minutes?: number;
   random: Random;
   /** Where rigs go. */
   directory: string;

@@ -1,12 +1,15 @@
 import { tmpdir } from 'node:os';
 import { inspect } from 'node:util';
 import { Argument, program } from 'commander';
-import type { Harness } from './harness.js';
+import type { Harness, Run } from './harness.js';
 import { brokenJournal } from './harnesses/broken-journal.js';
 import { damage } from './harnesses/damage.js';
 import { kills } from './harnesses/kills.js';
+import { moments } from './harnesses/moments.js';
 import { missingFlushes, powerCuts } from './harnesses/power-cuts.js';
 import { requests } from './harnesses/requests.js';
+import { soak } from './harnesses/soak.js';
+import { upgrade } from './harnesses/upgrade.js';
 import { writeErrors } from './harnesses/write-errors.js';
 import { year } from './harnesses/year.js';
 import { Random } from './rig/random.js';
@@ -20,6 +23,9 @@ const HARNESSES: Record<string, Harness> = {
   damage,
   requests,
   year,
+  moments,
+  upgrade,
+  soak,
 };
 const SHOWN_PER_TRIAL = 5;
 
@@ -30,15 +36,17 @@ program
   )
   .option('--short', 'fewer trials, for CI', false)
   .option('--seed <text>', 'decides the data, the damage and the requests', '1')
-  .option('--trials <n>', 'how many kills or power cuts; parts with other seeds add up', Number)
+  .option(
+    '--trials <n>',
+    'how many kills, power cuts or damaged copies; parts with other seeds add up',
+    Number,
+  )
+  .option('--minutes <n>', 'how long the soak runs', Number)
   .option('--dir <path>', 'where the Cells go', tmpdir())
   .parse();
-const { short, trials, seed, dir } = program.opts<{
-  short: boolean;
-  trials?: number;
-  seed: string;
-  dir: string;
-}>();
+const { seed, dir, ...size } = program.opts<
+  Pick<Run, 'short' | 'trials' | 'minutes'> & { seed: string; dir: string }
+>();
 
 // By way of `exit`, which lets each rig stop its server and remove its files.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
@@ -53,14 +61,13 @@ function judge(trial: string, violations: string[]): void {
   for (const violation of violations.slice(0, SHOWN_PER_TRIAL)) note(`  ${violation}`);
 }
 
-console.log(`Node ${process.version}, seed ${seed}, ${short ? 'short' : 'full'} form`);
+console.log(`Node ${process.version}, seed ${seed}, ${size.short ? 'short' : 'full'} form`);
 for (const [name, harness] of Object.entries(HARNESSES)) {
   if (program.args.length > 0 && !program.args.includes(name)) continue;
   console.log(`\n${name}`);
   const [startedAt, failedBefore] = [Date.now(), failedTrials];
   await harness({
-    short,
-    trials,
+    ...size,
     random: new Random(`${seed}/${name}`),
     directory: dir,
     note,

@@ -4,18 +4,21 @@ import { type Harness, Tally } from '../harness.js';
 import { growDatabase } from '../rig/changes.js';
 import { importArchive, recoveryBundle, storedSnapshot } from '../rig/damage-trials.js';
 import { leftovers } from '../rig/leftovers.js';
+import { timelineSegment, vaultFile } from '../rig/offsite-damage.js';
 import { Rig } from '../rig/rig.js';
 
 const SPECIMENS = {
   snapshots: storedSnapshot,
   'import archives': importArchive,
   bundles: recoveryBundle,
+  vaults: vaultFile,
+  'timeline segments': timelineSegment,
 };
 
 const MEMORY_CAP_BYTES = 512 * 1024 * 1024;
 const TIME_CAP_MS = 30_000;
 
-export const damage: Harness = async ({ short, directory, random, note, judge }) => {
+export const damage: Harness = async ({ short, trials = 330, directory, random, note, judge }) => {
   for (const [name, specimen] of Object.entries(SPECIMENS)) {
     await Rig.with(directory, async (rig) => {
       const outcomes = new Tally();
@@ -31,12 +34,14 @@ export const damage: Harness = async ({ short, directory, random, note, judge })
         }
       };
 
-      const [small, large] = short ? [16, 4] : [300, 34];
+      const [small, large] = short ? [4, 0] : [Math.ceil(0.9 * trials), Math.floor(0.1 * trials)];
       await runTrials(small);
-      // The next snapshot then has a database of several pieces.
-      growDatabase(rig, 9);
-      await rig.takeSnapshot();
-      await runTrials(large);
+      if (large > 0) {
+        // The next snapshot then has a database of several pieces.
+        growDatabase(rig, 9);
+        await rig.takeSnapshot();
+        await runTrials(large);
+      }
       note(`${small + large} ${name}: ${outcomes.toString()}`);
       note(
         `  peak memory ${prettyBytes(rig.usage().peakBytes, { binary: true })}, slowest trial ${slowestMs} ms`,

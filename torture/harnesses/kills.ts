@@ -10,6 +10,10 @@ import { Rig } from '../rig/rig.js';
 const TURNS: Name[] = [
   'restore',
   'snapshot',
+  'restore-items',
+  'vault-push',
+  'timeline',
+  'vault-prune',
   'bundle',
   'import',
   'retention',
@@ -17,7 +21,7 @@ const TURNS: Name[] = [
   'clear',
   'restore',
   'snapshot',
-  'restore',
+  'restore-items',
 ];
 
 /** Runs differ in length, and the last steps of a long one must be within reach too. */
@@ -26,7 +30,7 @@ const REACH_PER_HIT = 1.1;
 /** Most of a trial is the server's start, so several Cells are tortured side by side. */
 export const kills: Harness = async ({ short, trials = 300, directory, random, note, judge }) => {
   const [onLarge = 0, ...onSmall] = short
-    ? [2, 7]
+    ? [1, 5]
     : [0.2, 0.4, 0.4].map((share) => Math.ceil(share * trials));
   const total = onSmall.reduce((sum, count) => sum + count, onLarge);
   const tallies = new Map(TURNS.map((name) => [name, new Tally()]));

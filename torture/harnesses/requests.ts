@@ -97,6 +97,7 @@ async function stock(rig: Rig) {
   return (name: string, { path }: Route): unknown[] => {
     if (name === 'file' && path.endsWith('/import')) return [archive];
     if (name === 'path') return files.map((file) => file.path);
+    if (name === 'name' && path.startsWith('/api/vaults/')) return ['default'];
     if (name === 'bundleFile') return rig.bundleNames();
     if (path === '/api/plugins/{id}') return readdirSync(plugins);
     const subject = name === 'id' ? (path.split('/')[2] ?? '') : name;

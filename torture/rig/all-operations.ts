@@ -3,18 +3,25 @@ import {
   clear,
   importing,
   restore,
+  restoreItems,
   retention,
   seed,
   snapshot,
   takeOver,
 } from './operations.js';
+import { timeline } from './timeline-operations.js';
+import { vaultPrune, vaultPush } from './vault-operations.js';
 
 export const OPERATIONS = {
   snapshot,
   restore,
+  'restore-items': restoreItems,
   retention,
   import: importing,
   bundle,
+  'vault-push': vaultPush,
+  'vault-prune': vaultPrune,
+  timeline,
   seed,
   clear,
   'take-over': takeOver,

@@ -26,7 +26,7 @@ export interface DamageResult {
 export type Specimen = (rig: Rig, random: Random) => Promise<() => Promise<DamageResult>>;
 
 /** Some bytes carry nothing, such as tar's padding and the manifest's white space. */
-const HARMLESS = 'accepted with the right content';
+export const HARMLESS = 'accepted with the right content';
 const NAMES_DAMAGE = /^(SNAPSHOT|ARCHIVE|RECOVERY)_(?!INTERNAL)/;
 
 function refusal(answer: Answer, statuses: number[]): Omit<DamageResult, 'how'> {

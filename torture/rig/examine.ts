@@ -48,7 +48,8 @@ function judgeCell(live: Content, { operation, before, traffic, sentAt, answered
   if (!operation.replaces) return { state: 'old', problems: asOld } as const;
 
   const outlivesIt = (write: Write) =>
-    write.answeredAt < sentAt ? false : write.sentAt > answeredAt || undefined;
+    operation.keepsWrites ??
+    (write.answeredAt < sentAt ? false : write.sentAt > answeredAt || undefined);
   const asNew = departures(live, ...traffic.applyTo(operation.replaces(before), outlivesIt));
   return answeredAt === Infinity && asOld.length < asNew.length
     ? ({ state: 'old', problems: asOld } as const)

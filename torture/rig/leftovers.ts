@@ -37,6 +37,8 @@ function look(rig: Rig): string[] {
 }
 
 function isLitter(path: string): boolean {
+  // What a cut push leaves there gets a day's grace.
+  if (path.startsWith('vault/')) return false;
   return (
     basename(path).startsWith(SCRATCH_PREFIX) ||
     basename(path).startsWith('.removed-') ||

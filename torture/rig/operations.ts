@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BackupSettings } from '../../src/engine/catalogue/settings-groups.js';
 import { removeDatabase } from '../../src/engine/sqlite/database-file.js';
@@ -6,7 +6,7 @@ import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import { makeAllAutomatic } from '../../test/snapshots/catalogue.js';
 import type { Answer } from '../../test/support/http.js';
 import { changeEverything, stopTasks } from './changes.js';
-import type { Facts } from './content.js';
+import { type Facts, uploadFact } from './content.js';
 import type { Random } from './random.js';
 import { type Rig, succeeded } from './rig.js';
 import { until } from './until.js';
@@ -16,6 +16,8 @@ export interface Operation {
   run(): Promise<Answer>;
   /** For one that replaces the Cell's content: the new state, given the old. */
   replaces?: (before: Facts) => Facts;
+  /** It replaces only some items, so it undoes no write. */
+  keepsWrites?: boolean;
   /** What its success leaves behind. */
   adds?: 'snapshot' | 'bundle';
   /** Ids of snapshots that may go, or come back with their old content. */
@@ -58,6 +60,30 @@ export const restore: Preparation = async (rig, random) => {
   const { facts } = rig.contentOf(source);
   stopTasks(rig);
   return { run: () => rig.restore(source), replaces: () => facts, adds: 'snapshot' };
+};
+
+/** A deleted document comes back with its file, and so does a replaced file. */
+export const restoreItems: Preparation = async (rig, random) => {
+  await startFrom(rig, random, 0);
+  const source = await rig.takeSnapshot();
+  await changeEverything(rig, random);
+  const { facts, documents } = rig.contentOf(source);
+  const document = random.pick(documents.filter(({ name }) => name.startsWith('change-')));
+  const upload = readFileSync(join(rig.directory, 'scratch', 'uploads', document.filename));
+  const isOfFile = (fact: string) => fact.startsWith('file screenshots/latest.png');
+  const items = { paths: ['screenshots/latest.png'], documents: [document.id] };
+  return {
+    run: () => rig.http.post(`/api/snapshots/${source.id}/restore-items`, items),
+    replaces: (before) =>
+      new Set([
+        ...[...before].filter((fact) => !isOfFile(fact)),
+        ...[...facts].filter(isOfFile),
+        `document ${document.name}`,
+        uploadFact(upload),
+      ]),
+    keepsWrites: true,
+    adds: 'snapshot',
+  };
 };
 
 export const bundle: Preparation = async (rig, random) => {

@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { withDatabase } from '../../src/engine/sqlite/database-file.js';
 import type { SnapshotDto, SnapshotListDto } from '../../src/snapshots/snapshot.dto.js';
@@ -33,24 +34,35 @@ export function codeIn(answer: Answer): string {
 /** A throwaway Cell with a recovery destination, and the built server running on it over the shim. */
 export class Rig {
   readonly cell;
-  /** Holds all that the server may write: `cell`, `bundles` and `tmp`. */
+  /** Holds all that the server may write: `cell`, `bundles`, `vault` and `tmp`. */
   readonly disk: string;
   readonly bundles: string;
+  readonly vault: string;
+  readonly identityFile: string;
   readonly shim: Shim;
   private server?: ServerProcess;
 
-  private constructor(readonly directory: string) {
+  private constructor(
+    readonly directory: string,
+    private readonly recipient: string,
+  ) {
     this.disk = join(directory, 'disk');
     this.cell = cellLayout(join(this.disk, 'cell'));
     this.bundles = join(this.disk, 'bundles');
-    for (const name of ['bundles', 'tmp']) mkdirSync(join(this.disk, name), { recursive: true });
+    this.vault = join(this.disk, 'vault');
+    this.identityFile = join(directory, 'identity');
+    for (const name of ['bundles', 'vault', 'tmp'])
+      mkdirSync(join(this.disk, name), { recursive: true });
     writeFileSync(join(directory, 'key'), randomBytes(32), { mode: 0o600 });
     this.shim = new Shim(directory, this.disk);
   }
 
-  /** Lends `use` a running rig under `parent`, and leaves nothing of it behind. */
+  /** Gives `use` a running rig under `parent`, and leaves nothing of it behind. */
   static async with<T>(parent: string, use: (rig: Rig) => Promise<T>): Promise<T> {
-    const rig = new Rig(realpathSync(mkdtempSync(join(parent, 'relay-ops-torture-'))));
+    const identity = await generateX25519Identity();
+    const directory = realpathSync(mkdtempSync(join(parent, 'relay-ops-torture-')));
+    const rig = new Rig(directory, await identityToRecipient(identity));
+    writeFileSync(rig.identityFile, identity);
     const dismantle = () => {
       void rig.kill();
       rmSync(rig.directory, { recursive: true, force: true, maxRetries: 3 });
@@ -72,16 +84,25 @@ export class Rig {
     return this.running.http;
   }
 
-  async start(variables: Variables = {}): Promise<void> {
-    this.server = await serveProcess(this.cell.root, {
-      ...this.shim.variables,
-      TMPDIR: join(this.disk, 'tmp'),
-      NODE_ENV: 'development',
-      RELAY_LOG_LEVEL: 'error',
-      RELAY_RECOVERY_DESTINATION: this.bundles,
-      RELAY_RECOVERY_KEY_FILE: join(this.directory, 'key'),
-      ...variables,
-    });
+  /** @param command Of another build, to run in place of this one. */
+  async start(variables: Variables = {}, command?: string): Promise<void> {
+    const swap = 'command=$1 node=$2; shift 3; exec "$node" "$command" "$@"';
+    const launcher = command ? ['sh', '-c', swap, 'sh', command] : [];
+    this.server = await serveProcess(
+      this.cell.root,
+      {
+        ...this.shim.variables,
+        TMPDIR: join(this.disk, 'tmp'),
+        NODE_ENV: 'development',
+        RELAY_LOG_LEVEL: 'error',
+        RELAY_RECOVERY_DESTINATION: this.bundles,
+        RELAY_RECOVERY_KEY_FILE: join(this.directory, 'key'),
+        RELAY_VAULT_DESTINATION: this.vault,
+        RELAY_VAULT_RECIPIENTS: this.recipient,
+        ...variables,
+      },
+      launcher,
+    );
   }
 
   async stop(): Promise<void> {
@@ -149,13 +170,17 @@ export class Rig {
   }
 
   /** What the server has used since its start. */
-  usage(): { cpuMs: number; peakBytes: number } {
-    const read = (name: string) =>
-      readFileSync(`/proc/${this.running.command.child.pid ?? 0}/${name}`, 'utf8');
+  usage() {
+    const ofServer = `/proc/${this.running.command.child.pid ?? 0}`;
+    const read = (name: string) => readFileSync(join(ofServer, name), 'utf8');
+    const bytes = (field: string) =>
+      1024 * Number(new RegExp(`${field}:\\s*(\\d+)`).exec(read('status'))?.[1]);
     const [userTicks, systemTicks] = read('stat').replace(/.*\) /, '').split(' ').slice(11);
     return {
       cpuMs: 10 * (Number(userTicks) + Number(systemTicks)),
-      peakBytes: 1024 * Number(/VmHWM:\s*(\d+)/.exec(read('status'))?.[1]),
+      peakBytes: bytes('VmHWM'),
+      residentBytes: bytes('VmRSS'),
+      descriptors: readdirSync(join(ofServer, 'fd')).length,
     };
   }
 

@@ -38,8 +38,6 @@ __attribute__((constructor)) static void attach(void) {
   root = strdup(getenv("TORTURE_ROOT"));
   // However the run ends, no server outlives it.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // The server's own children are not under test.
-  unsetenv("LD_PRELOAD");
 }
 
 static bool armed(void) { return control && control->effect != OFF; }

@@ -1,0 +1,156 @@
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { packagePath } from '../../src/engine/package-info.js';
+import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
+import type { Harness, Run } from '../harness.js';
+import { changeEverything, growDatabase } from '../rig/changes.js';
+import { about, departures, type Facts } from '../rig/content.js';
+import { leftovers } from '../rig/leftovers.js';
+import type { Random } from '../rig/random.js';
+import { Rig, succeeded } from '../rig/rig.js';
+
+/** The commit of the last release. */
+const RELEASE = 'f8b465b';
+const SETTINGS = { enabled: 'true', interval: '0 0 29 2 *', maxCount: '33' };
+const KILL_STRIDE = 3;
+
+interface Stored {
+  live: Facts;
+  snapshots: { snapshot: SnapshotDto; facts: Facts }[];
+  exported: { archive: Buffer; facts: Facts };
+}
+
+/** Has the last release itself store things, opens them with this build, and then goes back. */
+export const upgrade: Harness = async (run) => {
+  const { short, directory, random, note, judge } = run;
+  if (short) return note('left out: it has to build the last release');
+  const release = buildRelease(directory);
+  await Rig.with(directory, async (rig) => {
+    await rig.kill();
+    rmSync(rig.cell.root, { recursive: true });
+    await rig.start({}, release);
+    const stored = await fill(rig, random);
+    await rig.stop();
+
+    note(`${await killFirstStarts(rig, stored, run)} kills during the first start`);
+    judge('what the release stored', await openAll(rig, stored));
+    judge('the release on this build’s data', await goBack(rig, release, random));
+  });
+};
+
+/** Returns the path of its command. The build is kept for the next run. */
+function buildRelease(directory: string): string {
+  const folder = join(directory, `relay-ops-${RELEASE}`);
+  const command = join(folder, 'dist/src/main.js');
+  if (existsSync(command)) return command;
+  mkdirSync(folder, { recursive: true });
+  const input = execFileSync('git', ['archive', RELEASE], {
+    cwd: packagePath(),
+    maxBuffer: Infinity,
+  });
+  execFileSync('tar', ['-x', '-C', folder], { input });
+  execFileSync('npm', ['ci'], { cwd: folder, stdio: 'pipe' });
+  return command;
+}
+
+async function fill(rig: Rig, random: Random): Promise<Stored> {
+  const take = async () => {
+    await changeEverything(rig, random);
+    return { facts: rig.content().facts, snapshot: await rig.takeSnapshot() };
+  };
+  const whole = await take();
+  growDatabase(rig, 9);
+  const snapshots = [whole, await take(), await take()];
+  const { snapshot, facts } = await take();
+  const archive = await rig.exportSnapshot(snapshot);
+  await rig.deleteSnapshots([snapshot]);
+  await succeeded(
+    rig.http.patch(`/api/snapshots/${whole.snapshot.id}`, { label: 'Kept', pinned: true }),
+  );
+  await succeeded(rig.http.put('/api/snapshots/settings', SETTINGS));
+  await succeeded(rig.http.post('/api/recovery'));
+  return { live: rig.content().facts, snapshots, exported: { archive, facts } };
+}
+
+/** Leaves the server running on a Cell that it has taken over. */
+async function killFirstStarts(rig: Rig, stored: Stored, { judge }: Run): Promise<number> {
+  const original = join(rig.directory, 'released');
+  cpSync(rig.cell.root, original, {
+    recursive: true,
+    verbatimSymlinks: true,
+    preserveTimestamps: true,
+  });
+  for (let kills = 0; ; kills++) {
+    await rig.kill();
+    rmSync(rig.cell.root, { recursive: true });
+    execFileSync('cp', ['-a', original, rig.cell.root]);
+    rig.shim.arm({ effect: 'kill', nth: 1 + kills * KILL_STRIDE });
+    await rig.start().catch(() => undefined);
+    const { struck } = rig.shim.disarm();
+    if (!struck) return kills;
+    await rig.kill();
+    await rig.start();
+    judge(`a kill of the first start at ${struck}`, await checkTakenOver(rig, stored));
+  }
+}
+
+async function checkTakenOver(rig: Rig, { live, snapshots }: Stored): Promise<string[]> {
+  const listed = await rig.snapshots();
+  const settings = await succeeded<Record<string, string>>(rig.http.get('/api/snapshots/settings'));
+  const isListed = ({ id }: SnapshotDto) =>
+    listed.some((other) => other.id === id && !other.damaged);
+  return [
+    ...about('the Cell', departures(rig.content(), live)),
+    ...snapshots.flatMap(({ snapshot }) => (isListed(snapshot) ? [] : `${snapshot.id} is lost`)),
+    ...(listed.at(-1)?.pinned && listed.at(-1)?.label === 'Kept'
+      ? []
+      : ['a pin or a label is lost']),
+    ...Object.entries(SETTINGS).flatMap(([name, value]) =>
+      settings[name] === value ? [] : `${name} is lost`,
+    ),
+    ...rig.column('SELECT id FROM snapshots').map((id) => `${id} is still in Relay’s table`),
+    ...(await leftovers(rig)),
+  ];
+}
+
+async function openAll(rig: Rig, stored: Stored): Promise<string[]> {
+  const problems = await checkTakenOver(rig, stored);
+  const { archive, facts: exported } = stored.exported;
+  const imported = {
+    snapshot: await succeeded<SnapshotDto>(rig.importSnapshot(archive)),
+    facts: exported,
+  };
+  for (const { snapshot, facts } of [...stored.snapshots, imported]) {
+    await succeeded(rig.restore(snapshot));
+    problems.push(...about(`the restore of ${snapshot.id}`, departures(rig.content(), facts)));
+  }
+  for (const bundleFile of rig.bundleNames())
+    await succeeded(rig.http.post('/api/recovery/drill', { bundleFile }));
+  return problems;
+}
+
+/** The release either refuses the Cell or its new snapshot. Either way nothing is harmed. */
+async function goBack(rig: Rig, release: string, random: Random): Promise<string[]> {
+  await changeEverything(rig, random);
+  const [{ facts }, snapshot] = [rig.content(), await rig.takeSnapshot()];
+  await rig.stop();
+  const folders = readdirSync(rig.cell.snapshots);
+  const refusal = await rig.start({}, release).then(
+    async () => (await rig.restore(snapshot)).bytes.toString(),
+    (error: unknown) => String(error),
+  );
+  await rig.stop();
+  await rig.start();
+  const { ok } = await succeeded<{ ok: boolean }>(
+    rig.http.post(`/api/snapshots/${snapshot.id}/verify`),
+  );
+  return [
+    ...(refusal.includes('VERSION_UNSUPPORTED') ? [] : [`it answered: ${refusal}`]),
+    ...about('the Cell', departures(rig.content(), facts)),
+    ...folders
+      .filter((name) => !existsSync(join(rig.cell.snapshots, name)))
+      .map((name) => `${name} is lost`),
+    ...(ok ? [] : ['the new snapshot no longer verifies']),
+  ];
+}
