@@ -2,9 +2,12 @@ import { Command } from 'commander';
 import { packageVersion } from '../engine/package-info.js';
 import { addAlertCommands } from './alert.command.js';
 import { addAuditCommand } from './audit.command.js';
+import { addDoctorCommand } from './doctor/doctor.command.js';
 import { addPluginsCommands } from './plugins/plugins.command.js';
 import { addRecoveryCommands } from './recovery/recovery.command.js';
+import { addScheduleCommand } from './schedule.command.js';
 import { addServeCommand } from './serve.command.js';
+import { addSetupCommand } from './setup/setup.command.js';
 import { addSnapshotCommands } from './snapshot/snapshot.command.js';
 import { addStatusCommand } from './status.command.js';
 import { addTimelineCommands } from './timeline/timeline.command.js';
@@ -21,8 +24,11 @@ export function createProgram(): Command {
     .addOption(waitOption())
     .configureHelp({ showGlobalOptions: true })
     .showHelpAfterError('Add --help for the usage.');
+  addSetupCommand(program);
   addServeCommand(program);
   addStatusCommand(program);
+  addDoctorCommand(program);
+  addScheduleCommand(program);
   addSnapshotCommands(program);
   addTimelineCommands(program);
   addRecoveryCommands(program);

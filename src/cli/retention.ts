@@ -1,21 +1,28 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { CALENDAR_RULES } from '../engine/policy/calendar.js';
 import type { RetentionPlan } from '../engine/policy/retention.js';
-import { table } from './output.js';
+import { flagOf, table } from './output.js';
 
-const flagOf = (rule: string) =>
-  `--${rule.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+const HELP: Partial<Record<string, string>> = {
+  maxCount: 'how many copies are kept',
+  maxAgeWeeks: 'for how many weeks a copy is kept',
+  maxAgeDays: 'for how many days a copy is kept',
+};
 
 /** Adds a flag for `maxCount`, the age limit and each calendar rule. Each is named as its setting. */
 export function addRetentionFlags(
   command: Command,
-  ageLimit: 'maxAgeWeeks' | 'maxAgeDays',
+  ...ageLimits: ('maxAgeWeeks' | 'maxAgeDays')[]
 ): Command {
-  for (const rule of ['maxCount', ageLimit, ...CALENDAR_RULES]) {
-    command.option(`${flagOf(rule)} <n>`, `in place of the setting ${rule}`, (text) => {
-      if (/^\d{1,6}$/.test(text.trim())) return text.trim();
-      throw new InvalidArgumentError('It must be a whole number from 0 to 999999.');
-    });
+  for (const rule of ['maxCount', ...ageLimits, ...CALENDAR_RULES]) {
+    command.option(
+      `${flagOf(rule)} <n>`,
+      HELP[rule] ?? 'also keep the newest copy of so many such periods',
+      (text) => {
+        if (/^\d{1,6}$/.test(text.trim())) return text.trim();
+        throw new InvalidArgumentError('It must be a whole number from 0 to 999999.');
+      },
+    );
   }
   return command;
 }

@@ -3,7 +3,7 @@ import prettyBytes from 'pretty-bytes';
 import type { Status } from '../engine/facade/protection.js';
 import type { Wire } from './api-client.js';
 import { localTime, print, printable, table } from './output.js';
-import { withSession } from './session.js';
+import { type Session, withSession } from './session.js';
 
 export function addStatusCommand(program: Command): void {
   program
@@ -12,19 +12,27 @@ export function addStatusCommand(program: Command): void {
     .option('--json', 'print the result as JSON')
     .action((flags: { json?: boolean }, command: Command) =>
       withSession(command, { needsDatabase: true }, async (session) => {
-        const status = await session.call({
-          http: ['GET', '/api/snapshots/status'],
-          local: ({ protection }) => protection.status(),
-        });
+        const status = await readStatus(session);
         print(flags, status, () => describeStatus(status, session.serverUrl));
         if (status.verdict !== 'protected') process.exitCode = 1;
       }),
     );
 }
 
+export function readStatus(session: Session): Promise<Wire<Status>> {
+  return session.call({
+    http: ['GET', '/api/snapshots/status'],
+    local: ({ protection }) => protection.status(),
+  });
+}
+
+export function describeVerdict({ verdict, reasons }: Wire<Status>): string {
+  const lines = reasons.map(({ message }) => `  ! ${printable(message)}`);
+  return [verdict.replace('_', ' ').toUpperCase(), ...lines].join('\n');
+}
+
 function describeStatus(status: Wire<Status>, serverUrl?: string): string {
-  const { verdict, reasons, advice, lastSuccess, nextRunAt, lastVerification, offsite, disk } =
-    status;
+  const { advice, lastSuccess, nextRunAt, lastVerification, offsite, disk } = status;
   const when = (time: string | null | undefined, otherwise: string) =>
     time ? localTime(time) : otherwise;
   const facts = [
@@ -39,8 +47,7 @@ function describeStatus(status: Wire<Status>, serverUrl?: string): string {
     ['Free disk', `${prettyBytes(disk.freeBytes)} of ${prettyBytes(disk.totalBytes)}`],
   ];
   return [
-    verdict.replace('_', ' ').toUpperCase(),
-    ...reasons.map(({ message }) => `  ! ${printable(message)}`),
+    describeVerdict(status),
     '',
     table([], facts),
     ...advice.map(({ message }) => `\nNote: ${printable(message)}`),

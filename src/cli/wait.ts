@@ -17,9 +17,16 @@ export function waitOption(): Option {
     });
 }
 
-/** Runs `work`, and with `--wait` again for as long as it is turned away by other work. */
-export async function whenFree<T>(command: Command, work: () => Promise<T>): Promise<T> {
-  const { wait = 0 } = command.optsWithGlobals<{ wait?: number }>();
+/**
+ * Runs `work`, and with `--wait` again for as long as it is turned away by other work.
+ * @param seconds How long, where `--wait` is not given.
+ */
+export async function whenFree<T>(
+  command: Command,
+  work: () => Promise<T>,
+  seconds = 0,
+): Promise<T> {
+  const { wait = seconds } = command.optsWithGlobals<{ wait?: number }>();
   const deadline = performance.now() + wait * 1000;
   for (;;) {
     try {

@@ -6,6 +6,7 @@ import { listSnapshotFolders } from './format/folders.js';
 import { makeDirectory, sweepScratch } from './io/durable.js';
 import type { Release } from './io/file-lock.js';
 import { settleRestore } from './restore/journal.js';
+import { removeWorkDirectories } from './restore/staging.js';
 import { withdrawAddress } from './server-address.js';
 
 /** Makes this process the Cell's server, and clears up after one that died. */
@@ -39,6 +40,7 @@ async function clearUp(cell: CellLayout): Promise<void> {
   try {
     // First, because a journal's way back lies in the scratch folders.
     await settleRestore(cell);
+    await removeWorkDirectories(cell);
     for (const directory of [
       ...INCLUDED_DIRS.map((name) => join(cell.root, name)),
       cell.snapshots,

@@ -97,8 +97,9 @@ export async function status(command: Command): Promise<void> {
 
 export async function settings(command: Command): Promise<void> {
   const { json, ...typed } = command.opts<Flags<Partial<VaultSettings>>>();
-  const { checkedSettings } = await import('./checked-settings.js');
-  const changes = await checkedSettings(typed);
+  const { checkedSettings } = await import('../checked-settings.js');
+  const { UpdateVaultSettingsDto } = await import('../../recovery/vaults/vault-settings.dto.js');
+  const changes = await checkedSettings(UpdateVaultSettingsDto, typed);
   const stored = await onVault(command, async (session, name, path) => {
     await session.call({
       http: ['PUT', `${path}/settings`, changes],

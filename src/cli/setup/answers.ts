@@ -1,0 +1,102 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { cellLayout } from '../../engine/cell-layout.js';
+import { CodedError, unless } from '../../engine/errors.js';
+import type { S3Access } from '../../engine/offsite/destinations/address.js';
+import { INTERVAL_RULE, parseInterval } from '../../engine/policy/interval.js';
+import { badSetting } from '../../platform/config/load-config.js';
+import { flagOf, printable } from '../output.js';
+
+export interface Answers extends S3Access {
+  dataDir?: string;
+  interval?: string;
+  destination?: string;
+  keyOut?: string;
+  alertUrl?: string;
+}
+
+export interface SetupFlags extends Answers {
+  yes?: boolean;
+  json?: boolean;
+}
+
+const isWebAddress = (text: string) => URL.canParse(text) && /^https?:/i.test(text);
+
+const RULES: Partial<Record<keyof Answers, [isValid: (text: string) => unknown, rule: string]>> = {
+  interval: [parseInterval, INTERVAL_RULE],
+  endpoint: [isWebAddress, 'an http or https address'],
+  alertUrl: [isWebAddress, 'an http or https address'],
+};
+
+/** Refuses what would fail halfway, before anything is changed. */
+export function assertValid(answers: Answers): void {
+  for (const [name, value] of Object.entries(answers)) {
+    const flag = flagOf(name);
+    const [isValid, rule] = RULES[name as keyof Answers] ?? [];
+    if (typeof value !== 'string') continue;
+    // Usually an unset shell variable.
+    if (!value.trim()) throw badSetting(`${flag} is empty`);
+    if (isValid && !isValid(value)) throw badSetting(`${flag} must be ${rule ?? ''}`);
+  }
+}
+
+/** Asks for what the flags leave open. @param cellRoot The Cell that is meant unless another is named. */
+export async function ask(given: Answers, cellRoot: string): Promise<Answers> {
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  const typed = lines[Symbol.asyncIterator]();
+  const answers = { ...given };
+  const question = async (name: keyof Answers, text: string, offered?: string) => {
+    const [isValid, rule = ''] = RULES[name] ?? [];
+    while (answers[name] === undefined) {
+      lines.setPrompt(`${text}${offered ? ` [${printable(offered)}]` : ''} `);
+      lines.prompt();
+      const line = await typed.next();
+      if (line.done)
+        throw new CodedError(
+          'invalid',
+          'NOT_CONFIRMED',
+          'Nothing was changed. Answer the questions, or pass --yes.',
+        );
+      const answer = line.value.trim() || offered;
+      if (answer === undefined) return;
+      if (isValid && !isValid(answer)) process.stderr.write(`That must be ${rule}.\n`);
+      else Object.assign(answers, { [name]: answer });
+    }
+  };
+  try {
+    const found = given.dataDir ? [] : findCells(cellRoot);
+    if (found.length > 0) process.stderr.write(`Found: ${found.map(printable).join(', ')}\n`);
+    await question('dataDir', 'Which Cell (its data directory)?', found[0] ?? cellRoot);
+    await question(
+      'interval',
+      'How often should it be backed up? Enter keeps what is set, or else takes 1h.',
+    );
+    await question(
+      'destination',
+      'Where off-site? A folder on another disk, or s3://bucket/prefix. Enter for nowhere.',
+    );
+    if (/^s3:/i.test(answers.destination ?? ''))
+      await question('endpoint', 'The store’s address? Enter for AWS.');
+    if (answers.destination)
+      await question(
+        'keyOut',
+        'Where should the key be written?',
+        join(homedir(), 'relay-vault-key.txt'),
+      );
+    await question('alertUrl', 'Where should alerts go? A webhook’s address. Enter for nowhere.');
+    return answers;
+  } finally {
+    lines.close();
+  }
+}
+
+/** Relay keeps its Cell in `~/.relay`, or in a dot folder named after the project that it was started in. */
+function findCells(configured: string): string[] {
+  const hidden = (unless(['ENOENT', 'EACCES'], () => readdirSync(homedir())) ?? []).filter((name) =>
+    name.startsWith('.'),
+  );
+  const candidates = [configured, ...['.relay', ...hidden].map((name) => join(homedir(), name))];
+  return [...new Set(candidates)].filter((root) => existsSync(cellLayout(root).database));
+}

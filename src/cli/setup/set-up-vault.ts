@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import { CodedError } from '../../engine/errors.js';
+import type { Engine } from '../../engine/facade/engine.js';
+import { createVaultKey } from '../../engine/facade/vault-visit.js';
+import { writeDurably } from '../../engine/io/durable.js';
+import { pathExists } from '../../engine/io/path-exists.js';
+import { addressText, parseAddress } from '../../engine/offsite/destinations/address.js';
+import { readIdentityFile } from '../../engine/offsite/vault/identity-file.js';
+import { settingsOf } from '../../engine/offsite/vault/registry.js';
+import { vaultTasks } from '../../engine/offsite/vault/session.js';
+import { RECOMMENDED_BACKUPS } from '../../engine/policy/recommended.js';
+import { badSetting, resolveUserPath } from '../../platform/config/load-config.js';
+import { accessOf } from '../vault/vault-ways.js';
+import type { Answers } from './answers.js';
+import { recoverySheet } from './recovery-sheet.js';
+
+/** In the state: the keys that `setup` has written, which `doctor` expects to have left the host. */
+export const KEY_FILES = ['setup.key-files', z.array(z.string())] as const;
+
+const NAME = 'offsite';
+
+export interface VaultOutcome {
+  name: string;
+  destination: string;
+  keyProved: boolean;
+  /** Null when the key has already left the host. */
+  keyFile: string | null;
+  recoverySheet: string | null;
+}
+
+/** Runs a long step, and says so. */
+export type Step = <T>(doing: string, work: () => Promise<T>) => Promise<T>;
+
+/** Makes the vault unless the Cell has it, pushes, and proves the key. */
+export async function setUpVault(
+  engine: Engine,
+  answers: Answers & { destination: string },
+  step: Step,
+): Promise<VaultOutcome> {
+  const { vaults, settings, cell, cellId } = engine;
+  const access = accessOf(answers);
+  const destination = addressText(parseAddress(answers.destination, access));
+  const keyFile = answers.keyOut && resolveUserPath(answers.keyOut);
+  const known = vaults.list().vaults.find((vault) => vault.destination === destination);
+  const name = known?.name ?? (await addVault(engine, { destination, access }, keyFile));
+
+  const { interval } = answers;
+  await settings.writeUnset(settingsOf(name), { ...RECOMMENDED_BACKUPS, timeline: 'true' });
+  await vaults.configure(name, { enabled: 'true', interval });
+  await step(`Sending a first copy to ${destination}`, () => vaults.push(name));
+  if (!keyFile || !pathExists(keyFile))
+    return {
+      name,
+      destination,
+      keyProved: vaults.view(name).keyProved,
+      keyFile: null,
+      recoverySheet: null,
+    };
+
+  const drill = await step('Proving the key with a drill', () =>
+    vaults.check(name, { identityFile: keyFile }),
+  );
+  if (!drill.ok) {
+    const detail = drill.problems.map(({ message }) => message).join(' ');
+    throw new CodedError('failed', 'DRILL_FAILED', 'The vault could not be restored with its key', {
+      detail,
+    });
+  }
+  const sheet = `${keyFile.replace(/\.txt$/, '')}.recovery-sheet.txt`;
+  const keyFingerprint = vaults.view(name).keyFingerprint ?? '';
+  await writeDurably(
+    sheet,
+    recoverySheet({ ...access, cellId, root: cell.root, destination, keyFile, keyFingerprint }),
+  );
+  return { name, destination, keyProved: true, keyFile, recoverySheet: sheet };
+}
+
+async function addVault(
+  engine: Engine,
+  place: { destination: string; access: ReturnType<typeof accessOf> },
+  keyFile?: string,
+): Promise<string> {
+  const { vaults, workers, state } = engine;
+  if (!keyFile) throw badSetting('a new vault needs --key-out, the file for its key');
+  const recipients = pathExists(keyFile)
+    ? (await readIdentityFile(vaultTasks(workers), keyFile)).recipients
+    : [(await createVaultKey(engine, keyFile)).recipient];
+  await state.set(KEY_FILES[0], [...new Set(state.get(...KEY_FILES)).add(keyFile)]);
+
+  let name = NAME;
+  for (let number = 2; vaults.names().includes(name); number++) name = `${NAME}-${number}`;
+  await vaults.add(name, { ...place, recipients, appendOnly: false });
+  return name;
+}
