@@ -253,5 +253,11 @@ describeInChromium('snapshots in the console', () => {
     await ui.sees('This snapshot is damaged');
 
     expect(await ui.button('Restore').isDisabled()).toBe(true);
+
+    // Uploads' names are in that database, so it is not known that none matches.
+    await ui.fill('Search paths', 'lease');
+    await ui.seesNo('report #1?.txt');
+    await ui.sees(/database/, ui.region('Files'));
+    expect(await ui.page.getByText('No path matches').count()).toBe(0);
   });
 });

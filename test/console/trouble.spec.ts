@@ -29,6 +29,16 @@ async function hangingStore() {
   };
 }
 
+async function changedSinceMonday() {
+  const cell = new CellFolder();
+  const shim = new Shim(tempDirectory(), cell.root);
+  const server = await cell.serve(shim.variables);
+  cell.write('outputs/report.txt', 'first draft');
+  const { body: snapshot } = await server.http.post('/api/snapshots', { label: 'Monday' });
+  cell.write('outputs/report.txt', 'second draft');
+  return { cell, shim, server, snapshot };
+}
+
 describeInChromium('the console when things go wrong', () => {
   it('calls protection unknown while the server is frozen', async () => {
     const server = await new CellFolder().serve();
@@ -55,14 +65,22 @@ describeInChromium('the console when things go wrong', () => {
     expect(await waiting.page.getByText('No bundles yet').count()).toBe(0);
   });
 
-  describeWithProgram('cc')('on a full disk', () => {
-    it('says so, changes nothing, and works once there is room', async () => {
-      const cell = new CellFolder();
-      const shim = new Shim(tempDirectory(), cell.root);
-      const server = await cell.serve(shim.variables);
-      cell.write('outputs/report.txt', 'first draft');
-      await server.http.post('/api/snapshots', { label: 'Monday' });
-      cell.write('outputs/report.txt', 'second draft');
+  describeWithProgram('cc')('with a fault in a file call', () => {
+    it('tells of a restore that was killed, and offers no undo for it', async () => {
+      const { cell, shim, server, snapshot } = await changedSinceMonday();
+      shim.arm({ effect: 'kill', among: '*report.txt', nth: 1 });
+      await server.http.post(`/api/snapshots/${snapshot.id}/restore`).catch(() => undefined);
+      await server.command.finished;
+
+      const ui = await openConsole(await cell.serve(), 'snapshots');
+
+      await ui.sees(/The restore of “Monday” failed.*nothing was changed/);
+      expect(await ui.button('Undo restore').count()).toBe(0);
+      expect(cell.read('outputs/report.txt')).toBe('second draft');
+    });
+
+    it('names a full disk, changes nothing, and works once there is room', async () => {
+      const { cell, shim, server } = await changedSinceMonday();
       const ui = await openConsole(server, 'snapshots');
       await ui.sees('Verified');
 
