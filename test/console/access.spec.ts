@@ -114,6 +114,7 @@ describeInChromium('reaching the console', () => {
       [`snapshots/${snapshot.id}`]: 'uploads/',
       find: 'No deleted documents',
       timeline: 'The timeline is off',
+      'set-up': 'relay-ops alert set',
       saved: 'Leave out',
       'off-site': 'RELAY_RECOVERY_KEY_FILE',
       schedules: 'Keep for (weeks)',

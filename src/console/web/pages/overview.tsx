@@ -4,6 +4,7 @@ import { RecentOperations } from '../overview/recent-operations.js';
 import { SnapshotSizes, Trends } from '../overview/trends.js';
 import { Verdict } from '../overview/verdict.js';
 import { LastRestore } from '../restore/last-restore.js';
+import { SetUpReminder } from '../set-up/set-up-card.js';
 import { lostContact } from '../state/operations.js';
 import { useStore } from '../state/store.js';
 import { useQuery } from '../state/use-query.js';
@@ -20,6 +21,7 @@ export function OverviewPage() {
   return (
     <Page title="Overview">
       <Verdict {...status} />
+      {!status.error && <SetUpReminder />}
       {status.data && !status.error && <ProtectionFacts {...status.data} />}
       {list.data && <LastRestore snapshots={list.data.snapshots} />}
       {!status.error && (

@@ -8,6 +8,7 @@ import { OverviewPage } from '../pages/overview.js';
 import { PluginsPage } from '../pages/plugins.js';
 import { SampleDataPage } from '../pages/sample-data.js';
 import { SchedulesPage } from '../pages/schedules.js';
+import { SetUpPage } from '../pages/set-up.js';
 import { SnapshotsPage } from '../pages/snapshots.js';
 import { TimelinePage } from '../pages/timeline.js';
 import { UsagePage } from '../pages/usage.js';
@@ -35,6 +36,7 @@ export const SECTIONS: { title?: string; pages: PageEntry[] }[] = [
   {
     title: 'Protect',
     pages: [
+      { path: 'set-up', name: 'Set-up and alerts', icon: 'check', View: SetUpPage },
       { path: 'schedules', name: 'Schedules', icon: 'clock', View: SchedulesPage },
       { path: 'off-site', name: 'Off-site', icon: 'cloud', View: OffsitePage },
       { path: 'saved', name: 'What is saved', icon: 'folder', View: CoveragePage },

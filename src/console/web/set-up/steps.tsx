@@ -1,0 +1,111 @@
+import type { ComponentChildren } from 'preact';
+import { RECOMMENDED_BACKUPS } from '../../../engine/policy/recommended.js';
+import { intervalInWords } from '../../../engine/policy/interval-words.js';
+import { alertsApi } from '../api/alerts.js';
+import { api } from '../api/routes.js';
+import { timelineApi } from '../api/timeline.js';
+import type { Settings } from '../api/types.js';
+import { ActionButton } from '../ui/button.js';
+import { Badge } from '../ui/feedback.js';
+import type { Progress } from './use-progress.js';
+
+async function switchOnBackups(): Promise<string> {
+  const stored: Record<string, unknown> = { ...(await api.snapshots.settings().load()) };
+  // A rule that keeps more already stays: nothing may be removed without a preview.
+  const changes: Settings = Object.fromEntries(
+    Object.entries(RECOMMENDED_BACKUPS).filter(
+      ([name, value]) => !(Number(stored[name]) > Number(value)),
+    ),
+  );
+  await api.snapshots.saveSettings(changes);
+  return 'Backups are on.';
+}
+
+async function switchOnTimeline(): Promise<string> {
+  await timelineApi.saveSettings({ enabled: true });
+  return 'The timeline is on.';
+}
+
+async function testAlert(): Promise<string> {
+  await alertsApi.test();
+  return 'The test alert was delivered.';
+}
+
+interface StepProps {
+  title: string;
+  why: string;
+  done: boolean;
+  /** Beside it once it is done. */
+  afterwards?: ComponentChildren;
+  /** Beside it until then. */
+  button?: ComponentChildren;
+  /** To be run on the host. */
+  command?: string;
+}
+
+function Step({ title, why, done, afterwards, button, command }: StepProps) {
+  return (
+    <li class={done ? 'done' : undefined}>
+      <div>
+        <strong>{title}</strong> {done && <Badge tone="good">Done</Badge>}
+        <small>{why}</small>
+        {!done && command && <pre>{command}</pre>}
+      </div>
+      {done ? afterwards : button}
+    </li>
+  );
+}
+
+export function Steps({ done, unprovedVault }: Progress) {
+  const change = (path: string) => (
+    <a class="button" href={`#/${path}`}>
+      Change
+    </a>
+  );
+  return (
+    <ol class="steps">
+      <Step
+        title="Back up on a schedule"
+        why={
+          done.backups
+            ? 'Snapshots are taken without you.'
+            : `A snapshot ${intervalInWords(RECOMMENDED_BACKUPS.interval)}. Older ones are thinned out by day, week and month.`
+        }
+        done={done.backups}
+        button={
+          <ActionButton kind="primary" action={switchOnBackups}>
+            Switch on backups
+          </ActionButton>
+        }
+        afterwards={change('schedules')}
+      />
+      <Step
+        title="Record the timeline"
+        why="It lets you go back to any second between two snapshots."
+        done={done.timeline}
+        button={<ActionButton action={switchOnTimeline}>Switch on the timeline</ActionButton>}
+        afterwards={change('timeline')}
+      />
+      <Step
+        title="Keep a copy off this machine"
+        why={`It outlasts this disk.${done.offsite ? '' : ' Run this on the host, with a folder or s3://bucket/prefix. Then move the key file elsewhere.'}`}
+        done={done.offsite}
+        command="relay-ops setup --yes --destination DESTINATION --key-out KEY_FILE"
+        afterwards={change('off-site')}
+      />
+      <Step
+        title="Prove the key"
+        why={`A drill shows that your key opens that copy.${done.key || unprovedVault ? '' : ' The command above runs one.'}`}
+        done={done.key}
+        command={unprovedVault && `relay-ops vault check ${unprovedVault} --identity KEY_FILE`}
+      />
+      <Step
+        title="Get alerted"
+        why={`You hear when protection changes.${done.alerts ? '' : ' Run this on the host, with a webhook of Slack, Discord, Teams, ntfy or your own.'}`}
+        done={done.alerts}
+        command="relay-ops alert set URL"
+        afterwards={<ActionButton action={testAlert}>Send a test alert</ActionButton>}
+      />
+    </ol>
+  );
+}

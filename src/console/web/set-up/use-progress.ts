@@ -1,0 +1,41 @@
+import { alertsApi } from '../api/alerts.js';
+import { api } from '../api/routes.js';
+import { timelineApi } from '../api/timeline.js';
+import { vaultsApi } from '../api/vaults.js';
+import type { Read } from '../api/client.js';
+import { type Query, useQuery } from '../state/use-query.js';
+
+export interface Progress {
+  done: Record<'backups' | 'timeline' | 'offsite' | 'key' | 'alerts', boolean>;
+  /** The name of a vault whose key no drill has proved. */
+  unprovedVault?: string;
+}
+
+const PROGRESS: Read<Progress> = {
+  path: 'set-up',
+  async load(signal) {
+    const [{ nextRunAt, offsite }, timeline, { vaults }, alerts] = await Promise.all([
+      api.status().load(signal),
+      timelineApi.settings().load(signal),
+      vaultsApi.list().load(signal),
+      alertsApi.setup().load(signal),
+    ]);
+    const filled = vaults.filter(({ pointCount }) => pointCount > 0);
+    const unprovedVault = filled.find(({ keyProved }) => !keyProved)?.name;
+    return {
+      done: {
+        backups: nextRunAt !== null,
+        timeline: timeline.enabled,
+        offsite:
+          filled.some(({ enabled }) => enabled) ||
+          (offsite.scheduled && offsite.lastBundleAt !== null),
+        key: filled.length > 0 ? unprovedVault === undefined : offsite.lastDrillAt !== null,
+        alerts: alerts.configured,
+      },
+      unprovedVault,
+    };
+  },
+};
+
+/** Asked again and again, since some steps are done on the host. */
+export const useProgress = (): Query<Progress> => useQuery(PROGRESS, () => 10_000);
