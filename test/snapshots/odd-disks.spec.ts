@@ -56,8 +56,21 @@ describeWithProgram('cc')('a disk that does not behave as usual', () => {
   });
 });
 
-describeWithModes('a saved directory that is a volume of its own', () => {
-  it('misses nothing for the lost+found at its top, unlike one further down', async () => {
+describeWithModes('what cannot be read', () => {
+  it('stays when the snapshot that lacks it is restored', async () => {
+    const cell = new CellFolder();
+    cell.write('outputs/private', 'the only copy');
+    chmodSync(cell.path('outputs/private'), 0);
+    const server = await cell.serve({}, OBEYING_MODES);
+    const { id } = await takeSnapshot(server);
+    chmodSync(cell.path('outputs/private'), 0o600);
+
+    await restore(server, id);
+
+    expect(cell.read('outputs/private')).toBe('the only copy');
+  });
+
+  it('is no loss if it is the lost+found at the top of a volume', async () => {
     const cell = new CellFolder();
     for (const folder of ['outputs/lost+found', 'outputs/a/lost+found']) {
       cell.write(`${folder}/fragment`, '');

@@ -57,6 +57,7 @@ export function entryRefused(path: string, reason: string): CodedError {
 /** Tells whether a path is one of `paths`, or lies under one. */
 export function within(paths: Iterable<string>): (path: string) => boolean {
   const roots = new Set(paths);
+  if (roots.size === 0) return () => false;
   return (path) => {
     for (let above = path; above; above = parentOf(above)) if (roots.has(above)) return true;
     return false;

@@ -71,10 +71,12 @@ export async function deriveSnapshot(
   else if (auth) await draft.share(base.folder, [auth]);
 
   const { rules, excluded } = manifest;
-  const tops = new Map(request.changed.map(({ path, type }) => [path, type]));
+  const types = new Map(request.changed.map(({ path, type }) => [path, type]));
+  for (const path of manifest.unsaved.filter((unread) => !types.has(unread)))
+    set.warnings.push({ path, problem: 'could not be read and was skipped', unsaved: true });
   const names = [...manifest.coveredDirs, ...manifest.coveredFiles];
   const isDirectory = (name: string) =>
-    tops.has(name) ? tops.get(name) === 'directory' : manifest.coveredDirs.includes(name);
+    types.has(name) ? types.get(name) === 'directory' : manifest.coveredDirs.includes(name);
   const coveredDirs = names.filter(isDirectory);
   const coveredFiles = names.filter((name) => !isDirectory(name));
   const coverage = { coveredDirs, coveredFiles, rules, excluded };

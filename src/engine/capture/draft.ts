@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Semaphore } from 'async-mutex';
 import type { Entry } from '../archive/entry.js';
@@ -49,13 +49,11 @@ export class Draft {
   }
 
   /** Starts to flush new files, so that the disk works while the next ones are made. */
-  flush(files: { file: string }[]): void {
-    for (const { file } of files) {
+  flush(files: Artifact[]): void {
+    for (const { file, sizeBytes } of files) {
       if (this.linked.has(file) || this.flushes.has(file)) continue;
-      const flushed = this.flushing.runExclusive(() => syncPath(join(this.folder, file)));
-      // Its failure is thrown by `finish`.
-      flushed.catch(() => undefined);
-      this.flushes.set(file, flushed);
+      // Where two steps store the same content, one ends while the other is still writing it.
+      if (statSync(join(this.folder, file)).size === sizeBytes) this.startFlush(file);
     }
   }
 
@@ -80,12 +78,18 @@ export class Draft {
     const notes = [...scriptFiles(artifacts, scripted), [MANIFEST_FILE, text] as const];
     for (const [name, content] of notes)
       writeFileSync(join(this.folder, name), content, { flag: 'wx', mode: 0o600 });
-    this.flush([
-      ...files,
-      ...[...notes.map(([name]) => name), DATA_DIRECTORY, '.'].map((file) => ({ file })),
-    ]);
+    const names = [...files.map(({ file }) => file), ...notes.map(([name]) => name)];
+    for (const name of [...names, DATA_DIRECTORY, '.'])
+      if (!this.linked.has(name) && !this.flushes.has(name)) this.startFlush(name);
     await allFinished([...this.flushes.values()]);
     return manifest;
+  }
+
+  private startFlush(name: string): void {
+    const flushed = this.flushing.runExclusive(() => syncPath(join(this.folder, name)));
+    // Its failure is thrown by `finish`.
+    flushed.catch(() => undefined);
+    this.flushes.set(name, flushed);
   }
 
   /** Where the files were gone through twice, the first time may have left some. */

@@ -65,6 +65,7 @@ export async function finishSnapshot(
       filesSizeBytes: totalBytes([...stats.values()]),
       warnings: describeWarnings(set.warnings),
       unsavedCount: unsaved.length,
+      unsaved,
       safetyFor,
       artifacts: { database: saved.database, auth, parts },
     },

@@ -82,6 +82,8 @@ const currentSchema = ownSchema.extend({
   rules: rulesSchema,
   /** What each pattern of `rules.exclude` left out. */
   excluded: z.array(z.object({ pattern: z.string(), fileCount: count, sizeBytes: count })),
+  /** The paths that `unsavedCount` counts. It does not speak for them. */
+  unsaved: z.array(z.string()).default([]),
   artifacts: format4Artifacts,
 });
 

@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type EntryType, isScratchPath, topDirectoryOf } from '../archive/entry.js';
+import { type EntryType, isScratchPath, topDirectoryOf, within } from '../archive/entry.js';
 import { excludingPattern, NO_RULES, type SaveRules } from '../capture/rules.js';
 import { RELAY_DIRS } from '../cell-layout.js';
 import { CodedError, codeOf, describeError, ignoring } from '../errors.js';
@@ -51,9 +51,10 @@ export async function readManifestJson(folder: string): Promise<unknown> {
 export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
   const manifest = parseManifest(await readManifestJson(folder));
   const coveredDirs = isOwnFormat(manifest) ? manifest.coveredDirs : RELAY_DIRS;
-  const { coveredFiles, rules } =
-    manifest.version === 4 ? manifest : { coveredFiles: [], rules: NO_RULES };
+  const { coveredFiles, rules, unsaved } =
+    manifest.version === 4 ? manifest : { coveredFiles: [], rules: NO_RULES, unsaved: [] };
   const names = new Set([...coveredDirs, ...coveredFiles]);
+  const isUnsaved = within(unsaved);
   const patternFor = excludingPattern(rules);
   return {
     folder,
@@ -63,7 +64,10 @@ export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
     coveredFiles,
     rules,
     covers: (path, type = 'file') =>
-      names.has(topDirectoryOf(path)) && !isScratchPath(path) && !patternFor(path, type),
+      names.has(topDirectoryOf(path)) &&
+      !isScratchPath(path) &&
+      !isUnsaved(path) &&
+      !patternFor(path, type),
   };
 }
 
