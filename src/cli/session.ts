@@ -7,8 +7,10 @@ import { databaseUnusable, findDatabaseDamage } from '../engine/live-database.js
 import { claimCell } from '../engine/open-cell.js';
 import { promoteStandIn, withStandInDatabase } from '../engine/restore/rescue.js';
 import { removeDatabase } from '../engine/sqlite/database-file.js';
+import { isAdminCall } from '../platform/access/scopes.js';
 import type { AppConfig } from '../platform/config/app-config.js';
 import { ApiClient, type Wire } from './api-client.js';
+import { recorded } from './audit.command.js';
 import { commandConfig } from './command-config.js';
 import { findServer, requireCell } from './find-server.js';
 import { withProgressBar } from './output.js';
@@ -42,10 +44,15 @@ export class Session {
   }
 
   call<T>({ http, local }: Call<T>): Promise<Wire<T>> {
+    const [method, path, body] = http;
+    const run = async (engine: Engine) => toWire(await local(engine));
     return whenFree(this.command, () =>
       this.either({
         remote: (api) => api.call<T>(...http),
-        local: async (engine) => toWire(await local(engine)),
+        local: (engine) =>
+          isAdminCall(method, path)
+            ? recorded(this.command, `${method} ${path}`, () => run(engine), body)
+            : run(engine),
       }),
     );
   }

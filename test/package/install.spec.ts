@@ -11,7 +11,7 @@ import { Http } from '../support/http.js';
 import { cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
 
 const LIMIT_MS = 15 * 60_000;
-const MAX_INSTALLED_MB = 170;
+const MAX_INSTALLED_MB = 160;
 
 // Without the settings and the PATH that `npm run` adds, which would lend it this checkout's tools.
 const env = Object.fromEntries(

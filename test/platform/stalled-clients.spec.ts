@@ -25,10 +25,9 @@ describe('the deadline for a stalled client', () => {
   it('frees a snapshot whose export is not being read', async () => {
     cell.write('outputs/large.bin', randomBytes(24 * 1024 * 1024));
     const { id } = (await cell.http.post('/api/snapshots')).body;
-    await once(
-      send(`GET /api/snapshots/${id}/export HTTP/1.1`, 'Host: localhost', '', ''),
-      'readable',
-    );
+    const socket = send(`GET /api/snapshots/${id}/archive HTTP/1.1`, 'Host: localhost', '', '');
+    await once(socket, 'readable');
+    expect(socket.read(12).toString()).toBe('HTTP/1.1 200');
 
     await eventually(async () =>
       expect((await cell.http.delete(`/api/snapshots/${id}`)).status).toBe(200),

@@ -3,7 +3,7 @@ import { appendFileSync, readdirSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { AuditLog } from '../../src/platform/access/audit-log.js';
 import { cellLayout } from '../../src/engine/cell-layout.js';
-import { isAdminCall, SCOPES, scopesFor } from '../../src/platform/access/scopes.js';
+import { GRANTS, isAdminCall, SCOPES, scopesFor } from '../../src/platform/access/scopes.js';
 import { Tokens } from '../../src/platform/access/tokens.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { Http } from '../support/http.js';
@@ -54,7 +54,10 @@ describe('scoped tokens', () => {
     },
   );
 
-  it('keeps each scope’s promise', () => {
+  it('grants only routes that exist, and keeps each scope’s promise', () => {
+    expect(
+      GRANTS.flatMap((grant) => grant.routes).filter((route) => !routes.includes(route)),
+    ).toEqual([]);
     expect(routesOf('metrics').sort()).toEqual(['GET /api/snapshots/status', 'GET /metrics']);
     expect(routesOf('read').filter((route) => !/^GET |preview$/.test(route))).toEqual([]);
     const forAdminOnly =
@@ -116,6 +119,19 @@ describe('scoped tokens', () => {
       { token: 'admin-bot', action: 'PUT /api/snapshots/settings', details: '{"maxCount":4}' },
     ]);
     expect(JSON.parse((await cell.run(['audit', '--limit', '4', '--json'])).stdout)).toEqual(body);
+  });
+
+  it('records what a command deletes while no server runs', async () => {
+    const { id } = (await as.backup.post('/api/snapshots')).body;
+    await cell.stop();
+
+    await cell.run(['snapshot', 'delete', id]);
+
+    expect(
+      (await new AuditLog(cellLayout(cell.root), console).read({ limit: 1 })).items,
+    ).toMatchObject([
+      { token: 'the command line', action: `DELETE /api/snapshots/${id}`, outcome: 'done' },
+    ]);
   });
 });
 

@@ -42,21 +42,14 @@ export class AuditLog {
 
   /** Runs `work`, and records how it ended before the caller learns of it. */
   async record<T>(attempt: Attempt, work: () => Promise<T>): Promise<T> {
-    let outcome = 'done';
-    try {
-      return await work();
-    } catch (error) {
-      outcome = toCodedError(error).code;
+    const result = await work().catch(async (error: unknown) => {
+      const { kind, code } = toCodedError(error);
+      // What was turned away has changed nothing, and a command that waits tries twice a second.
+      if (kind !== 'conflict') await this.write(toEntry(attempt, code));
       throw error;
-    } finally {
-      const line = JSON.stringify(toEntry(attempt, outcome));
-      // A full disk must not keep anyone from deleting a snapshot.
-      await this.turn
-        .runExclusive(() => this.append(line))
-        .catch((error: unknown) =>
-          this.log.warn(`Not recorded (${describeError(error)}): ${line}`),
-        );
-    }
+    });
+    await this.write(toEntry(attempt, 'done'));
+    return result;
   }
 
   /** Newest first. */
@@ -73,6 +66,14 @@ export class AuditLog {
       .slice(offset, offset + limit)
       .flatMap((line) => entrySchema.safeParse(parseJson(line)).data ?? []);
     return { items, total: lines.length };
+  }
+
+  /** Never rejects: a full disk must not keep anyone from deleting a snapshot. */
+  private async write(entry: AuditEntry): Promise<void> {
+    const line = JSON.stringify(entry);
+    await this.turn
+      .runExclusive(() => this.append(line))
+      .catch((error: unknown) => this.log.warn(`Not recorded (${describeError(error)}): ${line}`));
   }
 
   private async append(line: string): Promise<void> {
