@@ -68,14 +68,13 @@ export class DatabaseFollower {
     if (pageCount === 0) throw databaseReplaced('was emptied');
     this.fixed = undefined;
     reader.tail.startAt(head, pageCount);
-    reader.comparing = true;
-    reader.read();
-    await recorder.resize(pageCount);
-    for await (const { first, pages } of readImage(log, head, pageCount, this.pace)) {
-      if (reader.tail.state === 'lost') break;
-      for (const [index, page] of pages.entries())
-        if (recorder.record(first + index, page, { keep: false })) await recorder.flush();
-    }
-    reader.comparing = false;
+    await reader.comparing(async () => {
+      await recorder.resize(pageCount);
+      for await (const { first, pages } of readImage(log, head, pageCount, this.pace)) {
+        if (reader.tail.state === 'lost') break;
+        for (const [index, page] of pages.entries())
+          if (recorder.record(first + index, page, { keep: false })) await recorder.flush();
+      }
+    });
   }
 }

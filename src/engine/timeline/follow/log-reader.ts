@@ -4,8 +4,9 @@ import type { LogTail } from './log-tail.js';
 
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [10, 100];
 const BUSY_FOR_MS = 1000;
-/** Commits that are missed twice within this time will be missed again without a pin. */
-const PIN_FOR_MS = 5 * 60_000;
+/** Once comparisons take this share of the time, pins prevent the next ones for a while. */
+const MAX_COMPARING_SHARE = 1 / 20;
+const [PIN_FOR_COMPARISONS, LONGEST_PINNING_MS] = [100, 5 * 60_000];
 /** From this length on SQLite's writers try to start the log again, which a pin would prevent. */
 const CHECKPOINT_FRAMES = 1000;
 
@@ -14,10 +15,9 @@ const CHECKPOINT_FRAMES = 1000;
  * the follower, even a stuck one, so pins are for a Cell whose log keeps escaping.
  */
 export class LogReader {
-  /** While set, a pin is kept however long the log grows, so that the comparison can end. */
-  comparing = false;
+  private comparison?: { pinned: boolean };
   private lastCommit = -Infinity;
-  private lastLoss = -Infinity;
+  private lastComparison = -Infinity;
   private pinUntil = -Infinity;
   private databaseFile?: { stamp: string; checkpoint: string };
 
@@ -36,19 +36,29 @@ export class LogReader {
   read(): void {
     const { log, tail } = this;
     const now = performance.now();
-    const before = tail.state;
+    const behind = tail.state === 'behind';
     const pin =
-      now < this.pinUntil &&
-      before !== 'lost' &&
-      (this.comparing || before === 'behind' || log.head().frames < CHECKPOINT_FRAMES);
+      tail.state !== 'lost' &&
+      (this.comparison?.pinned ??
+        (now < this.pinUntil && (behind || log.head().frames < CHECKPOINT_FRAMES)));
     // A tail that is behind needs the pin that it has: a newer one would let unread frames go.
-    const renew = pin && !(before === 'behind' && log.isPinned);
+    const renew = pin && !(behind && log.isPinned);
     if (renew ? log.pin(() => tail.read()) : tail.read()) this.lastCommit = now;
     if (!pin) log.unpin();
-    if (tail.state === 'lost' && before !== 'lost') {
-      if (now - this.lastLoss < PIN_FOR_MS) this.pinUntil = now + PIN_FOR_MS;
-      this.lastLoss = now;
-    }
+  }
+
+  /** Runs a comparison of all pages. One that is pinned stays so, however long the log grows, so that it can end. */
+  async comparing(compare: () => Promise<void>): Promise<void> {
+    const began = performance.now();
+    this.comparison = { pinned: began < this.pinUntil };
+    this.read();
+    await compare();
+    this.comparison = undefined;
+    const [now, previous] = [performance.now(), this.lastComparison];
+    this.lastComparison = now;
+    const cost = now - began;
+    if (this.tail.state === 'lost' || cost / (now - previous) > MAX_COMPARING_SHARE)
+      this.pinUntil = now + Math.min(cost * PIN_FOR_COMPARISONS, LONGEST_PINNING_MS);
   }
 
   /** A database file that changes without a checkpoint was written to past SQLite, as by `cp`. */
