@@ -1,6 +1,7 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { createWriteStream, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServerProcess } from '../../test/support/process.js';
 import { followersOf, settled } from '../../test/timeline/timeline-client.js';
@@ -54,6 +55,15 @@ async function steadyWrites({ root, server, litestream, runs, report }: Stage): 
   return [ours.end, theirEnd];
 }
 
+/** Flushed, as Litestream's result is. */
+async function download(url: string, path: string): Promise<void> {
+  const response = await new Promise<IncomingMessage>((resolve, reject) =>
+    get(url, resolve).on('error', reject),
+  );
+  if (response.statusCode !== 200) throw new Error(`HTTP ${String(response.statusCode)}`);
+  await pipeline(response, createWriteStream(path, { highWaterMark: 1 << 22, flush: true }));
+}
+
 async function restores(stage: Stage, [ourTime, theirTime = new Date()]: Date[]): Promise<void> {
   const { server, litestream, directory, runs, report } = stage;
   const { http } = server;
@@ -68,11 +78,7 @@ async function restores(stage: Stage, [ourTime, theirTime = new Date()]: Date[])
     const made = await succeeded(http.post('/api/timeline/snapshots', { at: ourTime }));
     times.snapshot.push((performance.now() - start) / 1000);
     const { id } = made.body as { id: string };
-    const download = await fetch(`${http.url}/api/snapshots/${id}/database`);
-    if (!download.ok || !download.body) throw new Error(`HTTP ${download.status}`);
-    const file = await open(copy, 'wx');
-    for await (const piece of download.body) await file.write(piece);
-    await file.sync().finally(() => file.close());
+    await download(`${http.url}/api/snapshots/${id}/database`, copy);
     times.ours.push((performance.now() - start) / 1000);
     rmSync(copy);
     await succeeded(http.delete(`/api/snapshots/${id}`));

@@ -14,7 +14,7 @@ import { FollowerProcess } from './follower-process.js';
 import { takeBase } from './take-base.js';
 import { limitsOf, readTimelineSettings } from './timeline-settings.js';
 
-const TICK_MS = 1000;
+const TICK_MS = 2000;
 const TIDY_EVERY_MS = 10_000;
 const MAX_PAUSE_MS = 60_000;
 
@@ -35,6 +35,8 @@ export class Supervisor {
   private attempt = new Progress();
   private failures = { count: 0, at: -Infinity };
   private tidiedAt = -Infinity;
+  /** Spares an idle server from reading the present chain at every tick. */
+  private mayHaveChanged = false;
   private wakeUp = new AbortController();
   private stopped = false;
   private readonly guard: DatabaseGuard;
@@ -82,6 +84,7 @@ export class Supervisor {
     // First, because a full disk may need the room, and a restart the heads.
     if (performance.now() - this.tidiedAt >= TIDY_EVERY_MS) {
       this.tidiedAt = performance.now();
+      this.mayHaveChanged = true;
       await this.store.tidy().catch((error: unknown) => this.warn('was not tidied', error));
     }
     if (!readTimelineSettings(this.core.settings).enabled) return this.letGo();
@@ -92,9 +95,11 @@ export class Supervisor {
 
   private async needsNewChain(): Promise<boolean> {
     const { current, core } = this;
-    const chain = current && (await readChain(current.place));
-    if (!chain || chain.damage || !isDeepStrictEqual(current.rules, readRules(core.settings)))
-      return true;
+    if (!current || !isDeepStrictEqual(current.rules, readRules(core.settings))) return true;
+    if (!this.mayHaveChanged) return false;
+    this.mayHaveChanged = false;
+    const chain = await readChain(current.place);
+    if (!chain || chain.damage) return true;
     const ageMs = performance.now() - current.began;
     return isDueForNewBase({ ...chain, ageMs }, limitsOf(readTimelineSettings(core.settings)));
   }
@@ -110,7 +115,10 @@ export class Supervisor {
       await this.guard.assertFollowable();
       const order = await takeBase(core, place, rules, progress);
       progress.advance(0);
-      const follower = new FollowerProcess(order, this.onMoment);
+      const follower = new FollowerProcess(order, () => {
+        this.mayHaveChanged = true;
+        this.onMoment();
+      });
       const abandon = () => void follower.stop();
       progress.signal.addEventListener('abort', abandon);
       await follower.firstMoment.finally(() =>

@@ -19,11 +19,15 @@ export class DatabaseFollower {
     this.reader.keepReading();
   }
 
+  get hasHeard(): boolean {
+    return this.reader.tail.hasNews || this.fixed !== undefined;
+  }
+
   hasNews(): boolean {
     this.log.assertNotReplaced();
     this.reader.assertNotOverwritten();
     this.reader.read();
-    return this.reader.tail.hasNews || this.fixed !== undefined;
+    return this.hasHeard;
   }
 
   /** Chooses the last commit, as of the instant at which this resolves. */

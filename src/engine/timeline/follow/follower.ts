@@ -6,11 +6,12 @@ import type { ChangeFinder } from './change-finder.js';
 import type { MomentTaker } from './moment-taker.js';
 import type { Pace } from './pace.js';
 
-const LOOK_EVERY_MS = 200;
+/** An event or a commit is looked into within a tick. What makes neither is looked for less often. */
+const [TICK_MS, LOOK_EVERY_MS] = [200, 1000];
 /** Steady writes make a moment a second. After a quiet spell, a few may follow each other sooner. */
 const [MOMENT_EVERY_MS, BURST] = [1000, 5];
 /** Scans take at most this share of a core. */
-const [SCAN_SHARE, SCAN_AT_MOST_EVERY_MS] = [1 / 300, 30_000];
+const [SCAN_SHARE, SCAN_AT_MOST_EVERY_MS] = [1 / 500, 30_000];
 /** A smaller step back only makes the next moments a millisecond apart. */
 const CLOCK_SLACK_MS = 1000;
 
@@ -25,6 +26,7 @@ export interface FollowerOrder {
 /** Records moments into one chain until it is stopped. Any failure ends the chain. */
 export class Follower {
   private latestTime = 0;
+  private nextLook = 0;
   private nextMomentDue = -Infinity;
 
   constructor(
@@ -47,9 +49,10 @@ export class Follower {
     for (let last = false; !last;) {
       last = stop.aborted;
       const due = last || performance.now() >= this.nextMomentDue;
-      if (due && (await this.look())) onMoment();
+      const wanted = last || this.taker.hasHeard || performance.now() >= this.nextLook;
+      if (due && wanted && (await this.look())) onMoment();
       await this.pace.step();
-      const wait = due ? LOOK_EVERY_MS : this.nextMomentDue - performance.now();
+      const wait = due ? TICK_MS : this.nextMomentDue - performance.now();
       await sleep(wait, undefined, { signal: stop }).catch(() => undefined);
     }
     this.chain.publish();
@@ -58,12 +61,13 @@ export class Follower {
   /** True if that made a moment. */
   private async look(): Promise<boolean> {
     const { taker, chain } = this;
-    const began = performance.now();
+    const began = (this.nextLook = performance.now());
     let time: number | undefined = this.checked(Date.now());
     if ((await taker.hasNews()) || chain.hasOpenMoment) time = await taker.take();
     if (time === undefined) return false;
     if (!chain.hasOpenMoment) {
       chain.standsAt(time);
+      this.nextLook = began + LOOK_EVERY_MS;
       return false;
     }
     await chain.endMoment(this.checked(time));

@@ -2,7 +2,7 @@ import { fstatSync } from 'node:fs';
 import { databaseReplaced, type LiveLog } from './live-log.js';
 import type { LogTail } from './log-tail.js';
 
-const [BUSY_POLL_MS, IDLE_POLL_MS] = [10, 100];
+const [BUSY_POLL_MS, IDLE_POLL_MS] = [10, 200];
 const BUSY_FOR_MS = 1000;
 /** Once comparisons take this share of the time, pins prevent the next ones for a while. */
 const MAX_COMPARING_SHARE = 1 / 20;

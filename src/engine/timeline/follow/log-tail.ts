@@ -62,7 +62,8 @@ export class LogTail {
     // SQLite adds one to the salt's first half, so a log that came and went in between shows.
     const follows = BigInt.asUintN(32, (head.salt >> 32n) - (from.salt >> 32n)) === 1n;
     for (const frame of follows ? readFrames(this.log, from) : []) {
-      if (this.isFull(transaction.push(frame))) return undefined;
+      if (this.isFull(transaction.push({ ...frame, page: Buffer.from(frame.page) })))
+        return undefined;
       if (frame.pageCount === 0) continue;
       for (const committed of transaction) this.hold(committed);
       transaction = [];

@@ -10,7 +10,7 @@ import { Pace } from './pace.js';
 export type FollowerReport =
   { kind: 'alive' | 'moment' } | { kind: 'failed'; code: string; message: string };
 
-const ALIVE_EVERY_MS = 1000;
+const ALIVE_EVERY_MS = 2000;
 
 function report(message: FollowerReport, then?: () => void): void {
   process.send?.(message, undefined, undefined, () => then?.());

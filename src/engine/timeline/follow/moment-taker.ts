@@ -21,6 +21,11 @@ export class MomentTaker {
     private readonly auth: AuthFollower,
   ) {}
 
+  /** What is known without looking. */
+  get hasHeard(): boolean {
+    return this.database.hasHeard || this.files.finder.watch.named.size > 0;
+  }
+
   async hasNews(): Promise<boolean> {
     return [await this.files.hasNews(), this.database.hasNews(), this.auth.hasNews()].includes(
       true,
