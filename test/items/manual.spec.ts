@@ -3,10 +3,11 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it } from '@jest/globals';
-import { flipByte, takeSnapshot } from '../snapshots/helpers.js';
+import { flipByte, listIds, takeSnapshot } from '../snapshots/helpers.js';
 import { partOf } from '../snapshots/parts.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
 import { BUILT_COMMAND, cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
@@ -101,6 +102,20 @@ describe('the manual’s commands', () => {
     const { id } = await takeSnapshot(cell);
     const { files } = (await cell.http.get(`/api/snapshots/${id}/files?search=/a`)).body;
     expect(files.map(({ path }) => path)).toEqual(['notes/a']);
+  });
+
+  it('take a time in place of a snapshot, which then has its place among the versions', async () => {
+    cell.write('logs/run.log', 'then');
+    await cell.http.put('/api/timeline/settings', { enabled: true });
+    const at = await eventually(async () => (await cell.http.get('/api/timeline')).body.ranges[0].from);
+    cell.write('logs/run.log', 'later');
+    await takeSnapshot(cell);
+
+    await cell.run(['snapshot', 'restore', '--at', at, '--path', 'logs/run.log', '--yes']);
+    expect(cell.read('logs/run.log')).toBe('then');
+    await cell.http.delete(`/api/snapshots/${(await listIds(cell))[0]}`);
+    const { body } = await cell.http.get('/api/snapshots/history?path=logs/run.log');
+    expect(body).toMatchObject([{ sizeBytes: 5 }, { sizeBytes: 4, createdAt: at }]);
   });
 
   it('work without a server, and extract only into a folder that is free', async () => {

@@ -5,11 +5,13 @@ import { exportArchive } from '../format/export-archive.js';
 import type { Copy, FileQuery } from '../inspect/browse.js';
 import type { Comparison, SnapshotDiff } from '../inspect/diff.js';
 import type { History, HistoryQuery } from '../inspect/history/history.js';
+import type { SearchedSnapshot } from '../inspect/history/version-index.js';
 import type { RowQuery, TableDiff } from '../inspect/row-diff.js';
 import type * as RestoreTasks from '../restore-tasks.js';
 import { tidyPath } from '../restore/select-entries.js';
 import type { TaskRunner } from '../workers/worker-pool.js';
 import type { Core } from './core.js';
+import type { SnapshotView } from './snapshot-view.js';
 
 /** In place of a snapshot's id: the Cell as it stands. */
 export const LIVE = 'live';
@@ -45,14 +47,7 @@ export class SnapshotReader {
         'Give a path, a search or deleted=documents.',
       );
     const { snapshots } = await this.core.snapshots.list();
-    const searched = snapshots
-      .filter(({ status }) => status === 'completed')
-      .map(({ id, filePath, createdAt, damaged }) => ({
-        id,
-        folder: filePath,
-        createdAt,
-        damaged,
-      }));
+    const searched = byAgeOfContent(snapshots.filter(({ status }) => status === 'completed'));
     const tidied = path === undefined ? undefined : tidyPath(path);
     return this.run('findInHistory', this.core.cell, searched, { ...query, path: tidied });
   }
@@ -114,6 +109,23 @@ export class SnapshotReader {
       }),
     );
   }
+}
+
+/** Newest first. A moment, or a copy from elsewhere, has its place by its date, whenever it was listed. */
+function byAgeOfContent(snapshots: SnapshotView[]): SearchedSnapshot[] {
+  const isDated = ({ purpose }: SnapshotView) => purpose === 'moment' || purpose === 'foreign';
+  const describe = ({ id, filePath, momentAt, createdAt, damaged }: SnapshotView) => ({
+    id,
+    folder: filePath,
+    createdAt: momentAt ?? createdAt,
+    damaged,
+  });
+  const ordered = snapshots.filter((snapshot) => !isDated(snapshot)).map(describe);
+  for (const dated of snapshots.filter(isDated).map(describe)) {
+    const newer = ordered.findLastIndex(({ createdAt }) => createdAt > dated.createdAt);
+    ordered.splice(newer + 1, 0, dated);
+  }
+  return ordered;
 }
 
 function damaged(problem: string): CodedError {

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { seedCatalogue } from '../catalogue/seed-catalogue.js';
@@ -68,7 +69,9 @@ export async function extractSnapshot(
   });
   if (!wholeCell) await removeTree(target.state);
   await syncPath(root);
-  return { files: fileCount, bytes: sizeBytes, wholeCell };
+  const databases = DATABASES.filter((name) => named.includes(name));
+  const bytes = databases.reduce((sum, name) => sum + statSync(join(root, name)).size, sizeBytes);
+  return { files: fileCount + databases.length, bytes, wholeCell };
 }
 
 async function addCellState(
