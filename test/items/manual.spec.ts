@@ -107,7 +107,9 @@ describe('the manual’s commands', () => {
   it('take a time in place of a snapshot, which then has its place among the versions', async () => {
     cell.write('logs/run.log', 'then');
     await cell.http.put('/api/timeline/settings', { enabled: true });
-    const at = await eventually(async () => (await cell.http.get('/api/timeline')).body.ranges[0].from);
+    const at = await eventually(
+      async () => (await cell.http.get('/api/timeline')).body.ranges[0].from,
+    );
     cell.write('logs/run.log', 'later');
     await takeSnapshot(cell);
 

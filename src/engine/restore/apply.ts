@@ -6,7 +6,7 @@ import { checkpoint, commitDatabase, finishStagedDatabase } from './commit.js';
 import { authDatabaseMoves, draftJournal } from './draft-journal.js';
 import { planRestore } from './plan.js';
 import { type Safety, stage, swapAndCommit, tidy } from './swap.js';
-import { assertNothingInTheWay, holdsExcluded } from './uncovered.js';
+import { assertNothingInTheWay, holdsUncovered } from './uncovered.js';
 
 export interface RestoreRequest {
   /** Of this restore. */
@@ -34,7 +34,7 @@ export async function applyRestore(
     readIndex(await openSnapshot(safety.folder)),
     {
       covers: ({ path, type }) => snapshot.covers(path, type),
-      mustStay: (path) => holdsExcluded(cell.root, snapshot, path),
+      mustStay: (path) => holdsUncovered(cell.root, snapshot, path),
     },
   );
   assertNothingInTheWay(cell.root, snapshot, plan);

@@ -10,9 +10,8 @@ import { type RestorePlan, topDirectories } from './plan.js';
 const typeOf = (found: { isDirectory(): boolean }): EntryType =>
   found.isDirectory() ? 'directory' : 'file';
 
-/** Whether a live folder directly holds something that the snapshot's patterns left out. */
-export function holdsExcluded(root: string, snapshot: StoredSnapshot, folder: string): boolean {
-  if (snapshot.rules.exclude.length === 0) return false;
+/** Whether a live folder directly holds something that the snapshot left out. */
+export function holdsUncovered(root: string, snapshot: StoredSnapshot, folder: string): boolean {
   const children = unless(['ENOENT'], () =>
     readdirSync(join(root, folder), { withFileTypes: true }),
   );
