@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { commandsLock } from '../engine/cell-locks.js';
 import type { Engine } from '../engine/facade/engine.js';
 import type { Host } from '../engine/facade/restores.js';
 import type { AppConfig } from '../platform/config/app-config.js';
@@ -22,6 +24,8 @@ export async function withEngine<T>(
     import('../engine/workers/worker-pool.js'),
     import('../platform/engine-options.js'),
   ]);
+  const { cell } = config;
+  const release = existsSync(cell.state) ? await commandsLock(cell).acquire('shared') : undefined;
   const workers = new WorkerPool();
   const options = engineOptions(config, workers, SILENT);
   let engine: Engine | undefined;
@@ -35,5 +39,6 @@ export async function withEngine<T>(
     for (const signal of SIGNALS) process.off(signal, interrupt);
     await engine?.close();
     await workers.close();
+    release?.();
   }
 }

@@ -5,6 +5,9 @@ import { FileLock } from './io/file-lock.js';
 /** Held by the one process that serves the Cell. */
 export const serverLock = (cell: CellLayout) => new FileLock(cell, 'server');
 
+/** Shared by the commands that have the Cell open, whose scratch files are not abandoned. */
+export const commandsLock = (cell: CellLayout) => new FileLock(cell, 'commands');
+
 /** Held by whatever adds a snapshot or replaces the Cell's content: one at a time. */
 export const snapshotLock = (cell: CellLayout) => new FileLock(cell, 'snapshot');
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { type CellLayout, INCLUDED_DIRS } from './cell-layout.js';
-import { serverLock, snapshotLock } from './cell-locks.js';
+import { commandsLock, serverLock, snapshotLock } from './cell-locks.js';
 import { CodedError, describeError } from './errors.js';
 import { listSnapshotFolders } from './format/folders.js';
 import { makeDirectory, sweepScratch } from './io/durable.js';
@@ -41,13 +41,19 @@ async function clearUp(cell: CellLayout): Promise<void> {
     // First, because a journal's way back lies in the scratch folders.
     await settleRestore(cell);
     await removeWorkDirectories(cell);
-    for (const directory of [
-      ...INCLUDED_DIRS.map((name) => join(cell.root, name)),
-      cell.snapshots,
-      cell.state,
-    ]) {
-      await sweepScratch(directory);
-    }
+    await sweepUnlessInUse(cell);
+  } finally {
+    release();
+  }
+}
+
+/** While a command has the Cell open, scratch files are left to the next start. */
+async function sweepUnlessInUse(cell: CellLayout): Promise<void> {
+  const release = commandsLock(cell).tryAcquire();
+  if (!release) return;
+  try {
+    const saved = INCLUDED_DIRS.map((name) => join(cell.root, name));
+    for (const directory of [...saved, cell.snapshots, cell.state]) await sweepScratch(directory);
     // A half-written `state.json`. A folder that cannot be read is reported by the catalogue.
     for (const name of await listSnapshotFolders(cell.snapshots))
       await sweepScratch(join(cell.snapshots, name)).catch(() => undefined);

@@ -6,13 +6,16 @@ import Database from 'better-sqlite3';
 import { eventually } from '../support/eventually.js';
 import { PROJECT_ROOT } from '../support/process.js';
 import { startCell, TestCell } from '../support/test-cell.js';
-import { catalogueIds, jobHistory, opsSql } from './catalogue.js';
+import { catalogueIds, jobHistory, opsSql, setJobHistory } from './catalogue.js';
 import {
+  age,
   corruptDatabase,
   heldAtCapture,
   listIds,
   listSnapshots,
+  partOf,
   restore,
+  rot,
   takeSnapshot,
 } from './helpers.js';
 
@@ -124,6 +127,18 @@ describe('the catalogue', () => {
     expect(await summary(cell)).toContain('unprotected');
   });
 
+  it('goes on numbering while the folders are away, so that they do not come back as the newest', async () => {
+    const cell = await startCell();
+    const older = [await takeSnapshot(cell), await takeSnapshot(cell)];
+    await cell.stop();
+    renameSync(cell.path('snapshots'), cell.path('away'));
+    const { id } = await takeSnapshot(await cell.start());
+
+    for (const { filePath } of older) renameSync(cell.path('away', basename(filePath)), filePath);
+
+    expect((await cell.http.get('/api/snapshots')).body).toMatchObject({ total: 3, latestId: id });
+  });
+
   it('notices a missing file in a snapshot far down the list', async () => {
     const cell = await startCell();
     const oldest = await takeSnapshot(cell);
@@ -182,6 +197,26 @@ describe('the verdict', () => {
     expect((await cell.http.get('/api/snapshots')).body.latestId).toBe(good.id);
   });
 
+  it('turns when a download meets rot, and stays so if only an old backup is left', async () => {
+    const cell = await startCell();
+    await cell.http.put(SETTINGS, { enabled: true, interval: '1h' });
+    await eventually(() => expect(jobHistory(cell, 'backup')).toHaveProperty('succeededAt'));
+    const [old] = await listSnapshots(cell);
+    cell.write('outputs/a.txt', 'a');
+    const { id, filePath } = await takeSnapshot(cell);
+    await eventually(async () => expect((await listSnapshots(cell))[0].verifiedAt).not.toBeNull());
+    age(cell, old.id, 9);
+    setJobHistory(cell, 'backup', { ...jobHistory(cell, 'backup'), enabledAt: 1 });
+    expect(await summary(cell)).toEqual(['protected']);
+
+    rot(partOf({ filePath }, 'outputs'));
+    await cell.http.get(`/api/snapshots/${id}/files/outputs/a.txt`);
+    expect(await summary(cell)).toEqual(['at_risk', 'BACKUP_STALE', 'SNAPSHOT_DAMAGED']);
+
+    await cell.http.delete(`/api/snapshots/${id}`);
+    expect(await summary(cell)).toEqual(['at_risk', 'BACKUP_STALE']);
+  });
+
   it('is at risk while the server is stopped', async () => {
     const cell = await startCell();
     await cell.http.put(SETTINGS, SCHEDULED);
@@ -200,12 +235,7 @@ describe('the verdict', () => {
     const cell = await startCell();
     await cell.http.put(SETTINGS, SCHEDULED);
     const failure = { at: Date.now(), count: 20, message: 'No room.' };
-    opsSql(
-      cell,
-      'REPLACE INTO state VALUES (?, ?)',
-      'job.backup',
-      JSON.stringify({ enabledAt: Date.now(), failure }),
-    );
+    setJobHistory(cell, 'backup', { enabledAt: Date.now(), failure });
     expect(await summary(cell)).toContain('BACKUP_FAILED');
 
     await takeSnapshot(cell);

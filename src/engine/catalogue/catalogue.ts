@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { Mutex } from 'async-mutex';
 import type { CellLayout } from '../cell-layout.js';
+import { allFinished } from '../concurrency.js';
 import { describeError, ignoring } from '../errors.js';
 import { idInFolderName } from '../format/folders.js';
 import { listDirectory } from '../io/durable.js';
@@ -91,10 +92,10 @@ export class Catalogue {
     if (!idInFolderName(name)) await this.adoption.leaveRelayTable([id]);
   }
 
-  /** Frees the disk of removals that were cut short. */
+  /** Frees the disk of removals that were cut short. One that fails keeps no other from finishing. */
   async finishRemovals(): Promise<void> {
-    for (const id of removalsAmong(await listDirectory(this.cell.snapshots)))
-      await this.finishRemoval(id);
+    const ids = removalsAmong(await listDirectory(this.cell.snapshots));
+    await allFinished(ids.map((id) => this.finishRemoval(id)));
   }
 
   /** Takes over what an earlier release listed in Relay's table. The caller holds the snapshot lock. */

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
-import { statSync } from 'node:fs';
+import { type Stats, statSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { type CodedError, ignoring } from '../errors.js';
 import { readState } from '../format/snapshot-state.js';
+import { DAMAGED_TIME } from '../format/stored-file.js';
 import {
   artifactDamaged,
   artifactMissing,
@@ -35,11 +36,16 @@ export async function inspectSnapshot(folder: string, open = openSnapshot): Prom
     changeTimes[dirname(file)] ??= changeTime(join(folder, dirname(file)));
 
   const sizes = new Map<string, number>();
+  // Whatever reads a file and meets rot marks it, such as a download.
+  const verifiedAt = Date.parse(state.verification?.at ?? '') || 0;
+  const wasFoundDamaged = ({ mtimeMs, ctimeMs }: Stats) =>
+    mtimeMs === DAMAGED_TIME.getTime() && ctimeMs > verifiedAt + 1;
   const look = async ({ file, sizeBytes }: StoredFile) => {
     const stats = await stat(join(folder, file)).catch(ignoring('ENOENT', 'ENOTDIR'));
     if (stats) sizes.set(fileIdentity(stats), stats.size);
     if (!stats) faults.push(artifactMissing(file));
-    else if (stats.size !== (sizeBytes ?? stats.size)) faults.push(artifactDamaged(file));
+    else if (stats.size !== (sizeBytes ?? stats.size) || wasFoundDamaged(stats))
+      faults.push(artifactDamaged(file));
   };
   await Promise.all(files.map((file) => look(file).catch(noteFault)));
   // It takes no room, but is checked once for all snapshots that share it, as a file is.

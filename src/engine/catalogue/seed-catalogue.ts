@@ -17,7 +17,8 @@ import { TextTable } from './text-table.js';
 
 /** In the state: no new snapshot may have this sequence number or a lower one. */
 export const LAST_SEQUENCE = 'last-sequence';
-const SETTINGS_TAKEN = 'settings-taken';
+/** In the state, once the settings are this Cell's own and not mere defaults. */
+export const SETTINGS_TAKEN = 'settings-taken';
 
 type Line = Pick<Provenance, 'lineage' | 'sequence' | 'settings'>;
 

@@ -6,7 +6,7 @@ import { describeError } from '../errors.js';
 import { diskSpace } from '../io/free-space.js';
 import { goodBackups, isGood, newestGood } from '../policy/copies.js';
 import { parseInterval } from '../policy/interval.js';
-import { type JobStatus, jobStatus } from '../policy/job-timing.js';
+import { isStale, type JobStatus, jobStatus } from '../policy/job-timing.js';
 import type { Assessment } from '../policy/reasons.js';
 import { BACKUP_JOB, judge, type Verdict } from '../policy/verdict.js';
 import type { Core } from './core.js';
@@ -84,6 +84,7 @@ export class Protection {
       newest: newest?.contents,
       damage: entries.find(isDamaged)?.seen?.problems[0],
       backupFailure: facts.lastError?.message,
+      stale: newest && this.isStale(newest, now),
       databaseFault: this.databaseFault(),
       serverRunning: running !== undefined,
       scheduled: isOn(settings.read(BACKUP_SETTINGS).enabled),
@@ -118,6 +119,12 @@ export class Protection {
     const check = snapshots.checks.checkInBackground(backups[0].id).catch(() => undefined);
     await Promise.race([check, sleep(FIRST_CHECK_WAIT_MS, undefined, { ref: false })]);
     return catalogue.entries('newest');
+  }
+
+  private isStale({ createdAt }: Entry, now: number): boolean {
+    const history = this.core.jobs.get(BACKUP_JOB);
+    const interval = parseInterval(history.interval ?? '');
+    return interval !== undefined && isStale(interval, history, createdAt, now);
   }
 
   private databaseFault(): string | undefined {

@@ -1,7 +1,9 @@
+import { z } from 'zod';
 import { toCopy } from '../catalogue/entry.js';
+import { SETTINGS_TAKEN } from '../catalogue/seed-catalogue.js';
 import { BACKUP_SETTINGS, type BackupSettings } from '../catalogue/settings-groups.js';
 import { retentionLock } from '../cell-locks.js';
-import { hasCode, toCodedError } from '../errors.js';
+import { CodedError, hasCode, toCodedError } from '../errors.js';
 import { newestGood } from '../policy/copies.js';
 import { planRetention, type RetentionPlan, retentionRules } from '../policy/retention.js';
 import type { Core } from './core.js';
@@ -25,28 +27,47 @@ export class Retention {
     ]);
   }
 
-  /** Resolves with whether it had to leave a snapshot that is in use. */
+  /** Resolves with whether it had to leave something for later, such as a snapshot that is in use. */
   async prune(): Promise<{ putOff: boolean }> {
-    await this.core.catalogue.finishRemovals();
-    const { plan, newest } = await this.plan();
-    if (plan.remove.length === 0) return { putOff: false };
-    // Copies of a database that has gone bad must not push out the good ones.
-    if (newest?.condition === 'unchecked' && (await this.checkIfRoom(newest.id)))
-      return { putOff: true };
+    const { catalogue } = this.core;
+    // First, since it may make the room for a check. Its failure is reported last.
+    const finishing = catalogue.finishRemovals();
+    await Promise.allSettled([finishing]);
+    const putOff = !(await this.pruneByPlan());
+    await finishing;
+    return { putOff };
+  }
 
-    const release = await retentionLock(this.core.cell).acquire();
+  private async pruneByPlan(): Promise<boolean> {
+    const { cell, state } = this.core;
+    const { plan, newest } = await this.plan();
+    if (plan.remove.length === 0) return true;
+    if (!state.get(SETTINGS_TAKEN, z.boolean())) {
+      throw new CodedError(
+        'failed',
+        'SETTINGS_UNREADABLE',
+        'The settings in relay.db could not be taken over, so nothing is pruned. Mend it, and restart.',
+      );
+    }
+    // Copies of a database that has gone bad must not push out the good ones.
+    const hadRoom = newest?.condition !== 'unchecked' || (await this.checkIfRoom(newest.id));
+
+    const release = await retentionLock(cell).acquire();
     try {
-      const now = await this.plan();
-      if (now.newest?.id !== newest?.id) return { putOff: true };
-      return { putOff: !(await this.remove(now.plan.remove.map(({ id }) => id))) };
+      const now = await this.plan({}, newest?.sequence);
+      if (hadRoom && now.newest?.condition === 'unchecked') return false;
+      return await this.remove(now.plan.remove.map(({ id }) => id));
     } finally {
       release();
     }
   }
 
-  private async plan(changes: Partial<BackupSettings> = {}) {
+  /** @param upTo Snapshots after this sequence number count as unfinished until they are checked. */
+  private async plan(changes: Partial<BackupSettings> = {}, upTo = Infinity) {
     const { catalogue, settings } = this.core;
     const copies = (await catalogue.entries()).map(toCopy);
+    for (const copy of copies)
+      if (copy.sequence > upTo && copy.condition === 'unchecked') copy.condition = 'in_progress';
     const rules = retentionRules(settings.preview(BACKUP_SETTINGS, changes));
     return { plan: planRetention(copies, rules, Date.now()), newest: newestGood(copies) };
   }

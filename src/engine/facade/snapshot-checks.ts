@@ -68,7 +68,7 @@ export class SnapshotChecks {
   }
 
   /**
-   * Verifies the snapshot that has waited longest, or the newest good one if it has waited `trustForMs`.
+   * Verifies the snapshot that has waited longest, and the newest good one if it has waited `trustForMs`.
    * Fails for as long as a damaged one is listed.
    */
   async verifyInTurn(trustForMs: number): Promise<void> {
@@ -81,8 +81,9 @@ export class SnapshotChecks {
       .filter(({ seen }) => seen && !seen.unreadable)
       .sort((a, b) => waitingSince(a, now) - waitingSince(b, now));
     const trusted = Math.min(trustForMs, TRUSTED_MS);
-    const next = newest && now - waitingSince(newest, now) > trusted ? newest : longest;
-    if (next) await this.verify(next.id, trusted).catch(ignoring('SNAPSHOT_NOT_FOUND'));
+    const isDue = newest && now - waitingSince(newest, now) > trusted;
+    for (const next of new Set([isDue ? newest : undefined, longest]))
+      if (next) await this.verify(next.id, trusted).catch(ignoring('SNAPSHOT_NOT_FOUND'));
 
     const damaged = await this.firstDamaged();
     if (damaged) {

@@ -7,7 +7,7 @@ import { readRules } from '../catalogue/save-rules.js';
 import { LAST_SEQUENCE } from '../catalogue/seed-catalogue.js';
 import { snapshotLease } from '../cell-locks.js';
 import { describeError } from '../errors.js';
-import { removeSnapshotFolder, snapshotFolderName } from '../format/folders.js';
+import { idInFolderName, removeSnapshotFolder, snapshotFolderName } from '../format/folders.js';
 import type { Provenance } from '../format/manifest.js';
 import { makeDirectory } from '../io/durable.js';
 import { basesFor, type Purpose } from '../policy/copies.js';
@@ -24,6 +24,10 @@ export interface SnapshotOrder extends Pick<
   /** By default `safety` for the safety snapshot of a restore, and otherwise `backup`. */
   purpose?: Purpose;
 }
+
+/** Not one of Relay's, and not one that cannot be opened. */
+const canBeShared = ({ name, contents, seen }: Entry) =>
+  idInFolderName(name) && contents && !seen?.filesMissing && !seen?.unreadable;
 
 /** Takes one snapshot, and keeps its entry in step. Its caller holds the snapshot lock. */
 export class SnapshotMaker {
@@ -52,6 +56,12 @@ export class SnapshotMaker {
     };
     const folder = join(cell.snapshots, entry.name);
     await catalogue.table.put(entry);
+    // The numbers go on even if the folders go away, since those may come back.
+    await this.open.state
+      .set(LAST_SEQUENCE, entry.sequence)
+      .catch((error: unknown) =>
+        this.open.log.warn(`The sequence was not saved: ${describeError(error)}`),
+      );
     try {
       assertDatabaseInPlace?.();
       // The folder is the truth: once it has its name the catalogue lists it, whatever becomes of the row.
@@ -109,7 +119,7 @@ export class SnapshotMaker {
     work: (folders: string[]) => Promise<T>,
   ): Promise<T> {
     const { cell, catalogue } = this.open;
-    const leased = basesFor(entries.map(toCopy)).flatMap(({ id, entry }) => {
+    const leased = basesFor(entries.filter(canBeShared).map(toCopy)).flatMap(({ id, entry }) => {
       const release = snapshotLease(cell, id).tryAcquire('shared');
       return release ? [{ folder: catalogue.folderOf(entry), release }] : [];
     });

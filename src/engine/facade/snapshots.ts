@@ -108,11 +108,12 @@ export class Snapshots {
     label: string,
     send: (snapshot: SnapshotView, folder: string) => Promise<T>,
   ): Promise<T> {
+    const before = await this.latest();
     const snapshot = await this.create({ label, type: 'auto', purpose });
     try {
       return await this.using(snapshot.id, (folder) => send(snapshot, folder));
     } catch (error) {
-      await this.settleUnsent(snapshot, error).catch((further: unknown) =>
+      await this.settleUnsent(snapshot, error, before).catch((further: unknown) =>
         this.open.log.warn(`Snapshot ${snapshot.id} was left as it is: ${describeError(further)}`),
       );
       throw error;
@@ -168,7 +169,11 @@ export class Snapshots {
     });
   }
 
-  private async settleUnsent({ id, purpose }: SnapshotView, failure: unknown): Promise<void> {
+  private async settleUnsent(
+    { id, purpose }: SnapshotView,
+    failure: unknown,
+    before?: SnapshotView,
+  ): Promise<void> {
     const { cell, catalogue } = this.open;
     // Verifying marks all that share the damage. This one then stays, to warn the next snapshot.
     const damage = ['SNAPSHOT_ARTIFACT_MISSING', 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'];
@@ -182,7 +187,8 @@ export class Snapshots {
     const release = await retentionLock(cell).acquire();
     try {
       const backups = goodBackups((await catalogue.entries()).map(toCopy));
-      if (backups.some((other) => other.id !== id)) await this.delete(id);
+      // Retention may meanwhile have let the one before go, counting on this one.
+      if (backups.some((other) => other.id === before?.id)) await this.delete(id);
     } finally {
       release();
     }

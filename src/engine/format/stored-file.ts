@@ -27,7 +27,7 @@ export function artifactDamaged(file: string): CodedError {
   );
 }
 
-const DAMAGED_TIME = new Date('2100-01-01T00:00:00Z');
+export const DAMAGED_TIME = new Date('2100-01-01T00:00:00Z');
 
 /**
  * A file that is newer than its manifest is never shared unread. So this one change of its time

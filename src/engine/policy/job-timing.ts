@@ -7,6 +7,8 @@ export const jobHistorySchema = z.object({
   enabledAt: z.number().optional(),
   interval: z.string().optional(),
   succeededAt: z.number().optional(),
+  /** Of the last run that succeeded. */
+  startedAt: z.number().optional(),
   /** The run of failures since the last success. */
   failure: z.object({ at: z.number(), count: z.number(), message: z.string() }).optional(),
 });
@@ -44,15 +46,30 @@ export function settle(
   schedule: { text?: string } | undefined,
   now: number,
 ): JobHistory {
-  const { succeededAt, failure } = history;
+  const { succeededAt, startedAt, failure } = history;
   const interval = schedule?.text ?? history.interval;
   const changed = interval !== (history.interval ?? interval);
   const enabledAt = changed ? now : Math.min(history.enabledAt ?? now, now);
   return {
     ...(schedule && { enabledAt, ...(interval !== undefined && { interval }) }),
     ...(succeededAt !== undefined && { succeededAt: Math.min(succeededAt, now) }),
+    ...(startedAt !== undefined && { startedAt: Math.min(startedAt, now) }),
     ...(schedule && failure && { failure: { ...failure, at: Math.min(failure.at, now) } }),
   };
+}
+
+/**
+ * A job can be on time while what it made has gone, or has turned out damaged.
+ * @param madeAt The date of the newest copy that is left.
+ */
+export function isStale(
+  interval: Interval,
+  history: JobHistory,
+  madeAt: number,
+  now: number,
+): boolean {
+  if (madeAt >= (history.startedAt ?? 0)) return false;
+  return isOverdue(interval, { ...history, succeededAt: madeAt }, now);
 }
 
 export interface JobStatus {

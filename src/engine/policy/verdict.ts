@@ -18,6 +18,8 @@ export interface Situation {
   damage?: string;
   /** A failure of the last backup that no success has followed. */
   backupFailure?: string;
+  /** The newest good snapshot is older than the schedule allows, although the schedule has run. */
+  stale?: boolean;
   /** Why the server can no longer use the live database. */
   databaseFault?: string;
   serverRunning: boolean;
@@ -63,6 +65,7 @@ function assessSnapshots(situation: Situation, now: number): Assessment {
       DATABASE_REPLACED: situation.databaseFault,
       SCHEDULE_OFF: !scheduled && 'Scheduled backups are off.',
       BACKUP_FAILED: backupFailure && `The last backup failed: ${backupFailure}`,
+      BACKUP_STALE: situation.stale && 'The recent backups are gone or damaged. Take a new one.',
       SNAPSHOT_DAMAGED:
         damaged > 0 &&
         `${damaged} damaged snapshot(s). Take a new one, then delete them. ${damage}`,

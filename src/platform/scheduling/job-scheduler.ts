@@ -115,9 +115,10 @@ export class JobScheduler implements BeforeApplicationShutdown {
     if (Date.now() < nextRunAt(interval, history) && !job.hasWork?.()) return;
 
     const { failure: earlier, ...unfailed } = history;
+    const startedAt = Date.now();
     try {
       await job.run();
-      await this.histories.set(job.name, { ...unfailed, succeededAt: Date.now() });
+      await this.histories.set(job.name, { ...unfailed, startedAt, succeededAt: Date.now() });
       this.outcomes.next({ job });
     } catch (error) {
       if (['conflict', 'unavailable'].includes(toCodedError(error).kind)) {
