@@ -25,9 +25,14 @@ export function DocumentsPage() {
       title="Documents"
       note="The files of this Cell, searchable by name and by content."
       actions={
-        <DialogButton dialog={(close) => <OcrDialog onClose={close} />}>
-          Scan languages
-        </DialogButton>
+        <>
+          <a class="button" href="#/find">
+            Deleted documents
+          </a>
+          <DialogButton dialog={(close) => <OcrDialog onClose={close} />}>
+            Scan languages
+          </DialogButton>
+        </>
       }
     >
       <DropZone />

@@ -14,11 +14,7 @@ function RunningTasks({ runningTasks }: SnapshotDiff) {
   if (runningTasks.length === 0) return null;
   return (
     <>
-      <NoticeList
-        tone="warn"
-        title="A restore cannot start while these tasks are marked as running"
-        items={runningTasks.map(({ title }) => title)}
-      />
+      <NoticeList tone="plain" title="Running now" items={runningTasks.map(({ title }) => title)} />
       <Switch
         name="cancelTasks"
         label={`Cancel ${formatCount(runningTasks.length, 'task')} and go on`}
@@ -57,8 +53,8 @@ export function RestoreDialog({ snapshot, onClose }: { snapshot: Snapshot; onClo
       <Loaded query={preview}>
         {(diff) => (
           <>
-            <RunningTasks {...diff} />
             <Warnings items={diff.warnings} />
+            <RunningTasks {...diff} />
             <Changes {...diff} />
           </>
         )}
