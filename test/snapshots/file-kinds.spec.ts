@@ -64,6 +64,25 @@ describe('what a snapshot holds', () => {
     expect(readTree(restoreByHand(snapshot), seconds)).toEqual(savedToTheSecond);
   });
 
+  it('brings back, and takes away, a path as long as the system allows', async () => {
+    const cell = await startCell();
+    let folder = 'outputs';
+    while (cell.path(folder).length < 3900) folder += `/${'d'.repeat(150)}`;
+    while (cell.path(folder).length < 4080) folder += '/deep';
+    const path = `${folder}/`.padEnd(4094 - cell.root.length, 'f');
+    const without = await takeSnapshot(cell);
+    cell.write(path, 'deep');
+    const [snapshot, saved] = [await takeSnapshot(cell), readTree(cell.root)];
+    cell.write(path, 'edited');
+
+    await restore(cell, snapshot.id);
+    expect(readTree(cell.root)).toEqual(saved);
+    await restore(cell, without.id);
+    expect([readTree(cell.root), scratchLeftIn(cell.root)]).toEqual([{}, []]);
+    await restore(cell, snapshot.id);
+    expect(readTree(cell.root)).toEqual(saved);
+  });
+
   it('keeps links as links, never goes through one, and skips special files with a warning', async () => {
     const cell = await startCell();
     const outside = tempDirectory();
