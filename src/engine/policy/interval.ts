@@ -4,7 +4,7 @@ import { parseDuration } from './duration.js';
 /** How often a job runs: a span after its last success, or at the times of a cron expression. */
 export interface Interval {
   /** Tells one interval from another: the normalised text, or the milliseconds given to `every`. */
-  text?: string;
+  text: string;
   /** The first due time after `time`, both in epoch milliseconds. */
   after(time: number): number;
   /** A duration is due at once when there is no earlier run; a cron expression waits for its time. */
