@@ -114,6 +114,20 @@ describe('a vault with two points', () => {
     expect(await push(recovered)).toMatchObject({ sequence: 3 });
   });
 
+  it('gives a Cell restored from its first point no fresh start on an empty mount point', async () => {
+    const { target } = await elsewhere.restore(vault, key, { point: first.id });
+    const recovered = await startCell(
+      { RELAY_VAULT_DESTINATION: vault, RELAY_VAULT_RECIPIENTS: key.recipient },
+      target,
+    );
+    const away = join(tempDirectory(), 'away');
+    renameSync(vault, away);
+    const { body } = await recovered.http
+      .post(`${ROUTES}/push`)
+      .finally(() => renameSync(away, vault));
+    expect(body.code).toBe('VAULT_EMPTY');
+  });
+
   it('restores one file without downloading the rest', async () => {
     const { target, downloadedBytes } = await elsewhere.restore(vault, key, {
       paths: ['./documents/note.md'],

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { describeError, toCodedError } from '../../engine/errors.js';
-import type { PushReport } from '../../engine/facade/vault-operations.js';
+import type { PushReport } from '../../engine/facade/vault-push.js';
 import { resolveUserPath } from '../../engine/io/user-path.js';
 import { parseAddress } from '../../engine/offsite/destinations/address.js';
 import type { VaultSettings } from '../../engine/offsite/vault/registry.js';
@@ -16,102 +16,15 @@ import { whenFree } from '../wait.js';
 import * as text from './vault-text.js';
 import {
   accessOf,
-  type AddressFlags,
+  type Flags,
+  onVault,
   addressOf,
   onThisHost,
   throughCell,
   visiting,
-  withWorkers,
 } from './vault-ways.js';
 
-type Flags<T = object> = T & AddressFlags & { json?: boolean };
-
-/** Runs `work` on the vault that the command names, with the root of its routes. */
-function onVault<T>(
-  command: Command,
-  work: (session: Session, name: string, path: string) => Promise<T>,
-) {
-  return throughCell(command, (session, names) => {
-    const name = chooseVault(names, command.args[0]);
-    return work(session, name, `/api/vaults/${name}`);
-  });
-}
-
-export async function createKey(command: Command): Promise<void> {
-  const flags = command.opts<Flags<{ out: string }>>();
-  const { cell } = commandConfig(command);
-  const { createVaultKey } = await import('../../engine/facade/vault-visit.js');
-  const created = await withWorkers((workers) =>
-    createVaultKey({ cell, workers }, resolveUserPath(flags.out)),
-  );
-  print(flags, created, text.createdKey);
-}
-
-export async function add(command: Command): Promise<void> {
-  const flags = command.opts<
-    Flags<{
-      destination: string;
-      recipient: string[];
-      appendOnly?: boolean;
-      limitUpload?: number;
-    }>
-  >();
-  const definition = {
-    destination: flags.destination,
-    access: accessOf(flags),
-    recipients: flags.recipient,
-    appendOnly: flags.appendOnly ?? false,
-    uploadBytesPerSecond: flags.limitUpload,
-  };
-  const added = await onThisHost(command, (_, { vaults }) =>
-    vaults.add(command.args[0] ?? '', definition),
-  );
-  print(flags, toWire(added), text.added);
-}
-
-export async function remove(command: Command): Promise<void> {
-  const removed = await onThisHost(command, (_, { vaults }) =>
-    vaults.remove(command.args[0] ?? ''),
-  );
-  print(
-    command.opts<Flags>(),
-    removed,
-    ({ name }) => `Vault ${name} is forgotten. Its data stays.`,
-  );
-}
-
-export async function status(command: Command): Promise<void> {
-  const [typed] = command.args;
-  const vaults = await throughCell(command, async (session, names) => {
-    const all = await session.call({
-      http: ['GET', '/api/vaults'],
-      local: (engine) => engine.vaults.list(),
-    });
-    return all.vaults.filter(
-      ({ name }) => typed === undefined || name === chooseVault(names, typed),
-    );
-  });
-  print(command.opts<Flags>(), { vaults }, text.vaults);
-  if (vaults.some(({ reasons }) => reasons.length > 0)) process.exitCode = 1;
-}
-
-export async function settings(command: Command): Promise<void> {
-  const { json, ...typed } = command.opts<Flags<Partial<VaultSettings>>>();
-  const { checkedSettings } = await import('../checked-settings.js');
-  const { UpdateVaultSettingsDto } = await import('../../recovery/vaults/vault-settings.dto.js');
-  const changes = await checkedSettings(UpdateVaultSettingsDto, typed);
-  const stored = await onVault(command, async (session, name, path) => {
-    await session.call({
-      http: ['PUT', `${path}/settings`, changes],
-      local: ({ vaults }) => vaults.configure(name, changes).then(() => ({})),
-    });
-    return session.call({
-      http: ['GET', `${path}/settings`],
-      local: ({ vaults }) => vaults.settings(name),
-    });
-  });
-  print({ json }, stored, text.settings);
-}
+export * from './setup-actions.js';
 
 /** With several vaults and no name, one that fails keeps no other from its push. */
 export async function push(command: Command): Promise<void> {

@@ -1,6 +1,6 @@
 import prettyBytes from 'pretty-bytes';
 import type { FetchReport } from '../../engine/facade/vault-fetch.js';
-import type { PushReport } from '../../engine/facade/vault-operations.js';
+import type { PushReport } from '../../engine/facade/vault-push.js';
 import type { VaultView } from '../../engine/facade/vault-status.js';
 import type { CheckReport, PointView } from '../../engine/offsite/vault/inspection.js';
 import type { Pruned } from '../../engine/offsite/vault/prune.js';

@@ -7,7 +7,7 @@ import {
   parseAddress,
   type S3Access,
 } from '../../engine/offsite/destinations/address.js';
-import { VARIABLES_NAME } from '../../engine/offsite/vault/vault-name.js';
+import { chooseVault, VARIABLES_NAME } from '../../engine/offsite/vault/vault-name.js';
 import { Progress } from '../../engine/progress.js';
 import type { WorkerPool } from '../../engine/workers/worker-pool.js';
 import { badSetting } from '../../platform/config/load-config.js';
@@ -89,4 +89,17 @@ export async function visiting<T>(
     () => progress.read(),
     () => withWorkers((workers) => work(new VaultVisit(address, { workers, progress }))),
   );
+}
+
+export type Flags<T = object> = T & AddressFlags & { json?: boolean };
+
+/** Runs `work` on the vault that the command names, with the root of its routes. */
+export function onVault<T>(
+  command: Command,
+  work: (session: Session, name: string, path: string) => Promise<T>,
+) {
+  return throughCell(command, (session, names) => {
+    const name = chooseVault(names, command.args[0]);
+    return work(session, name, `/api/vaults/${name}`);
+  });
 }

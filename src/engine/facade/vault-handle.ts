@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import { allFinished } from '../concurrency.js';
 import { describeError, hasCode, toCodedError } from '../errors.js';
 import { FileLock } from '../io/file-lock.js';
 import { pause } from '../offsite/destinations/retry.js';
 import { hasProof } from '../offsite/vault/drill.js';
+import type { Holdings } from '../offsite/vault/holdings.js';
 import { lineTag, type ListedPoint, listPoints, readPoints } from '../offsite/vault/points.js';
 import { type FailurePart, VaultRecord } from '../offsite/vault/record.js';
 import type { OwnVault, Registry } from '../offsite/vault/registry.js';
@@ -87,6 +89,20 @@ export class VaultHandle {
       otherPointCount: others.length,
       looksRebuilt,
     });
+  }
+
+  /** Records all that the status shows, at the end of a push or a check. */
+  async noteContents(session: Session, { sizeBytes }: Holdings): Promise<void> {
+    const [keepsVersions] = await allFinished([
+      session.destination.keepsVersions(),
+      this.noteListing(session),
+      this.noteProof(session),
+    ]);
+    await this.record.set('storage', { sizeBytes, keepsVersions });
+  }
+
+  noteMarked(): Promise<void> {
+    return this.registry.noteMarked(this.vault);
   }
 
   noteInUse(): Promise<void> {

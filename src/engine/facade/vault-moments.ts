@@ -4,7 +4,7 @@ import { MomentSender, type SenderOrder } from '../offsite/vault/timeline/moment
 import { Progress } from '../progress.js';
 import { listChains } from '../timeline/chains.js';
 import type { VaultHandle } from './vault-handle.js';
-import { assertUsable } from './vault-operations.js';
+import { assertUsable } from './vault-push.js';
 
 /** Sends the timeline to the vaults. It runs every few seconds, so it is not listed among the operations. */
 export class VaultMoments {

@@ -28,8 +28,9 @@ import type { Core } from './core.js';
 import { type FetchOrder, fetchPoint, type FetchReport } from './vault-fetch.js';
 import { VaultHandle } from './vault-handle.js';
 import { VaultMoments } from './vault-moments.js';
-import { assertUsable, check, prune, push, type PushReport } from './vault-operations.js';
+import { assertUsable, push, type PushReport } from './vault-push.js';
 import { situationOf, type VaultView, viewOf } from './vault-status.js';
+import { check, prune } from './vault-upkeep.js';
 
 /** How long the status waits for a look at a folder. */
 const FOLDER_WAIT_MS = 1000;

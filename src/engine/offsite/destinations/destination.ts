@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { forEachLimited } from '../../concurrency.js';
 import type { Attempt, Backend, Body, Download, Range, StoredObject, Upload } from './backend.js';
 import { Deadline } from './deadline.js';
@@ -35,6 +36,8 @@ export class Destination {
     private readonly options: DestinationOptions = {},
   ) {
     this.rateLimit = new RateLimit(options.uploadBytesPerSecond);
+    // Each request in flight listens, and Node would warn of a leak from the eleventh on.
+    if (options.signal) setMaxListeners(0, options.signal);
   }
 
   /** Throws unless it looks as if objects can be stored. Nothing else creates a missing folder. */

@@ -1,6 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { constants, createReadStream, createWriteStream } from 'node:fs';
-import { access, link, mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import {
+  access,
+  link,
+  mkdir,
+  readdir,
+  rename,
+  rm,
+  stat,
+  statfs,
+  writeFile,
+} from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { SCRATCH_PREFIX } from '../../cell-layout.js';
@@ -13,17 +23,36 @@ import { destinationInvalid, DestinationUnavailable } from './destination-errors
 
 const STATS_IN_FLIGHT = 4;
 
+const knocks = new Map<string, Promise<unknown>>();
+
+/**
+ * A call into a hung mount keeps one of the few threads that all file access shares. So the calls
+ * that open an operation wait for one knock, and the mount is not asked again until that returns.
+ */
+function knock(root: string): Promise<unknown> {
+  const answer =
+    knocks.get(root) ??
+    statfs(root)
+      .catch(() => undefined)
+      .finally(() => knocks.delete(root));
+  knocks.set(root, answer);
+  return answer;
+}
+
 export class FolderBackend implements Backend {
   readonly partBytes = 2 * BLOCK_BYTES;
 
   constructor(private readonly root: string) {}
 
   async prepare(): Promise<void> {
+    await knock(this.root);
     await makeDirectory(this.root, 0o700).catch(unusable);
     await access(this.root, constants.W_OK).catch(unusable);
   }
 
   async list(prefix: string, _cursor: unknown, attempt: Attempt): Promise<Page> {
+    await knock(this.root);
+    attempt.signal.throwIfAborted();
     const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1);
     const names = await readdir(this.pathOf(folder)).catch(ignoring('ENOENT')).catch(unusable);
     const objects: StoredObject[] = [];

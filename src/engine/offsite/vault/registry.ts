@@ -57,6 +57,7 @@ export type VaultSettings = Record<keyof ReturnType<typeof settingsOf>, string>;
 /** Beside a vault's settings, so that they travel with them, but out of the API's reach. */
 const factsOf = (name: string) => ({
   definition: { key: `vault.${name}.definition`, fallback: '' },
+  markedAt: { key: `vault.${name}.markedAt`, fallback: '' },
   hasPointsAt: { key: `vault.${name}.hasPointsAt`, fallback: '' },
 });
 
@@ -81,7 +82,7 @@ export class Registry {
 
   get(typed?: string): OwnVault {
     const name = this.resolveName(typed);
-    const { definition, hasPointsAt } = this.settings.read(factsOf(name));
+    const { definition, markedAt, hasPointsAt } = this.settings.read(factsOf(name));
     const isAdded = !this.isFromVariables(name);
     try {
       const vault = toVault(
@@ -90,7 +91,12 @@ export class Registry {
       );
       return {
         ...vault,
-        holds: hasPointsAt === vault.place ? 'points' : isAdded ? 'marker' : undefined,
+        holds:
+          hasPointsAt === vault.place
+            ? 'points'
+            : isAdded || markedAt === vault.place
+              ? 'marker'
+              : undefined,
       };
     } catch (error) {
       throw vaultError('MISCONFIGURED', describeError(error));
@@ -116,6 +122,11 @@ export class Registry {
         'to remove this one, unset RELAY_VAULT_DESTINATION and RELAY_VAULT_RECIPIENTS.',
       );
     return this.settings.remove(Object.keys(this.settings.withPrefix(`vault.${name}.`)));
+  }
+
+  /** Before the first snapshot is taken, so that a Cell restored from it knows an empty mount point too. */
+  noteMarked({ name, place }: OwnVault): Promise<void> {
+    return this.settings.write(factsOf(name), { markedAt: place });
   }
 
   /** From now on, an empty destination is an error. */

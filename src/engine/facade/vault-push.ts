@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describeError } from '../errors.js';
+import { liesInCell } from '../offsite/bundle/containment.js';
+import type { Holdings } from '../offsite/vault/holdings.js';
+import { listPoints, markAsVault } from '../offsite/vault/points.js';
+import { pushSnapshot } from '../offsite/vault/push.js';
+import type { Recorded } from '../offsite/vault/record.js';
+import { removeReplaced, repair } from '../offsite/vault/repair.js';
+import type { Session } from '../offsite/vault/session.js';
+import { vaultError } from '../offsite/vault/vault-errors.js';
+import { vaultJobName } from '../policy/vault-verdict.js';
+import { listChains } from '../timeline/chains.js';
+import type { VaultHandle } from './vault-handle.js';
+
+export interface PushReport {
+  /** Of the point. */
+  id: string;
+  vault: string;
+  sequence: number;
+  snapshotId: string;
+  createdAt: Date;
+  sizeBytes: number;
+  uploadedBytes: number;
+  uploadedObjects: number;
+  objectCount: number;
+  warnings: string[];
+}
+
+/** Before a snapshot is taken for it. */
+export async function assertUsable(handle: VaultHandle, session: Session): Promise<void> {
+  const { core, vault } = handle;
+  const { address, key } = vault;
+  await session.run('assertRecipients', key.recipients);
+  if (address.kind === 'folder' && (await liesInCell(address.path, core.cell)))
+    throw vaultError('INSIDE_CELL');
+  await listPoints(session);
+  if (session.holds) return;
+  await markAsVault(session);
+  await handle.noteMarked();
+}
+
+export function push(handle: VaultHandle, allowEmptyDestination = false): Promise<PushReport> {
+  const { core, vault, record, lineage } = handle;
+  return handle.operate('push', async (opened) => {
+    await assertUsable(handle, allowEmptyDestination ? { ...opened, holds: undefined } : opened);
+    // From here on, a destination that is unmounted or emptied shows by its marker.
+    const session = {
+      ...opened,
+      holds: allowEmptyDestination ? 'marker' : (opened.holds ?? 'marker'),
+    } as const;
+    const damage = record.get('damage');
+    return core.snapshots.sendOffsite(
+      'vault',
+      `For vault ${vault.name}`,
+      async (snapshot, folder) => {
+        const order = {
+          key: vault.key,
+          lineage,
+          folder,
+          cellRoot: core.cell.root,
+          badCopies: damage?.badCopies ?? [],
+        };
+        const { point, summary, sentObjects, holdings } = await pushSnapshot(session, order);
+        const { id, sequence, createdAt } = point;
+        const warnings = [
+          ...snapshot.warnings,
+          ...(damage ? await mend(handle, session, damage, holdings) : []),
+        ];
+        const { uploadedBytes } = session.traffic;
+        await record.set('pushed', { at: Date.now(), sequence, uploadedBytes });
+        await handle.noteContents(session, holdings);
+        return {
+          id,
+          vault: vault.name,
+          sequence,
+          snapshotId: snapshot.id,
+          createdAt: new Date(createdAt),
+          sizeBytes: summary.sizeBytes,
+          uploadedBytes,
+          uploadedObjects: sentObjects,
+          objectCount: summary.objects.length,
+          warnings,
+        };
+      },
+    );
+  });
+}
+
+/** Resolves with warnings. */
+async function mend(
+  handle: VaultHandle,
+  session: Session,
+  damage: Recorded<'damage'>,
+  holdings: Holdings,
+) {
+  const { core, vault, record } = handle;
+  const bases = (await listChains(core.cell)).map(({ baseFolder }) => baseFolder);
+  const folders = [...(await core.snapshots.folders()), ...bases];
+  const faults = await repair(session, vault.key, damage, { holdings, folders });
+  const lost = faults.map(({ point }) => point);
+  // A check that ended meanwhile knows more.
+  if (isDeepStrictEqual(damage, record.get('damage'))) {
+    await record.set('damage', { ...damage, faults, lost });
+    await core.jobs.clearFailure(vaultJobName('check', vault.name));
+  }
+  if (!vault.appendOnly)
+    await removeReplaced(session, vault.key, damage.badCopies).catch((error: unknown) =>
+      core.log.warn(`Damaged objects stay in vault ${vault.name}: ${describeError(error)}`),
+    );
+  return lost.map((point) => `Point ${point} is damaged, and no local snapshot has what it lacks.`);
+}
