@@ -33,7 +33,7 @@ const layering = [
   ]),
   restrict('engine/policy', [
     {
-      regex: '^(?!\\./|(cron|luxon|pretty-bytes|zod)$)',
+      regex: '^(?!\\./|(cron|cronstrue|luxon|pretty-bytes|zod)$)',
       allowTypeImports: true,
       message: 'A policy is pure: it is given its facts and the time.',
     },
@@ -53,9 +53,12 @@ const layering = [
   }),
   restrict('console/web', [
     {
-      regex: fromTopLevel([...families, 'platform', 'engine', 'cli']),
+      regex: fromTopLevel(
+        [...families, 'platform', 'engine', 'cli'],
+        '(?!policy/|loading/problem-text)',
+      ),
       allowTypeImports: true,
-      message: 'The browser shares only types with the server.',
+      message: 'The browser shares only types and pure rules with the server.',
     },
   ]),
 ];

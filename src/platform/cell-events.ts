@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 
-/** Why the Cell's rows and files were replaced wholesale. */
-export type Replacement = 'restore' | 'clear' | 'seed';
+/** Why the Cell's rows and files were replaced. Only `items` leaves the rest as it was. */
+export type Replacement = 'restore' | 'items' | 'clear' | 'seed';
 type Listener = (cause: Replacement) => void | Promise<void>;
 
 /** Tells the modules that keep state about the Cell to drop it, without them knowing each other. */

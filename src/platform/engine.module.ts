@@ -69,7 +69,8 @@ function openServedEngine(
       ...options.host,
       pauseWrites: (reason, work) => gate.closeFor(reason, work),
       refuseWrites: (reason) => void gate.seal(reason),
-      announceRestore: () => events.announceReplaced('restore'),
+      announceRestore: (extent) =>
+        events.announceReplaced(extent === 'whole' ? 'restore' : 'items'),
     },
   });
 }

@@ -339,7 +339,7 @@ describe('choosing what is saved', () => {
       { name: 'site.yaml', type: 'file', sizeBytes: 6, sizeIsComplete: true },
     ]);
     expect(advice).toContainEqual({
-      code: 'uncovered',
+      code: 'UNCOVERED',
       message: expect.stringContaining('notes (5 B)'),
     });
   });

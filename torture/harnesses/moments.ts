@@ -7,7 +7,10 @@ const ROUNDS = 24;
 
 /** The long form of the test suite's model of the timeline, with every upset. */
 export const moments: Harness = async ({ short, directory: parent, random, note }) => {
-  if (short) return note('left out: the test suite has its short form');
+  if (short) {
+    note('left out: the test suite has its short form');
+    return;
+  }
   const directory = mkdtempSync(join(parent, 'relay-ops-torture-'));
   try {
     const upsets = Array.from({ length: ROUNDS }, () => random.pick(UPSETS));

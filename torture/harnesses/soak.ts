@@ -43,24 +43,27 @@ interface Saved {
 }
 
 /** Every schedule, a second writer, and a vault behind an unsteady link. Old states are restored all along. */
-export const soak: Harness = (run) =>
-  run.short
-    ? Promise.resolve(run.note('left out: it has to run long'))
-    : Rig.with(run.directory, async (rig) => {
-        const minio = await launchMinio(join(rig.directory, 'store'), 'soak');
-        const proxy = await startUnsteadyProxy(minio.port, run.random.fork());
-        try {
-          await rig.stop();
-          const vault = { AWS_ENDPOINT_URL: proxy.endpoint, RELAY_VAULT_DESTINATION: DESTINATION };
-          await rig.start({ ...minio.variables, ...vault, RELAY_VERIFY_INTERVAL: '30s' });
-          await soakFor(rig, minio.variables, run);
-          run.note(`requests to the store: ${proxy.fates.toString()}`);
-        } finally {
-          await rig.kill();
-          proxy.stop();
-          await minio.stop();
-        }
-      });
+export const soak: Harness = async (run) => {
+  if (run.short) {
+    run.note('left out: it has to run long');
+    return;
+  }
+  await Rig.with(run.directory, async (rig) => {
+    const minio = await launchMinio(join(rig.directory, 'store'), 'soak');
+    const proxy = await startUnsteadyProxy(minio.port, run.random.fork());
+    try {
+      await rig.stop();
+      const vault = { AWS_ENDPOINT_URL: proxy.endpoint, RELAY_VAULT_DESTINATION: DESTINATION };
+      await rig.start({ ...minio.variables, ...vault, RELAY_VERIFY_INTERVAL: '30s' });
+      await soakFor(rig, minio.variables, run);
+      run.note(`requests to the store: ${proxy.fates.toString()}`);
+    } finally {
+      await rig.kill();
+      proxy.stop();
+      await minio.stop();
+    }
+  });
+};
 
 async function soakFor(rig: Rig, variables: Variables, run: Run): Promise<void> {
   const { minutes = 120, random, note, judge } = run;

@@ -24,7 +24,10 @@ interface Stored {
 /** Has the last release itself store things, opens them with this build, and then goes back. */
 export const upgrade: Harness = async (run) => {
   const { short, directory, random, note, judge } = run;
-  if (short) return note('left out: it has to build the last release');
+  if (short) {
+    note('left out: it has to build the last release');
+    return;
+  }
   const release = buildRelease(directory);
   await Rig.with(directory, async (rig) => {
     await rig.kill();

@@ -75,7 +75,10 @@ export class Disk {
   private save(original: Inode, path: string, saved: Map<Inode, string>): void {
     const { mode, content, children, modifiedAt } = this.at(original);
     const [type, otherName] = [typeOf(original), saved.get(original)];
-    if (type === fs.constants.S_IFLNK) return fs.symlinkSync(content, path);
+    if (type === fs.constants.S_IFLNK) {
+      fs.symlinkSync(content, path);
+      return;
+    }
     if (type === fs.constants.S_IFDIR) fs.mkdirSync(path);
     else if (otherName) fs.linkSync(otherName, path);
     else fs.writeFileSync(path, content);

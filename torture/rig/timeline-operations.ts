@@ -41,7 +41,7 @@ export const timeline: Preparation = async (rig, random) => {
       return answer;
     },
     among: '* cell/snapshots/.timeline/*',
-    finish: async () => void (await succeeded(follow(false))),
+    finish: () => succeeded(follow(false)),
     async check(answered) {
       const last = (await timelineRanges(rig)).at(-1)?.to;
       const problems = last ? (await contentAt(rig, last)).problems : [];

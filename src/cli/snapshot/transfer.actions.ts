@@ -9,7 +9,7 @@ import { CodedError, ignoring } from '../../engine/errors.js';
 import { writeDurably } from '../../engine/io/durable.js';
 import { pathExists } from '../../engine/io/path-exists.js';
 import { Progress } from '../../engine/progress.js';
-import { resolveUserPath } from '../../platform/config/load-config.js';
+import { resolveUserPath } from '../../engine/io/user-path.js';
 import type { SnapshotDto } from '../../snapshots/snapshot.dto.js';
 import type { RawBody, Wire } from '../api-client.js';
 import { print, withProgressBar } from '../output.js';

@@ -46,5 +46,5 @@ export function assessUncovered(uncovered: Uncovered[]): Assessment {
     );
   if (uncovered.length > NAMED_IN_ADVICE) named.push('and more');
   const advice = `No snapshot holds ${named.join(', ')}. Add each to the include setting, or to exclude if it need not be saved.`;
-  return { reasons: [], advice: toReasons({ uncovered: uncovered.length > 0 && advice }) };
+  return { reasons: [], advice: toReasons({ UNCOVERED: uncovered.length > 0 && advice }) };
 }

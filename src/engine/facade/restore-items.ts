@@ -40,7 +40,7 @@ async function attempt(run: RestoreRun, items: Items, pause: Pause): Promise<Ite
     try {
       await task('stageItems', { id, cell, plan }, source.folder, safety, progress.handle);
       progress.begin('swapping');
-      await pause(() => run.swap(() => task('swapItems', { id, cell, plan })));
+      await pause(() => run.swap('items', () => task('swapItems', { id, cell, plan })));
       committed = true;
     } finally {
       await task('tidy', cell, plan.files, committed).catch(() => undefined);

@@ -8,7 +8,7 @@ import type { Safety } from '../restore/swap.js';
 import type { TaskRunner } from '../workers/worker-pool.js';
 import type { Core } from './core.js';
 import type { RestoreOutcomes } from './restore-outcomes.js';
-import type { Host } from './restores.js';
+import type { Extent, Host } from './restores.js';
 
 type Scrutiny = Omit<NonNullable<SnapshotRequest['safety']>, 'restoring'>;
 
@@ -53,7 +53,7 @@ export class RestoreRun {
   }
 
   /** Runs the task that changes the Cell. Writes must be paused. */
-  async swap(task: () => Promise<void>): Promise<void> {
+  async swap(extent: Extent, task: () => Promise<void>): Promise<void> {
     try {
       await task();
     } catch (error) {
@@ -62,7 +62,7 @@ export class RestoreRun {
         this.host.refuseWrites('a restore was interrupted; restart the server to settle it');
       throw error;
     }
-    await this.host.announceRestore();
+    await this.host.announceRestore(extent);
   }
 
   undoWarnings(): string[] {

@@ -37,7 +37,7 @@ export async function restoreWhole(run: RestoreRun, cancelTasks: boolean): Promi
     const cancelledTasks = tasksToCancel(cell, cancelTasks);
     const preRestoreSnapshotId = await run.withSafety(rules, { verifiedFiles }, (safety) => {
       const request = { id, cell, folder: source.folder, safety, keepSettings: !host.rescue };
-      return run.swap(() => run.task('applyRestore', request, progress.handle));
+      return run.swap('whole', () => run.task('applyRestore', request, progress.handle));
     });
     const warnings = run.undoWarnings();
     return {

@@ -11,12 +11,14 @@ import { type RestoreList, type RestoreOutcome, RestoreOutcomes } from './restor
 import { RestoreRun } from './restore-run.js';
 import { type RestoreResult, restoreWhole, tasksToCancel } from './restore-whole.js';
 
+export type Extent = 'whole' | 'items';
+
 /** What a restore needs of the program that has the Cell open. */
 export interface Host {
   /** Refuses new writes, waits for those admitted, and runs `work` as the only writer. */
   pauseWrites<T>(reason: string, work: () => Promise<T>): Promise<T>;
   refuseWrites(reason: string): void;
-  announceRestore(): Promise<void>;
+  announceRestore(extent: Extent): Promise<void>;
   migrationNames: string[];
   migrate(database: string): Promise<void>;
   /** The Cell's database is an empty stand-in, because its own is damaged. */

@@ -84,7 +84,7 @@ export class SnapshotReader {
     const { path, name } = await this.reading(id, copy);
     const { size } = await stat(path);
     const handle = await open(path).finally(() => rm(path));
-    return { name, sizeBytes: size, content: handle.createReadStream() };
+    return { name, sizeBytes: size, content: handle.createReadStream({ highWaterMark: 1 << 20 }) };
   }
 
   private comparing<T>(

@@ -1,4 +1,3 @@
-// eslint-disable-next-line no-restricted-imports -- It is as pure as `cron`.
 import cronstrue from 'cronstrue';
 import { parseDuration } from './duration.js';
 

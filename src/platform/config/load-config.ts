@@ -8,8 +8,6 @@ import type { AppConfig, Environment } from './app-config.js';
 import { environmentSchema } from './environment.js';
 import { hostnameOf } from './hosts.js';
 
-export { resolveUserPath };
-
 export function badSetting(message: string): CodedError {
   return new CodedError('invalid', 'SETTING_INVALID', message);
 }

@@ -106,6 +106,7 @@ export class LogTimeline implements OnApplicationBootstrap {
   }
 
   private recordReplacement(cause: Replacement): void {
+    if (cause === 'items') return;
     const [newest] = cause === 'restore' ? this.reader.newestKeysAfter(0, 1) : [];
     this.cutTo(newest?.rowid ?? 0);
     this.rememberNewRows();

@@ -3,7 +3,7 @@ import type { UsageSumDto, UsageTotalsDto } from '../../../telemetry/usage/usage
 import type { UsageDto } from '../../../telemetry/usage/usage.dto.js';
 import type { UpdateDocumentDto } from '../../../uploads/documents/document.dto.js';
 import type { DocumentSettingsDto } from '../../../uploads/extraction/ocr/ocr-settings.dto.js';
-import { read, send, withQuery } from './client.js';
+import { type Read, read, send, withQuery } from './client.js';
 import type { LogRow } from './types.js';
 
 export type UsageSum = UsageSumDto;
@@ -21,7 +21,11 @@ const MOST_CHOICES = 1000;
 
 const documentPath = (id: string) => `documents/${encodeURIComponent(id)}`;
 
-function readPage<Row>(path: string, filter: Record<string, string>, offset: number) {
+function readPage<Row>(
+  path: string,
+  filter: Record<string, string>,
+  offset: number,
+): Read<{ rows: Row[]; total: number }> {
   return read(withQuery(path, { ...filter, offset, limit: PAGE_ROWS }), async (response) => ({
     rows: (await response.json()) as Row[],
     total: Number(response.headers.get('X-Total-Count')),
