@@ -204,7 +204,6 @@ describe('the verdict', () => {
     const [old] = await listSnapshots(cell);
     cell.write('outputs/a.txt', 'a');
     const { id, filePath } = await takeSnapshot(cell);
-    await eventually(async () => expect((await listSnapshots(cell))[0].verifiedAt).not.toBeNull());
     age(cell, old.id, 9);
     setJobHistory(cell, 'backup', { ...jobHistory(cell, 'backup'), enabledAt: 1 });
     expect(await summary(cell)).toEqual(['protected']);

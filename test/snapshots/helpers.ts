@@ -13,9 +13,11 @@ import { opsSql } from './catalogue.js';
 
 export { databaseFileOf, partOf, restoreByHand } from './parts.js';
 
-export async function takeSnapshot({ http }, label?: string) {
+/** In the test's own process it waits for the first check too, which would race with what the test does next. */
+export async function takeSnapshot({ http, server }, label?: string) {
   const answer = await http.post('/api/snapshots', { label });
   expect(answer.body).toMatchObject({ status: 'completed' });
+  await server?.app?.get(Snapshots).checks.checkInBackground(answer.body.id);
   return answer.body;
 }
 

@@ -39,6 +39,8 @@ describe('backup settings', () => {
       maxCount: '10',
       maxAgeWeeks: '4',
       ...NO_CALENDAR,
+      include: [],
+      exclude: [],
     });
 
     expect(
@@ -52,6 +54,8 @@ describe('backup settings', () => {
       maxCount: '0',
       maxAgeWeeks: '4',
       ...NO_CALENDAR,
+      include: [],
+      exclude: [],
     });
   });
 

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { request } from 'node:http';
-import { readdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from '@jest/globals';
@@ -17,6 +17,7 @@ import { forgeArchive } from './forged-archive.js';
 import {
   addProject,
   age,
+  databaseFileOf,
   listSnapshots,
   partOf,
   projectNames,
@@ -263,7 +264,10 @@ describe('moving a snapshot', () => {
     ['a cut', () => archive.subarray(0, 9000), 400, 'ARCHIVE_INVALID'],
     [
       'a changed byte',
-      () => Buffer.from(archive).fill(7, 9000, 9001),
+      () => {
+        const at = archive.indexOf(readFileSync(databaseFileOf(snapshot))) + 200;
+        return Buffer.from(archive).fill(archive[at] ^ 1, at, at + 1);
+      },
       400,
       'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
     ],

@@ -142,11 +142,13 @@ test('the logins, files at the top, and a change of what is saved', async () => 
   cleanUp(() => logins.close());
   logins.exec("PRAGMA journal_mode = WAL; CREATE TABLE users AS SELECT 'ada' AS name");
   const { length } = await chains();
+  const [underOldRules] = followersOf(server);
   opsSql(
     cell,
     `REPLACE INTO settings VALUES ('snapshot.include', '["notes"]'), ('snapshot.exclude', '["*.tmp"]')`,
   );
   await eventually(async () => expect(await chains()).toHaveLength(length + 1));
+  await eventually(() => expect(followersOf(server)).not.toContain(underOldRules));
   logins.exec("INSERT INTO users VALUES ('bo')");
   for (const path of ['notes/a.txt', 'notes/b.tmp', 'plugins.lock', 'other/c.txt'])
     cell.write(path, path);
