@@ -1,5 +1,5 @@
 import { mkdirSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { contentBytesOf, parentOf } from '../archive/entry.js';
 import { syncPaths } from '../io/durable.js';
 import { linkOrCopy } from '../io/share-file.js';
@@ -48,5 +48,7 @@ export async function stageFiles(
     await linkOrCopy(join(root, sameAs), staged(path));
   }
 
-  await syncPaths([...files.map(({ path }) => staged(path)), ...folders]);
+  // The work directories too: a move can be undone only into a folder whose name has survived.
+  const holders = [...entries.map(({ path }) => staged(path)), ...folders].map(dirname);
+  await syncPaths(new Set([...files.map(({ path }) => staged(path)), ...folders, ...holders]));
 }
