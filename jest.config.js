@@ -1,5 +1,7 @@
 import { availableParallelism } from 'node:os';
 
+const root = import.meta.dirname.replace(/\W/g, '\\$&') + '/';
+
 export default {
   roots: ['<rootDir>/test'],
   testRegex: '\\.spec\\.ts$',
@@ -10,7 +12,11 @@ export default {
   maxWorkers: Math.min(availableParallelism() + 1, 8),
   workerIdleMemoryLimit: '1GB',
   extensionsToTreatAsEsm: ['.ts'],
-  resolver: '<rootDir>/test/support/resolver.cjs',
-  transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
-  setupFiles: ['<rootDir>/test/support/reset-sqlite-addon.cjs'],
+  testEnvironment: '<rootDir>/test/support/jest/environment.js',
+  resolver: '<rootDir>/test/support/jest/resolver.cjs',
+  transform: {
+    [`^${root}(src|dist/node_modules)/`]: '<rootDir>/test/support/jest/stand-in.js',
+    '\\.ts$': ['ts-jest', { useESM: true }],
+  },
+  transformIgnorePatterns: ['<rootDir>/node_modules/'],
 };

@@ -110,6 +110,16 @@ const visibleRequires: Plugin = {
   },
 };
 
+/** Half of zod is its messages in other languages, which every thread would load. */
+const englishOnly: Plugin = {
+  name: 'english-only',
+  setup(bundler) {
+    bundler.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    }));
+  },
+};
+
 function writePackages(specifiers: string[]): void {
   const write = (name: string, fields: object) => {
     mkdirSync(join(outdir, name), { recursive: true });
@@ -151,9 +161,12 @@ const { metafile } = await build({
   conditions: [],
   // Nest and TypeORM tell classes apart by name.
   keepNames: true,
+  minifyWhitespace: true,
+  legalComments: 'none',
   external: ['better-sqlite3', 'reflect-metadata', ...ABSENT],
+  alias: { '@noble/ciphers/chacha.js': './scripts/openssl-chacha.ts' },
   banner: { js: BANNER },
-  plugins: [namedExports, visibleRequires],
+  plugins: [namedExports, visibleRequires, englishOnly],
   metafile: true,
 });
 writePackages(specifiers);

@@ -65,8 +65,8 @@ async function push({ http }: ServerProcess) {
   await settleDisk();
   let [sentBytes, snapshotId] = [0, ''];
   const timing = await underProbe(http, async () => {
-    const { body } = await succeeded(http.post('/api/vaults/default/push'));
-    ({ uploadedBytes: sentBytes, snapshotId } = body as PushDto);
+    const answer = await succeeded(http.post('/api/vaults/default/push'));
+    ({ uploadedBytes: sentBytes, snapshotId } = answer.body as PushDto);
   });
   // The check of the new snapshot runs in the background, and must not slow the rival.
   await untilVerified(http, snapshotId);

@@ -3,13 +3,14 @@ import { request } from 'node:http';
 import { readdirSync, readFileSync, rmSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beforeAll, describe, expect, it } from '@jest/globals';
+import { beforeAll, describe, expect, it, jest } from '@jest/globals';
 import {
   plainFileHeader,
   TAR_END,
   tarHeader,
   tarPadding,
 } from '../../src/engine/archive/tar-format.js';
+import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
@@ -66,6 +67,8 @@ describe('verification', () => {
     const cell = await startCell({ RELAY_VERIFY_INTERVAL: '10s' });
     cell.write('outputs/a.txt', 'content');
     rot(partOf(await takeSnapshot(cell), 'outputs'));
+    const aDayOn = jest.spyOn(Date, 'now').mockImplementation(() => +new Date() + 86_400_000);
+    cleanUp(() => aDayOn.mockRestore());
 
     await eventually(async () =>
       expect(await listSnapshots(cell)).toMatchObject([{ damaged: true }]),
@@ -77,6 +80,7 @@ describe('verification', () => {
     const [unreadable, old] = [await takeSnapshot(cell), await takeSnapshot(cell)];
     age(cell, unreadable.id, 3);
     age(cell, old.id, 2);
+    rmSync(`${unreadable.filePath}/state.json`);
     symlinkSync('state.json', `${unreadable.filePath}/state.json`);
     const at = new Date(Date.now() - 86_400_000).toISOString();
     writeFileSync(

@@ -13,7 +13,7 @@ export type Variables = Record<string, string | undefined>;
 /** This machine's environment without anything that would configure the program or reach AWS. */
 export function cleanEnvironment(variables: Variables = {}): Variables {
   const foreign =
-    /^(RELAY_|AWS_|ANTHROPIC_|OPENAI_|CLAUDE_|OLLAMA_|LITELLM_|LMSTUDIO_|NODE_ENV$|PORT$)/;
+    /^(RELAY_|AWS_|ANTHROPIC_|OPENAI_|CLAUDE_|OLLAMA_|LITELLM_|LMSTUDIO_|NODE_(ENV|EXTRA_CA_CERTS)$|PORT$)/;
   const inherited = Object.entries(process.env).filter(([name]) => !foreign.test(name));
   return { ...Object.fromEntries(inherited), AWS_EC2_METADATA_DISABLED: 'true', ...variables };
 }

@@ -125,7 +125,7 @@ describe('the log stream', () => {
 
   it('sends its headers at once on an empty log, then keepalives without an id', async () => {
     const cell = await startCell();
-    const intervals = jest.spyOn(globalThis, 'setInterval');
+    const intervals = jest.spyOn(globalThis.outside, 'setInterval');
     cleanUp(() => intervals.mockRestore());
     const client = await connect(cell);
     client.read();

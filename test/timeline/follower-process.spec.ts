@@ -1,4 +1,4 @@
-import { jest } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { chainLease } from '../../src/engine/timeline/chains.js';
 import { FollowerProcess } from '../../src/engine/timeline/follower-process.js';
@@ -8,12 +8,13 @@ test('a follower that gets nowhere is killed', async () => {
   const cell = cellLayout(tempDirectory());
   // It waits for this lease for ever.
   cleanUp(await chainLease(cell, 'stuck').acquire());
-  jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'setTimeout'] });
-  cleanUp(() => jest.useRealTimers());
+  const intervals = jest.spyOn(globalThis.outside, 'setInterval');
+  cleanUp(() => intervals.mockRestore());
   const order = { cell, name: 'stuck', folder: cell.root, baseFolder: cell.root, baseId: '' };
   const follower = new FollowerProcess(order, () => undefined);
 
-  jest.advanceTimersByTime(15_000);
+  const [tick, everyMs] = intervals.mock.lastCall;
+  for (let ms = 0; ms < 15_000; ms += everyMs) tick();
 
   await expect(follower.firstMoment).rejects.toMatchObject({ code: 'TIMELINE_STUCK' });
   expect(await follower.ended).toMatchObject({ code: 'TIMELINE_STUCK' });

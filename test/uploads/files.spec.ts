@@ -7,7 +7,7 @@ import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
-import { extracted, insertDocument } from './support.js';
+import { extracted, insertDocument, settledDocument } from './support.js';
 
 let cell;
 let outside;
@@ -20,6 +20,7 @@ beforeAll(async () => {
   symlinkSync(tempDirectory(), join(root, 'uploads'));
   cell = await startCell({}, root);
   page = (await cell.http.upload('Opening hours.html', '0123456789', { type: 'image/png' })).body;
+  await settledDocument(cell, page.id);
   outside = new CellFolder();
   outside.write('private.txt', 'private');
 });

@@ -70,25 +70,26 @@ export class Recording {
   async cut(time: number, loss: Loss, random: Random, withoutFlush?: RegExp) {
     const { rig, trace, history } = this;
     const flushes = trace.flushes.filter(({ path }) => !withoutFlush?.test(path));
-    await rig.kill();
+    await rig.stop();
     diskAfterCut({ ...trace, flushes }, time, loss, random).saveAs(rig.disk);
     const step = trace.steps.findLast((step) => step.time <= time && step.changesName)?.what;
     const answeredAt = history.answeredAt <= time ? history.answeredAt : Infinity;
     try {
-      await rig.start();
+      await rig.startWarm();
       await history.operation.finish?.();
       const known = { ...history, answeredAt, traffic: history.traffic.asOf(time) };
       return { step, ...(await examine(rig, known)) };
     } catch (error) {
+      await rig.kill();
       return { step, state: 'broken', problems: [String(error)] };
     }
   }
 
   /** Puts the Cell back as the run left it, and serves it. */
   async resume(): Promise<void> {
-    await this.rig.kill();
+    await this.rig.stop();
     diskAtEnd(this.trace).saveAs(this.rig.disk);
-    await this.rig.start();
+    await this.rig.startWarm();
     await this.history.operation.finish?.();
   }
 }

@@ -17,6 +17,7 @@ import type { Answer, Http } from '../../test/support/http.js';
 import { serveProcess, type ServerProcess, type Variables } from '../../test/support/process.js';
 import { column, type Content, readCell, readSnapshot } from './content.js';
 import { Shim } from './shim.js';
+import { WarmServer } from './warm-server.js';
 
 /** The body of an answer that has to be a success. */
 export async function succeeded<Body>(request: Promise<Answer>): Promise<Body> {
@@ -41,6 +42,7 @@ export class Rig {
   readonly identityFile: string;
   readonly shim: Shim;
   private server?: ServerProcess;
+  private warm?: { server: WarmServer; http?: Http };
 
   private constructor(
     readonly directory: string,
@@ -81,41 +83,37 @@ export class Rig {
   }
 
   get http(): Http {
-    return this.running.http;
+    return this.warm?.http ?? this.running.http;
   }
 
   /** @param command Of another build, to run in place of this one. */
   async start(variables: Variables = {}, command?: string): Promise<void> {
     const swap = 'command=$1 node=$2; shift 3; exec "$node" "$command" "$@"';
     const launcher = command ? ['sh', '-c', swap, 'sh', command] : [];
-    this.server = await serveProcess(
-      this.cell.root,
-      {
-        ...this.shim.variables,
-        TMPDIR: join(this.disk, 'tmp'),
-        NODE_ENV: 'development',
-        RELAY_LOG_LEVEL: 'error',
-        RELAY_RECOVERY_DESTINATION: this.bundles,
-        RELAY_RECOVERY_KEY_FILE: join(this.directory, 'key'),
-        RELAY_VAULT_DESTINATION: this.vault,
-        RELAY_VAULT_RECIPIENTS: this.recipient,
-        ...variables,
-      },
-      launcher,
-    );
+    const all = { ...this.shim.variables, ...this.variables, ...variables };
+    this.server = await serveProcess(this.cell.root, all, launcher);
+  }
+
+  /** Serves the Cell from a process that stays until `kill`. `stop` ends only the server in it. */
+  async startWarm(): Promise<void> {
+    const variables = { ...this.variables, RELAY_DATA_DIR: this.cell.root, PORT: '0' };
+    this.warm ??= { server: new WarmServer(variables) };
+    this.warm.http = await this.warm.server.start();
   }
 
   async stop(): Promise<void> {
-    await this.server?.command.stop();
+    await (this.warm?.server ?? this.server?.command)?.stop();
   }
 
   async kill(): Promise<void> {
-    await this.server?.command.stop('SIGKILL');
+    const { warm } = this;
+    this.warm = undefined;
+    await Promise.all([warm?.server.end(), this.server?.command.stop('SIGKILL')]);
   }
 
   /** The server stands still meanwhile, so that its background work cannot blur the picture. */
   content(): Content {
-    const { child } = this.running.command;
+    const { child } = this.warm?.server ?? this.running.command;
     child.kill('SIGSTOP');
     try {
       return readCell(this.cell.root, join(this.directory, 'scratch'));
@@ -191,6 +189,18 @@ export class Rig {
     const { code, stdout, stderr } = await command.stop('SIGKILL');
     const output = (stdout + stderr).slice(-2000);
     return `The server ended with ${code ?? command.child.signalCode ?? ''}, after:\n${output}`;
+  }
+
+  private get variables(): Variables {
+    return {
+      TMPDIR: join(this.disk, 'tmp'),
+      NODE_ENV: 'development',
+      RELAY_LOG_LEVEL: 'error',
+      RELAY_RECOVERY_DESTINATION: this.bundles,
+      RELAY_RECOVERY_KEY_FILE: join(this.directory, 'key'),
+      RELAY_VAULT_DESTINATION: this.vault,
+      RELAY_VAULT_RECIPIENTS: this.recipient,
+    };
   }
 
   private get running(): ServerProcess {

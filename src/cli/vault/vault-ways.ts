@@ -69,7 +69,7 @@ export async function throughCell<T>(
 
 export async function withWorkers<T>(work: (workers: WorkerPool) => Promise<T>): Promise<T> {
   const { WorkerPool } = await import('../../engine/workers/worker-pool.js');
-  const workers = new WorkerPool({ threads: 4, resourceLimits: { maxYoungGenerationSizeMb: 8 } });
+  const workers = new WorkerPool();
   try {
     return await work(workers);
   } finally {

@@ -6,7 +6,9 @@ export const TAR_END: Buffer = Buffer.alloc(2 * TAR_BLOCK);
 
 // The ustar header: https://pubs.opengroup.org/onlinepubs/9799919799/utilities/pax.html#tag_20_94_13_06
 // The `tar` package takes longer to encode one than a small file takes to read, and cubic time for a deep path.
-const [NAME, MODE, UID, GID, SIZE, MTIME, CHECKSUM, TYPE, LINK, MAGIC] = [0, 100, 108, 116, 124, 136, 148, 156, 157, 257];
+const [NAME, MODE, UID, GID, SIZE, MTIME, CHECKSUM, TYPE, LINK, MAGIC] = [
+  0, 100, 108, 116, 124, 136, 148, 156, 157, 257,
+];
 const TAR_TYPES = { file: '0', symlink: '2', directory: '5' };
 const PLAIN_NAME = /^[ -~]{0,99}$/;
 const [MAX_ID, MAX_NUMBER] = [8 ** 7 - 1, 8 ** 11 - 1];
@@ -37,7 +39,12 @@ export function tarHeader({ path, type, size, mode, mtimeUs, target = '' }: Entr
 
   const numbersFit = size <= MAX_NUMBER && seconds >= 0 && seconds <= MAX_NUMBER;
   if (numbersFit && PLAIN_NAME.test(name) && PLAIN_NAME.test(target)) return block;
-  const fields = { path: name, linkpath: target || undefined, size, mtime: new Date(seconds * 1000) };
+  const fields = {
+    path: name,
+    linkpath: target || undefined,
+    size,
+    mtime: new Date(seconds * 1000),
+  };
   return Buffer.concat([new Pax(fields).encode(), block]);
 }
 

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { MessageChannel, type MessagePort, type ResourceLimits } from 'node:worker_threads';
 import { Semaphore } from 'async-mutex';
 import { Piscina } from 'piscina';
@@ -15,72 +16,77 @@ import {
 
 export type { TaskRunner };
 
+type Threads = Piscina<TaskCall & { port?: MessagePort }, TaskOutcome>;
+
 export interface WorkerPoolOptions {
   /** How many tasks may run at once. */
-  threads: number;
-  idleMs?: number;
+  threads?: number;
+  /** Limits other than the usual ones, which give it threads of its own. */
   resourceLimits?: ResourceLimits;
 }
 
 /** Enough for a snapshot, a copy off-site and a verification to leave room for browsing. */
-const ENGINE_POOL: WorkerPoolOptions = {
-  threads: 5,
-  idleMs: 60_000,
-  resourceLimits: { maxYoungGenerationSizeMb: 8 },
-};
+const TASKS_AT_ONCE = 5;
+const IDLE_MS = 60_000;
+
+let threadsOfProcess: Threads | undefined;
+
+/** Threads start on demand and end when idle, so a quiet server holds none. */
+function openThreads(resourceLimits: ResourceLimits = { maxYoungGenerationSizeMb: 8 }): Threads {
+  const threads: Threads = new Piscina({
+    filename: packagePath('dist/src/engine/workers/worker.js'),
+    minThreads: 0,
+    // Never reached: the places of each `WorkerPool` are the bound.
+    maxThreads: 64,
+    idleTimeout: IDLE_MS,
+    // Waiting on atomics would freeze a thread's event loop between tasks.
+    atomics: 'disabled',
+    recordTiming: false,
+    resourceLimits,
+  });
+  // A thread that dies under a task rejects that task. One that dies idle is simply replaced.
+  return threads.on('error', () => undefined);
+}
 
 /**
- * Runs tasks, and the steps that they hand back, on one set of threads. Each kind has places of its
- * own, so tasks that wait for their steps never leave those without a thread. Threads start on
- * demand and end when idle, so a quiet server holds none.
+ * Runs tasks, and the steps that they hand back, on the process's one set of threads. Each kind has
+ * places of its own, so tasks that wait for their steps never leave those without a thread.
  */
 export class WorkerPool {
-  private readonly piscina: Piscina<TaskCall & { port?: MessagePort }, TaskOutcome>;
+  private readonly threads: Threads;
   private readonly taskPlaces: Semaphore;
   private readonly stepPlaces = new Semaphore(STEP_THREADS);
-  private closed = false;
+  private readonly closing = new AbortController();
 
-  constructor({ threads, idleMs = 15_000, resourceLimits } = ENGINE_POOL) {
+  constructor({ threads = TASKS_AT_ONCE, resourceLimits }: WorkerPoolOptions = {}) {
     this.taskPlaces = new Semaphore(threads);
-    this.piscina = new Piscina({
-      filename: packagePath('dist/src/engine/workers/worker.js'),
-      minThreads: 0,
-      maxThreads: threads + STEP_THREADS,
-      idleTimeout: idleMs,
-      // Waiting on atomics would freeze a thread's event loop between tasks.
-      atomics: 'disabled',
-      recordTiming: false,
-      resourceLimits,
-    });
-    // A thread that dies under a task rejects that task. One that dies idle is simply replaced.
-    this.piscina.on('error', () => undefined);
+    this.threads = resourceLimits
+      ? openThreads(resourceLimits)
+      : (threadsOfProcess ??= openThreads());
+    setMaxListeners(threads + STEP_THREADS, this.closing.signal);
   }
 
-  /**
-   * @param module Path of the built module, from `src/`, such as `engine/snapshot-tasks.js`.
-   * @param signal Aborting it terminates the thread that runs the task.
-   */
-  tasks<Module>(module: string, signal?: AbortSignal): TaskRunner<Module> {
-    return taskRunner(module, (call) =>
-      this.taskPlaces.runExclusive(() => this.runTask(call, signal)),
-    );
+  /** @param module Path of the built module, from `src/`, such as `engine/snapshot-tasks.js`. */
+  tasks<Module>(module: string): TaskRunner<Module> {
+    return taskRunner(module, (call) => this.taskPlaces.runExclusive(() => this.runTask(call)));
   }
 
-  /** Ends all threads at once, so wait first for the tasks that must finish. */
-  close(): Promise<void> {
-    this.closed = true;
-    return this.piscina.destroy();
+  /** Ends the threads of its running tasks at once, so wait first for those that must finish. */
+  async close(): Promise<void> {
+    const before = this.threads.threads;
+    this.closing.abort();
+    const ending = before.filter((thread) => !this.threads.threads.includes(thread));
+    await Promise.all(ending.map((thread) => thread.terminate()));
   }
 
-  private async runTask(call: TaskCall, signal?: AbortSignal): Promise<TaskOutcome> {
-    this.assertOpen();
+  private async runTask(call: TaskCall): Promise<TaskOutcome> {
     const { port1: line, port2: port } = new MessageChannel();
     const files = new KeptFiles();
     // A task queues for only so many places at a time, so tasks take turns however much each asks for.
     const turns = new Semaphore(STEP_THREADS);
     const answer = async (request: PoolRequest): Promise<TaskOutcome> =>
       'step' in request
-        ? turns.runExclusive(() => this.runStep(request.step))
+        ? turns.runExclusive(() => this.stepPlaces.runExclusive(() => this.run(request.step)))
         : { value: files.open(request.keepOpen) };
     line.on('message', ({ id, body: request }: Numbered<PoolRequest>) => {
       void answer(request)
@@ -88,8 +94,7 @@ export class WorkerPool {
         .then((body) => line.postMessage({ id, body }));
     });
     try {
-      // Piscina's type for the list holds only for the DOM's ports.
-      return await this.piscina.run({ ...call, port }, { signal, transferList: [port] as never });
+      return await this.run(call, port);
     } finally {
       turns.cancel();
       line.close();
@@ -97,14 +102,11 @@ export class WorkerPool {
     }
   }
 
-  private runStep(call: TaskCall): Promise<TaskOutcome> {
-    return this.stepPlaces.runExclusive(() => {
-      this.assertOpen();
-      return this.piscina.run(call);
-    });
-  }
-
-  private assertOpen(): void {
-    if (this.closed) throw new Error('The worker threads have been ended');
+  private async run(call: TaskCall, port?: MessagePort): Promise<TaskOutcome> {
+    const { signal } = this.closing;
+    if (signal.aborted) throw new Error('The worker threads have been ended');
+    // Piscina's type for the list holds only for the DOM's ports.
+    const transferList = (port ? [port] : []) as never;
+    return this.threads.run({ ...call, port }, { signal, transferList });
   }
 }

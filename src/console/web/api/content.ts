@@ -21,11 +21,16 @@ const MOST_CHOICES = 1000;
 
 const documentPath = (id: string) => `documents/${encodeURIComponent(id)}`;
 
+interface Page<Row> {
+  rows: Row[];
+  total: number;
+}
+
 function readPage<Row>(
   path: string,
   filter: Record<string, string>,
   offset: number,
-): Read<{ rows: Row[]; total: number }> {
+): Read<Page<Row>> {
   return read(withQuery(path, { ...filter, offset, limit: PAGE_ROWS }), async (response) => ({
     rows: (await response.json()) as Row[],
     total: Number(response.headers.get('X-Total-Count')),

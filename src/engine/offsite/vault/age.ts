@@ -2,7 +2,7 @@ import { Decrypter, Encrypter, generateX25519Identity, identityToRecipient } fro
 import { messageOf } from '../../errors.js';
 import { vaultError } from './vault-errors.js';
 
-// All use of the age library. It is plain JavaScript, so this is for worker threads only.
+// All use of the age library. It computes on the calling thread, so this is for workers only.
 
 /** The secret keys of an identity file, and their public halves. */
 export interface Identity {

@@ -9,6 +9,7 @@ module.exports = (request, options) => {
     const source = join(basedir, request.replace(/\.js$/, '.ts'));
     return defaultResolver(existsSync(source) ? source : request, options);
   }
-  const bundled = join(module.path, '../../dist/node_modules', request, 'index.js');
+  if (request === 'better-sqlite3') return join(module.path, 'sqlite.js');
+  const bundled = join(module.path, '../../../dist/node_modules', request, 'index.js');
   return existsSync(bundled) ? bundled : defaultResolver(request, options);
 };
