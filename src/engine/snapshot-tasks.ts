@@ -3,5 +3,4 @@
 export { settleRestore } from './restore/journal.js';
 export { createSnapshot } from './capture/create.js';
 export { deriveSnapshot } from './capture/derive.js';
-export { identifySnapshot } from './catalogue/identify.js';
 export { verifySnapshot } from './inspect/verify.js';

@@ -24,7 +24,7 @@ describeWithSamples('a Cell that Relay wrote at another path', () => {
     const { cell: expected } = sampleJson('expected.json');
     const schemaOf = (cell) =>
       cell.sql(
-        "SELECT name, sql FROM sqlite_schema WHERE name NOT LIKE 'relay_ops%' ORDER BY name",
+        "SELECT name, sql FROM sqlite_schema WHERE name NOT LIKE '%relay_ops%' ORDER BY name",
       );
     const original = schemaOf(new CellFolder(unpackRelayCell()));
 

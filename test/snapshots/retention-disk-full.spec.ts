@@ -1,15 +1,20 @@
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { expect, it } from '@jest/globals';
 import { Rig } from '../../torture/rig/rig.js';
 import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
-import { makeAllAutomatic } from './catalogue.js';
+import { makeAllAutomatic, opsSql } from './catalogue.js';
 import { flipByte } from './helpers.js';
 import { databaseFileOf } from './parts.js';
 
+/** The newest stands as if its first check had not come to an end. */
 async function threeAutoSnapshots(rig) {
   const taken = [await rig.takeSnapshot(), await rig.takeSnapshot(), await rig.takeSnapshot()];
+  const notes = taken.map(({ filePath }) => `${filePath}/state.json`);
+  await eventually(() => expect(notes.filter(existsSync)).toEqual(notes));
+  rmSync(notes[2]);
+  opsSql(rig.cell, 'UPDATE files SET checked_at = NULL');
   makeAllAutomatic(rig.cell);
   return taken;
 }
@@ -18,7 +23,6 @@ describeWithProgram('cc')('retention on a full disk', () => {
   it('prunes without verifying, and spares the newest verified snapshot too', () =>
     Rig.with(tmpdir(), async (rig) => {
       const taken = await threeAutoSnapshots(rig);
-      await rig.http.post(`/api/snapshots/${taken[1].id}/verify`);
       rig.shim.arm({ effect: 'ENOSPC', nth: 1, among: 'create *.relay-ops-database-*' });
 
       await rig.http.put('/api/snapshots/settings', { maxCount: 1 });
@@ -40,9 +44,9 @@ describeWithProgram('cc')('retention on a full disk', () => {
       await rig.http.put('/api/snapshots/settings', { maxCount: 1 });
 
       await eventually(async () =>
-        expect((await rig.http.get('/api/operations')).body.operations[0]).toMatchObject({
-          kind: 'snapshot-verify',
-          error: expect.stringMatching(/^SNAPSHOT_DAMAGED.*disk is full/),
+        expect((await rig.http.get('/api/snapshots/status')).body.reasons).toContainEqual({
+          code: 'JOB_FAILED',
+          message: expect.stringMatching(/retention: .*checksum.*disk is full/),
         }),
       );
       expect(taken.map(({ filePath }) => existsSync(filePath))).toEqual([true, true, true]);

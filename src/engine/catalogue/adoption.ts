@@ -27,8 +27,8 @@ export class Adoption {
   }
 
   identify(folder: string, id?: string): Promise<Identity | undefined> {
-    return identifySnapshot(folder, { lineage: this.settings.lineage(), id }, (snapshot) =>
-      this.run('findRelayId', this.cell, snapshot),
+    return identifySnapshot(folder, { lineage: this.settings.lineage(), id }, () =>
+      this.run('findRelayId', this.cell, folder),
     );
   }
 

@@ -8,7 +8,7 @@ import { withDatabaseCopy } from '../format/extract-database.js';
 import { idInFolderName } from '../format/folders.js';
 import { archiveBytes, isOwnFormat, type Manifest } from '../format/manifest.js';
 import { readState } from '../format/snapshot-state.js';
-import { asDamage, asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
+import { asDamage, asFault, openSnapshot } from '../format/stored-snapshot.js';
 import type { Purpose } from '../policy/copies.js';
 import { withDatabase } from '../sqlite/database-file.js';
 import type { Entry } from './entry.js';
@@ -33,7 +33,7 @@ interface Clues {
 export async function identifySnapshot(
   folder: string,
   clues: Clues,
-  findId: (snapshot: StoredSnapshot) => Promise<string>,
+  findId: () => Promise<string>,
 ): Promise<Identity | undefined> {
   const snapshot = await openSnapshot(folder).catch(asFault);
   const name = basename(folder);
@@ -46,7 +46,7 @@ export async function identifySnapshot(
   const { imported = false } = await readState(folder);
   const foreign = imported || (own?.provenance?.lineage ?? clues.lineage) !== clues.lineage;
   return {
-    id: own?.id ?? knownId ?? (await findId(snapshot)),
+    id: own?.id ?? knownId ?? (await findId()),
     name,
     sequence: foreign ? undefined : own?.provenance?.sequence,
     createdAt: Date.parse(manifest.timestamp),
@@ -98,9 +98,10 @@ async function identifyUnreadable(folder: string, id: string): Promise<Identity 
 }
 
 /** Relay's manifest has no id, but its database holds the snapshot's own row, still in progress. A worker task. */
-export async function findRelayId(cell: CellLayout, snapshot: StoredSnapshot): Promise<string> {
+export async function findRelayId(cell: CellLayout, folder: string): Promise<string> {
   const OWN_ROW =
     "SELECT id FROM snapshots WHERE status = 'in_progress' AND instr(file_path, ?) > 0";
+  const snapshot = await openSnapshot(folder);
   const { timestamp } = snapshot.manifest;
   const stored = await withDatabaseCopy(snapshot, cell.state, (path) =>
     withDatabase(path, (db) =>

@@ -9,6 +9,7 @@ import { seedIfNew } from '../catalogue/seed-catalogue.js';
 import { Settings } from '../catalogue/settings.js';
 import { StateStore } from '../catalogue/state-store.js';
 import type { CellLayout } from '../cell-layout.js';
+import { retentionLock } from '../cell-locks.js';
 import { describeError, hasCode } from '../errors.js';
 import { pathExists } from '../io/path-exists.js';
 import type { Core, OpenCell } from './core.js';
@@ -64,9 +65,13 @@ export function isCell({ root, database, snapshots }: CellLayout): boolean {
 }
 
 /** A full disk must not keep the Cell from opening, since deleting snapshots is the way out. */
-async function catchUp({ snapshots, log }: Core): Promise<void> {
+async function catchUp({ cell, snapshots, log }: Core): Promise<void> {
   await snapshots
-    .exclusively(() => snapshots.maker.closeAbandoned())
+    .exclusively(() => {
+      // This makes the lock's file, for which a disk that needs pruning may have no room.
+      retentionLock(cell).tryAcquire('shared')?.();
+      return snapshots.maker.closeAbandoned();
+    })
     .catch((error: unknown) => {
       if (hasCode(error, 'RESTORE_UNFINISHED')) throw error;
       if (!hasCode(error, 'SNAPSHOT_BUSY'))

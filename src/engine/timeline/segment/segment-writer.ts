@@ -1,9 +1,10 @@
-import { openSync, statfsSync, fdatasync } from 'node:fs';
+import { fdatasync, openSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { deflateRaw, deflateRawSync } from 'node:zlib';
 import { looksCompressible } from '../../archive/gzip.js';
 import { CodedError } from '../../errors.js';
 import { writeAll } from '../../io/blocks.js';
+import { diskSpace } from '../../io/free-space.js';
 import { HASH_BYTES, HEADER_BYTES, RECORD_KINDS, recordHash, type RecordKind } from './records.js';
 
 /** Left free, so that the timeline never takes the room that the application needs to commit. */
@@ -33,7 +34,7 @@ export class SegmentWriter {
     header.writeUInt8(payload === plain ? 0 : 1, 5);
     this.hash = recordHash(this.hash, header, payload);
     const record = Buffer.concat([header, payload, this.hash]);
-    this.assertRoom(record.length);
+    await this.assertRoom(record.length);
     writeAll(this.fd, record);
     this.length += record.length;
     if (this.length - this.flushedLength > FLUSH_EVERY_BYTES) await this.flush();
@@ -48,9 +49,9 @@ export class SegmentWriter {
     this.flushedLength = this.length;
   }
 
-  private assertRoom(bytes: number): void {
-    const { bavail, bsize } = statfsSync(this.path);
-    if (bavail * bsize < bytes + RESERVE_BYTES)
+  private async assertRoom(bytes: number): Promise<void> {
+    const { freeBytes } = await diskSpace(this.path);
+    if (freeBytes < bytes + RESERVE_BYTES)
       throw new CodedError('failed', 'DISK_FULL', 'The disk is nearly full. Free some space.');
   }
 }
