@@ -28,6 +28,8 @@ const HANG_MS = 60_000;
 /** These take no input, and each call rewrites or copies the whole Cell. */
 const HEAVY = /^POST \/api\/(data\/.*|recovery)$/;
 
+const SCHEDULES = /^PUT \/api\/(snapshots|recovery|timeline|vaults\/.*)\/settings$/;
+
 export const requests: Harness = ({ short, directory, random, note, judge }) =>
   Rig.with(directory, async (rig) => {
     const api = new ApiDocument(await succeeded<OpenApi>(rig.http.get('/docs-json')));
@@ -52,8 +54,7 @@ export const requests: Harness = ({ short, directory, random, note, judge }) =>
           if (!reported.has(kind)) judge(`${route.method} ${describe(request)}`, violations);
           reported.add(kind);
         }
-        if (route.method === 'PUT' && route.path.endsWith('/settings'))
-          await stopSchedule(rig, route.path);
+        if (SCHEDULES.test(name)) await stopSchedule(rig, route.path.replace(/{\w+}/, 'default'));
       }
     }
     const neverServed = api.routes.filter((route) => !served.has(route));

@@ -1,4 +1,5 @@
 import { hashFile } from '../../io/blocks.js';
+import { removeTree } from '../../io/durable.js';
 import { Progress, type ProgressHandle } from '../../progress.js';
 import { extractFiles } from './extract-files.js';
 import { type LocalBundle, openBundle } from './open-bundle.js';
@@ -14,7 +15,10 @@ export async function verifyBundle(bundle: LocalBundle, handle: ProgressHandle) 
 
 /** Goes through all of a restore but its last step. */
 export async function drillBundle(bundle: LocalBundle, handle: ProgressHandle) {
-  return (await stageBundle(bundle, new Progress(handle))).learnt;
+  const { learnt } = await stageBundle(bundle, new Progress(handle));
+  // Here, since so many removals would hold up the server's own thread.
+  await removeTree(bundle.folder);
+  return learnt;
 }
 
 /** Checks a bundle, and writes all that it holds into its folder. */
