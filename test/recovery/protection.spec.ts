@@ -154,6 +154,15 @@ describe('the status', () => {
     expect([await offsiteReasons(cell), await prune(cell)]).toEqual([[], names]);
   });
 
+  it('is at risk without its key, once bundles are scheduled', async () => {
+    const { cell, offsite } = await cellWithBundles(1);
+    rmSync(offsite.variables.RELAY_RECOVERY_KEY_FILE);
+    expect(await offsiteReasons(cell)).toEqual([]);
+
+    await cell.http.put('/api/recovery/settings', { enabled: true, interval: '0 0 29 2 *' });
+    expect(await offsiteReasons(cell)).toContain('OFFSITE_KEY_UNUSABLE');
+  });
+
   it('sees at once that the destination or its newest bundle is gone or cut', async () => {
     const { cell, offsite, names } = await cellWithBundles(2);
     await cell.http.put('/api/snapshots/settings', { enabled: true });

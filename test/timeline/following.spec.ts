@@ -164,6 +164,14 @@ test('the logins, files at the top, and a change of what is saved', async () => 
   expect((await status()).ranges).toHaveLength(1);
 });
 
+test('a change of what is saved turns the verdict for as long as no new chain begins', async () => {
+  const end = meet('no new follower');
+  opsSql(cell, `REPLACE INTO settings VALUES ('snapshot.exclude', '["*.tmp", "*.bak"]')`);
+  await eventually(async () => expect(await codes('reasons')).toContain('TIMELINE_FAILING'));
+  end();
+  await eventually(async () => expect(await codes('reasons')).not.toContain('TIMELINE_FAILING'));
+});
+
 test('a full disk turns the verdict and leaves a gap, and then it goes on', async () => {
   const before = await settled(server.http);
   const end = meet('full disk');

@@ -32,6 +32,13 @@ test.each([
   });
 });
 
+test('the last chain outlasts the window while no backup is as new', () => {
+  const chains = [chain(0, 20), chain(20, 60)];
+  const expiredAfter = (savedUntil: number) =>
+    planChainRemovals(chains, { windowMs: 1, maxBytes: 0 }, 100, savedUntil).expired;
+  expect([expiredAfter(59), expiredAfter(60)]).toEqual([[chains[0]], chains]);
+});
+
 test.each([
   [{ ageMs: HOUR - 1 }, {}, false],
   [{ ageMs: HOUR }, {}, true],

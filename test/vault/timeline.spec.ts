@@ -1,9 +1,9 @@
 import { cpSync, existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beforeAll, describe, expect, it } from '@jest/globals';
+import { beforeAll, describe, expect, it, jest } from '@jest/globals';
 import { CellFolder } from '../support/cell-folder.js';
-import { tempDirectory } from '../support/cleanup.js';
+import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { runCommand } from '../support/process.js';
 import type { TestCell } from '../support/test-cell.js';
@@ -127,6 +127,10 @@ describe('a vault that gets the timeline', () => {
     await arrives('fourth');
     expect((await cell.http.post(`${ROUTES}/prune`)).body.removedObjects).toBe(0);
 
+    const [, newer] = readdirSync(join(vault, 'chains')).sort();
+    await elsewhere.prune(vault, {}, { timeline: { windowMs: 1 }, damaged: [newer.slice(-16)] });
+    expect(readdirSync(join(vault, 'chains'))).toHaveLength(2);
+
     await elsewhere.prune(vault, {}, { timeline: { windowMs: 1 } });
     const left = readdirSync(join(vault, 'chains'));
     expect(left).toEqual([expect.stringMatching(/^00000002-/)]);
@@ -134,6 +138,18 @@ describe('a vault that gets the timeline', () => {
       expect.stringMatching(left[0].slice(-16)),
     ]);
     expect(await restoredState()).toEqual(['fourth', 'fourth']);
+  });
+
+  it('restores the last moment rather than a point that is dated in the future', async () => {
+    await cell.restart();
+    const { createdAt } = await push(cell);
+    await cell.stop();
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.parse(createdAt) - 1);
+    cleanUp(() => clock.mockRestore());
+
+    const { warnings } = await elsewhere.restore(vault, key);
+
+    expect(warnings).toEqual([expect.stringMatching(/dated in the future, so the last moment/)]);
   });
 
   it('restores a point that is later than its last moment', async () => {

@@ -13,6 +13,7 @@ import {
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it } from '@jest/globals';
+import { corruptDatabase } from '../snapshots/helpers.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
@@ -389,6 +390,32 @@ describe('a Cell’s vault', () => {
       keep: [{}, { id: second.id, reasons: ['last copy with files in uploads'] }],
       remove: [{ id: first.id }],
     });
+    expect((await elsewhere.prune(vault, { maxCount: '1' })).remove).toEqual([]);
+  });
+
+  it('gets no point of a corrupt database, which would push out the good ones', async () => {
+    const cell = await cellWithVault(tempDirectory(), key);
+    const good = await push(cell);
+    corruptDatabase(cell);
+
+    const { body } = await cell.http.post(`${ROUTES}/push`);
+
+    expect(body.code).toBe('SNAPSHOT_DATABASE_CORRUPT');
+    expect(idsOf(await pointsOf(cell))).toEqual([good.id]);
+    expect((await verdictOf(cell)).reasons).toEqual(['VAULT_PUSH_FAILED']);
+  });
+
+  it('is at risk while its newest point is that of a server on a restored copy', async () => {
+    const vault = tempDirectory();
+    const cell = await cellWithVault(vault, key);
+    await push(cell);
+    const variables = { RELAY_VAULT_DESTINATION: vault, RELAY_VAULT_RECIPIENTS: key.recipient };
+    await push(await startCell(variables, (await elsewhere.restore(vault, key)).target));
+
+    await check(cell);
+    expect((await verdictOf(cell)).reasons).toEqual(['VAULT_SECOND_SERVER']);
+    await push(cell);
+    expect((await verdictOf(cell)).reasons).toEqual([]);
   });
 
   it('is pushed to, pruned and checked on its schedule, and the check alerts', async () => {

@@ -1,5 +1,3 @@
-import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../cell-layout.js';
-import { CodedError } from '../errors.js';
 import { bundleName, relayCellId } from '../offsite/bundle/bundle-name.js';
 import {
   type BundleSetup,
@@ -19,7 +17,11 @@ import { awaitingRestore } from '../policy/bundle-holds.js';
 import type { Progress } from '../progress.js';
 import type { BundleRecords } from './bundle-records.js';
 import type { Core } from './core.js';
-import type { Snapshots } from './snapshots.js';
+
+const CORRUPT = {
+  SNAPSHOT_DATABASE_CORRUPT: 'DATABASE_CORRUPT',
+  SNAPSHOT_AUTH_DATABASE_CORRUPT: 'AUTH_DATABASE_CORRUPT',
+} as const;
 
 /** Checks the key and the destination, takes a snapshot, and stores it as the next bundle of the line. */
 export async function makeBundle(
@@ -65,7 +67,7 @@ export async function makeBundle(
               destination,
               draft,
               line,
-              checkSnapshot: () => assertGood(snapshots, snapshot.id),
+              checkSnapshot: () => snapshots.assertGood(snapshot.id).catch(renaming(CORRUPT)),
             },
             run,
             progress,
@@ -82,19 +84,6 @@ export async function makeBundle(
     ),
   );
   return { receipt, warnings };
-}
-
-/** Every new snapshot is checked anyway, so the bundle waits for that check and makes no second one. */
-async function assertGood(snapshots: Snapshots, id: string): Promise<void> {
-  await snapshots.checks.checkInBackground(id);
-  const { verifiedAt, problems } = await snapshots.get(id);
-  const [problem] = problems;
-  if (problem?.startsWith(DATABASE_FILE)) throw recoveryError('DATABASE_CORRUPT', problem);
-  if (problem?.startsWith(AUTH_DATABASE_FILE))
-    throw recoveryError('AUTH_DATABASE_CORRUPT', problem);
-  if (problem) throw new CodedError('invalid', 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH', problem);
-  if (!verifiedAt)
-    throw new CodedError('unavailable', 'CANCELLED', 'The snapshot’s check was stopped.');
 }
 
 async function nextInLine(core: Core, records: BundleRecords, survey: Survey, address: Address) {

@@ -1,3 +1,4 @@
+import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
 
 export const SNAPSHOT_NOT_FOUND = 'Snapshot not found';
@@ -20,4 +21,13 @@ export function assertLabelFits(label: string): void {
     const rule = `label must be at most ${MAX_LABEL_LENGTH} characters`;
     throw new CodedError('invalid', 'VALIDATION_FAILED', rule);
   }
+}
+
+/** @param problem As a verification has noted it. */
+export function failedCheck(problem: string): CodedError {
+  if (problem.startsWith(DATABASE_FILE))
+    return new CodedError('invalid', 'SNAPSHOT_DATABASE_CORRUPT', problem);
+  if (problem.startsWith(AUTH_DATABASE_FILE))
+    return new CodedError('invalid', 'SNAPSHOT_AUTH_DATABASE_CORRUPT', problem);
+  return new CodedError('invalid', 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH', problem);
 }

@@ -13,7 +13,7 @@ import type { OpenCell } from './core.js';
 import { Leases } from './leases.js';
 import { type Arrival, type Fill, SnapshotArrivals } from './snapshot-arrivals.js';
 import { SnapshotChecks, type Verification } from './snapshot-checks.js';
-import { assertLabelFits, snapshotInUse } from './snapshot-errors.js';
+import { assertLabelFits, failedCheck, snapshotInUse } from './snapshot-errors.js';
 import { SnapshotMaker, type SnapshotOrder } from './snapshot-maker.js';
 import { type SnapshotList, type SnapshotView, toView } from './snapshot-view.js';
 
@@ -149,6 +149,15 @@ export class Snapshots {
 
   verify(id: string): Promise<Verification> {
     return this.checks.verify(id);
+  }
+
+  /** Waits for the check that every new snapshot gets: a database that has gone bad is copied faithfully. */
+  async assertGood(id: string): Promise<void> {
+    await this.checks.checkInBackground(id);
+    const { verifiedAt, problems } = await this.get(id);
+    if (problems[0]) throw failedCheck(problems[0]);
+    if (!verifiedAt)
+      throw new CodedError('unavailable', 'CANCELLED', 'The snapshot’s check was stopped.');
   }
 
   /** Runs `work` on a completed snapshot's folder, which no process can delete meanwhile. */

@@ -53,12 +53,19 @@ export function push(handle: VaultHandle, allowEmptyDestination = false): Promis
       'vault',
       `For vault ${vault.name}`,
       async (snapshot, folder) => {
+        // Points of a bad database would push out the good ones. It is checked while objects are sent.
+        const checked = core.snapshots.assertGood(snapshot.id);
+        checked.catch(() => undefined);
         const order = {
           key: vault.key,
           lineage,
           folder,
           cellRoot: core.cell.root,
           badCopies: damage?.badCopies ?? [],
+          beforePoint: async (sequence: number) => {
+            await checked;
+            await record.set('lastSequence', sequence);
+          },
         };
         const { point, summary, sentObjects, holdings } = await pushSnapshot(session, order);
         const { id, sequence, createdAt } = point;

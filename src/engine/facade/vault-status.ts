@@ -38,6 +38,7 @@ export function situationOf({ core, vault, record, isKeyProved }: VaultHandle): 
     pruneFailure: record.get('pruneFailure')?.message,
     damage: record.freshlyDamaged.length > 0 ? damage?.message : undefined,
     isNewestMissing: record.isNewestMissing,
+    isOvertaken: record.isOvertaken,
     lostPointCount: damage?.lost.length,
     isScheduled: isOn(enabled),
     timelineFailure: isOn(timeline) ? record.get('timelineFailure')?.message : undefined,

@@ -35,11 +35,13 @@ export function assessBundles(facts: BundleFacts, now: number): Assessment {
   const damaged = older.filter((bundle) => bundle.damaged).length;
   const postdated = own.some((one) => isPostdated({ createdAt: Date.parse(one.createdAt) }, now));
   const outOfReach = unreachable && `The bundles cannot be reached: ${unreachable}`;
+  const noKey = facts.keyProblem && `No bundle can be made or checked: ${facts.keyProblem}`;
 
   return {
     reasons: toReasons({
       OFFSITE_FAILED: facts.failure && `Off-site recovery failed: ${facts.failure}`,
       OFFSITE_UNREACHABLE: facts.reliedOn && outOfReach,
+      OFFSITE_KEY_UNUSABLE: facts.scheduled && noKey,
       OFFSITE_BUNDLE_MISSING:
         !unreachable &&
         missing &&
@@ -61,8 +63,7 @@ export function assessBundles(facts: BundleFacts, now: number): Assessment {
       OFFSITE_UNREACHABLE: !facts.reliedOn && outOfReach,
       OFFSITE_OLD_BUNDLE_DAMAGED:
         damaged > 0 && `${damaged} older bundle(s) are damaged, and do not count as copies.`,
-      OFFSITE_KEY_UNUSABLE:
-        facts.keyProblem && `No bundle can be made or checked: ${facts.keyProblem}`,
+      OFFSITE_KEY_UNUSABLE: !facts.scheduled && noKey,
       OFFSITE_VERSIONED:
         facts.keepsVersions &&
         'The bundles’ bucket keeps versions, so a delete frees nothing. Add a lifecycle rule that expires old versions.',

@@ -36,16 +36,20 @@ export function isDueForNewBase(
  * The chains to remove: those that ended before the window, and then the oldest until the rest
  * fits the cap. The cap never takes the newest.
  * @param chains Oldest first.
+ * @param savedUntil The time of the newest good backup. The last chain stays if it reaches further.
  */
 export function planChainRemovals<Chain extends KeptChain>(
   chains: Chain[],
   { windowMs, maxBytes }: TimelineLimits,
   now: number,
+  savedUntil = Infinity,
 ): { expired: Chain[]; overCap: Chain[] } {
   // A chain that damage has emptied stays for a while too, so that its loss is seen.
   const lastUse = (chain: Chain) =>
     chain.spans.length > 0 ? endOf(chain) : (chain.damage?.foundAt ?? -Infinity);
-  const expired = chains.filter((chain) => lastUse(chain) < now - windowMs);
+  const last = chains.findLast(({ spans }) => spans.length > 0);
+  const spared = last && endOf(last) > savedUntil ? last : undefined;
+  const expired = chains.filter((chain) => chain !== spared && lastUse(chain) < now - windowMs);
   const rest = chains.filter((chain) => !expired.includes(chain));
   let excess = rest.reduce((sum, { bytes }) => sum + bytes, 0) - (maxBytes || Infinity);
   const overCap: Chain[] = [];

@@ -19,6 +19,8 @@ export interface VaultSituation {
   /** What a check found, and no push has tried to mend. */
   damage?: string;
   isNewestMissing?: boolean;
+  /** The newest point of its line came from another server. */
+  isOvertaken?: boolean;
   /** Older points that a push could not mend. */
   lostPointCount?: number;
   pointCount?: number;
@@ -62,6 +64,9 @@ function reasonsOf(vault: VaultSituation) {
       `Vault ${name} is damaged, and the next push mends what it can (${damage}). ${push}`,
     VAULT_POINT_MISSING:
       vault.isNewestMissing && `The newest point of vault ${name} is gone. ${push}`,
+    VAULT_SECOND_SERVER:
+      vault.isOvertaken &&
+      `Another server, such as one on a restored copy of this Cell, made the newest point of vault ${name}. Stop it. ${push}`,
     VAULT_RESTORE_WANTED:
       vault.looksRebuilt &&
       `This Cell has no files, and vault ${name} holds another that has. If this host was rebuilt, you may want: relay-ops vault restore`,

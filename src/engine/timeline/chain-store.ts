@@ -1,9 +1,11 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { toCopy } from '../catalogue/entry.js';
 import { ignoring } from '../errors.js';
 import type { Core } from '../facade/core.js';
 import { sweepScratch } from '../io/durable.js';
+import { newestGood } from '../policy/copies.js';
 import { endOf } from '../policy/timeline-ranges.js';
 import { planChainRemovals } from '../policy/timeline-retention.js';
 import { readHead, SEGMENT_FILE } from './chain-head.js';
@@ -49,14 +51,17 @@ export class ChainStore {
 
   /** For the server alone, while it is not starting a chain. One that is in use stays until the next time. */
   async tidy(): Promise<void> {
-    const { cell, settings, state } = this.core;
+    const { cell, catalogue, settings, state } = this.core;
     const places = await listChainPlaces(cell);
     await sweepScratch(timelineFolder(cell));
     if (places.length === 0) return;
     await this.mend();
     const chains = await this.list();
-    const limits = limitsOf(readTimelineSettings(settings));
-    const { expired, overCap } = planChainRemovals(chains, limits, Date.now());
+    const chosen = readTimelineSettings(settings);
+    const backup = newestGood(catalogue.table.all().map(toCopy));
+    const savedUntil = chosen.enabled ? (backup?.createdAt ?? -Infinity) : Infinity;
+    const limits = limitsOf(chosen);
+    const { expired, overCap } = planChainRemovals(chains, limits, Date.now(), savedUntil);
     const unfinished = places.filter(({ name }) => !chains.some((chain) => chain.name === name));
     for (const place of unfinished)
       if (!(await hasUnlistedRecords(place))) await removeChain(cell, place);

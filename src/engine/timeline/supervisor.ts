@@ -21,6 +21,8 @@ const MAX_PAUSE_MS = 60_000;
 interface Following {
   place: ChainPlace;
   rules: SaveRules;
+  /** The rules have changed since, so it may leave out what is to be saved now. */
+  isOutdated?: boolean;
   began: number;
   follower: FollowerProcess;
 }
@@ -95,7 +97,9 @@ export class Supervisor {
 
   private async needsNewChain(): Promise<boolean> {
     const { current, core } = this;
-    if (!current || !isDeepStrictEqual(current.rules, readRules(core.settings))) return true;
+    if (!current) return true;
+    current.isOutdated = !isDeepStrictEqual(current.rules, readRules(core.settings));
+    if (current.isOutdated) return true;
     if (!this.mayHaveChanged) return false;
     this.mayHaveChanged = false;
     const chain = await readChain(current.place);
@@ -154,7 +158,7 @@ export class Supervisor {
     const [now, { count, at }] = [performance.now(), this.failures];
     this.failures = { count: now - at > 2 * MAX_PAUSE_MS ? 1 : count + 1, at: now };
     if (hasCode(error, DATABASE_REPLACED)) this.guard.suspect = true;
-    if (!this.current) this.failure = describeError(error);
+    if (!this.current || this.current.isOutdated) this.failure = describeError(error);
     this.warn(this.current ? 'got no new base' : 'is not recording', error);
   }
 

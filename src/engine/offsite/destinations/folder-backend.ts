@@ -1,16 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { constants, createReadStream, createWriteStream } from 'node:fs';
-import {
-  access,
-  link,
-  mkdir,
-  readdir,
-  rename,
-  rm,
-  stat,
-  statfs,
-  writeFile,
-} from 'node:fs/promises';
+import { access, link, mkdir, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { SCRATCH_PREFIX } from '../../cell-layout.js';
@@ -20,24 +10,9 @@ import { BLOCK_BYTES } from '../../io/blocks.js';
 import { listDirectory, makeDirectory, publish, syncPath } from '../../io/durable.js';
 import type { Attempt, Backend, Body, Page, Range, StoredObject, Upload } from './backend.js';
 import { destinationInvalid, DestinationUnavailable } from './destination-errors.js';
+import { knock } from './knock.js';
 
 const STATS_IN_FLIGHT = 4;
-
-const knocks = new Map<string, Promise<unknown>>();
-
-/**
- * A call into a hung mount keeps one of the few threads that all file access shares. So the calls
- * that open an operation wait for one knock, and the mount is not asked again until that returns.
- */
-function knock(root: string): Promise<unknown> {
-  const answer =
-    knocks.get(root) ??
-    statfs(root)
-      .catch(() => undefined)
-      .finally(() => knocks.delete(root));
-  knocks.set(root, answer);
-  return answer;
-}
 
 export class FolderBackend implements Backend {
   readonly partBytes = 2 * BLOCK_BYTES;

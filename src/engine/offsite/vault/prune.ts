@@ -88,17 +88,24 @@ function planPrune(
   order: PruneOrder,
   named: Point[],
 ): RetentionPlan {
-  const { rules, lineage, trustUntil = Infinity, damaged = [] } = order;
+  const { rules, lineage, trustUntil = Infinity } = order;
   const points = survey.points.filter((point) => !named.some(({ id }) => id === point.id));
   const line = lineToPrune(points, order);
   const names = new Map(INCLUDED_DIRS.map((name) => [directoryTag(lineage ?? '', name), name]));
   const newestOfKey = points.find((point) => point.line === line && survey.keyOf(point));
 
+  // Another machine cannot know whether the present key has been drilled.
+  const good = points.filter((point) => point.line === line && isGood(point, survey, order));
+  const lastOfOldKeys = new Set(
+    good.filter((point, at) => at > 0 && point === good.find((other) => sameKey(point, other))),
+  );
+
   const holdOn = (point: Point) => {
     if (point.storedAt > trustUntil) return 'stored after the trusted time';
     if (point.fault?.code === 'VAULT_VERSION_UNSUPPORTED') return 'of a later release';
-    if (point.line !== line || !point.summary || !session.key || survey.keyOf(point))
-      return undefined;
+    if (point.line !== line || !point.summary) return undefined;
+    if (!session.key) return lastOfOldKeys.has(point) ? 'last of an earlier key' : undefined;
+    if (survey.keyOf(point)) return undefined;
     const isSuperseded = point.sequence < (newestOfKey?.sequence ?? 0) && !order.keepsEarlierKeys;
     return isSuperseded ? undefined : 'of another key, until the present one is drilled';
   };
@@ -106,7 +113,7 @@ function planPrune(
     id: point.id,
     sequence: point.sequence,
     createdAt: point.createdAt,
-    condition: survey.isWhole(point) && !damaged.includes(point.id) ? 'unchecked' : 'damaged',
+    condition: isGood(point, survey, order) ? 'unchecked' : 'damaged',
     purpose: point.line === line && point.storedAt <= trustUntil ? 'vault' : 'foreign',
     heldAs: holdOn(point),
     unsavedCount: point.summary?.unsavedCount ?? 0,
@@ -122,13 +129,17 @@ function chainsToExpire(session: Session, survey: Survey, order: PruneOrder): Pr
   const line = lineToPrune(survey.all, order);
   const isOwn = (point: Point) =>
     point.line === line && point.storedAt <= (order.trustUntil ?? Infinity);
-  const newestWhole = survey.points.find((point) => isOwn(point) && survey.isWhole(point));
-  return expiredChains(
-    session,
-    { chains: survey.chains.filter(isOwn), newestWhole },
-    order.timeline,
-  );
+  const isKeyProved = session.key !== undefined && !order.keepsEarlierKeys;
+  const canReplace = (newer: Point, older: Point) =>
+    isGood(newer, survey, order) && (isKeyProved || sameKey(newer, older));
+  const [chains, points] = [survey.chains.filter(isOwn), survey.points.filter(isOwn)];
+  return expiredChains(session, { chains, points, canReplace }, order.timeline);
 }
+
+const isGood = (point: Point, survey: Survey, { damaged = [] }: PruneOrder) =>
+  survey.isWhole(point) && !damaged.includes(point.id);
+
+const sameKey = (a: Point, b: Point) => a.summary?.key === b.summary?.key;
 
 function lineToPrune(
   points: Point[],

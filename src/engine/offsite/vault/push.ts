@@ -32,6 +32,8 @@ export interface PushOrder {
   badCopies: string[];
   /** Makes it the base of the timeline's chain that began at this time. */
   chainFrom?: number;
+  /** Runs when the objects are stored. If it throws, there is no point. */
+  beforePoint?: (sequence: number) => Promise<void>;
 }
 
 export interface Pushed {
@@ -67,6 +69,7 @@ export async function pushSnapshot(session: Session, order: PushOrder): Promise<
   };
   const description = Buffer.from(formatDescription(described));
   const file = await SignedFile.create(session.run, key, summary, description);
+  await order.beforePoint?.(summary.sequence);
   const point = await writePoint(session, shelf, summary, file);
 
   // A prune that looked for points a moment ago has not seen this one.

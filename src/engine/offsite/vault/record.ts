@@ -17,6 +17,8 @@ const PARTS = {
   }),
   storage: z.object({ sizeBytes: z.number(), keepsVersions: z.boolean().optional() }),
   pushed: z.object({ at: z.number(), sequence: z.number(), uploadedBytes: z.number() }),
+  /** Noted before its point is written, so that a killed push leaves no point that seems a stranger's. */
+  lastSequence: z.number(),
   checked: z.object({ at: z.number(), ok: z.boolean(), cursor: z.string().optional() }),
   damage: z.object({
     faults: z.array(z.object({ point: z.string(), objects: strings, isOwnFault: z.boolean() })),
@@ -69,6 +71,11 @@ export class VaultRecord {
   get freshlyDamaged(): string[] {
     const { faults = [], lost = [] } = this.get('damage') ?? {};
     return faults.map(({ point }) => point).filter((point) => !lost.includes(point));
+  }
+
+  /** Another server, such as one on a restored copy, has pushed to this Cell's line. */
+  get isOvertaken(): boolean {
+    return (this.get('seen')?.newest?.sequence ?? 0) > (this.get('lastSequence') ?? Infinity);
   }
 
   /** The vault has gone back behind the last push. */

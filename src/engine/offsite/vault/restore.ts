@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { cellLayout, SCRATCH_PREFIX } from '../../cell-layout.js';
 import { pathExists } from '../../io/path-exists.js';
+import { isPostdated } from '../../policy/copies.js';
 import type * as RestoreTasks from '../../restore-tasks.js';
 import { assertVacant } from '../../restore/fill-target.js';
 import type { Identity } from './age.js';
@@ -104,7 +105,14 @@ async function chooseState(
   const isOfLine = ({ line }: ListedPoint) => line === opened.point.line;
   const moment = await findMoment(session, chains.filter(isOfLine), at);
   const newest = points.filter(isOfLine).find(isInTime);
-  if (moment && moment.latest >= (newest?.createdAt ?? 0)) return { state: moment, warnings };
+  // A point dated in the future was pushed under a wrong clock, so its date proves nothing.
+  const dated = points
+    .filter(isOfLine)
+    .find((point) => isInTime(point) && !isPostdated(point, Date.now()));
+  if (moment && moment.latest >= (dated?.createdAt ?? 0)) {
+    const passedOver = `Point ${newest?.id ?? ''} is dated in the future, so the last moment was taken. To have the point, use --point.`;
+    return { state: moment, warnings: newest === dated ? warnings : [...warnings, passedOver] };
+  }
   // With no point, a base is a whole state too.
   const state = newest ? (await openFirst(session, identity, [newest])).opened : opened;
   const noMoment = `The vault has no later moment up to that time, so this is the state of ${new Date(state.point.createdAt).toISOString()}.`;

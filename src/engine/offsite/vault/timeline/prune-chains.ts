@@ -9,29 +9,38 @@ export interface TimelineRule {
   hasEnded?: boolean;
 }
 
+/** What a vault has of one line, newest first. */
+interface Line {
+  chains: Point[];
+  points: Point[];
+  /** Whether the newer one can be relied on in the older one's place. */
+  canReplace: (newer: Point, older: Point) => boolean;
+}
+
 /**
- * A chain goes once the next one began before the window. The last has the newest state, so it
+ * A chain goes once a later one began before the window. The last has the newest state, so it
  * goes only if a point has a newer.
- * @param own One line's, newest first.
  */
 export async function expiredChains(
   session: Session,
-  own: { chains: Point[]; newestWhole?: Point },
+  { chains, points, canReplace }: Line,
   { windowMs, hasEnded }: TimelineRule,
 ): Promise<Point[]> {
-  const { chains, newestWhole } = own;
   const windowStart = Date.now() - windowMs;
   const [last] = chains;
   if (!last) return [];
   const lastMomentAt = (await listSlices(session, last.id)).at(-1)?.until;
   const endedAt = lastMomentAt ?? last.createdAt;
-  if (hasEnded && endedAt < Math.min(windowStart, newestWhole?.createdAt ?? -Infinity))
-    return chains;
+  const isOver = hasEnded && endedAt < windowStart;
+  const laterPoints = isOver ? points.filter(({ createdAt }) => createdAt > endedAt) : [];
   // A base with no moments yet takes the place of nothing.
-  const successors = lastMomentAt === undefined ? chains.slice(1) : chains;
-  return successors.filter(
-    (_, index) => (successors[index - 1]?.createdAt ?? Infinity) < windowStart,
-  );
+  const firstWithMoments = lastMomentAt === undefined ? 1 : 0;
+  return chains.filter((chain, at) => {
+    const laterChains = chains.slice(firstWithMoments, at);
+    return [...laterPoints, ...laterChains.filter(({ createdAt }) => createdAt < windowStart)].some(
+      (newer) => canReplace(newer, chain),
+    );
+  });
 }
 
 /** Slices go after their base, so that no listed chain lacks moments. */
