@@ -18,13 +18,14 @@ import { restorePoint, VAULT } from '../rig/vault-operations.js';
 
 const DESTINATION = 's3://soak/cell';
 const REMEMBERED = 5;
+const WINDOW_SECONDS = 120;
 const MAY_GROW = 1.5;
 
 /** Seconds stand for days, so that an hour holds hundreds of turns of every schedule. */
 const SCHEDULES = {
   '/api/snapshots/settings': { enabled: true, interval: '20s', maxCount: 5 },
   '/api/recovery/settings': { enabled: true, interval: '1m', maxCount: 3, drillInterval: '2m' },
-  '/api/timeline/settings': { enabled: true, window: '2m' },
+  '/api/timeline/settings': { enabled: true, window: `${WINDOW_SECONDS}s` },
   [`${VAULT}/settings`]: {
     enabled: true,
     interval: '30s',
@@ -77,11 +78,14 @@ async function soakFor(rig: Rig, variables: Variables, run: Run): Promise<void> 
       await rig.deleteSnapshots(saved.splice(0, 1).map(({ snapshot }) => snapshot));
 
     const { facts, at, snapshot, point } = random.pick(saved);
-    const isKept = (await timelineRanges(rig)).some(({ from, to }) => from <= at && at <= to);
+    // One near the end of the window could expire on the way.
+    const isKept =
+      (Date.now() - Date.parse(at)) / 1000 < 0.75 * WINDOW_SECONDS &&
+      (await timelineRanges(rig)).some(({ from, to }) => from <= at && at <= to);
     const restored: Record<string, Content | string | undefined> = {
+      moments: isKept ? await contentAt(rig, at) : undefined,
       snapshots: rig.contentOf(snapshot),
       points: await restorePoint(rig, point, { destination: DESTINATION, variables }),
-      moments: isKept ? await contentAt(rig, at) : undefined,
     };
     for (const [kind, content] of Object.entries(restored)) {
       if (!content) continue;

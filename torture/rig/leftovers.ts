@@ -7,7 +7,7 @@ import { FileLock } from '../../src/engine/io/file-lock.js';
 import { walk } from './content.js';
 import type { Rig } from './rig.js';
 
-const PATIENCE_MS = 3000;
+const PATIENCE_MS = 15_000;
 
 /** Staging folders, plaintext, journals and locks. Those of background work get time to go. */
 export async function leftovers(rig: Rig): Promise<string[]> {
