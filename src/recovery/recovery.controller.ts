@@ -55,7 +55,7 @@ export class RecoveryController {
   @Header('Cache-Control', 'no-store')
   @ApiOperation({ summary: 'Show whether recovery is set up, and the latest receipts' })
   @ApiOkResponse({ type: RecoveryStatusDto })
-  @ApiRecoveryErrors('RECEIPT_INVALID')
+  @ApiRecoveryErrors('INPUT_INVALID', 'RECEIPT_INVALID')
   status(@Query() query: RecoveryStatusQueryDto): Promise<RecoveryStatusDto> {
     return this.bundles.status(query);
   }

@@ -33,6 +33,7 @@ export const powerCuts: Harness = ({ short, trials, directory, random, note, jud
         judge(`a power cut in ${name} after "${step}", losing ${loss}`, problems);
       }
       await recording.resume();
+      if (!short && (turn + 1) % names.length === 0) note(`${done} of ${total}`);
     }
     note(`${done} states`);
     for (const [name, tally] of tallies) note(`${name}: ${tally.toString()}`);

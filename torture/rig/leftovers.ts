@@ -39,6 +39,8 @@ function look(rig: Rig): string[] {
 function isLitter(path: string): boolean {
   // What a cut push leaves there gets a day's grace.
   if (path.startsWith('vault/')) return false;
+  // SQLite unlinks a temporary file as it opens it, and never flushes that.
+  if (path.startsWith('tmp/etilqs_')) return false;
   return (
     basename(path).startsWith(SCRATCH_PREFIX) ||
     basename(path).startsWith('.removed-') ||

@@ -1,5 +1,12 @@
 import { Body, Controller, Get, HttpCode, Param, Post, Query } from '@nestjs/common';
-import { ApiBody, ApiOkResponse, ApiOperation, ApiTags } from '@nestjs/swagger';
+import {
+  ApiBody,
+  ApiExtraModels,
+  ApiOkResponse,
+  ApiOperation,
+  ApiTags,
+  refs,
+} from '@nestjs/swagger';
 import { SNAPSHOT_BUSY } from '../../engine/cell-locks.js';
 import { CodedError, toCodedError } from '../../engine/errors.js';
 import { Restores } from '../../engine/facade/restores.js';
@@ -16,7 +23,7 @@ import { RestoreListDto } from './restore-outcomes.dto.js';
 import {
   RestoreConflictDto,
   RestoreQuery,
-  type RestorePreviewDto,
+  RestorePreviewDto,
   RestoreRequestDto,
   RestoreResultDto,
 } from './restore.dto.js';
@@ -46,7 +53,8 @@ export class RestoreController {
   })
   @ApiSnapshotId()
   @ApiBody({ type: RestoreRequestDto, required: false })
-  @ApiOkResponse({ type: RestoreResultDto })
+  @ApiExtraModels(RestoreResultDto, RestorePreviewDto)
+  @ApiOkResponse({ schema: { oneOf: refs(RestoreResultDto, RestorePreviewDto) } })
   @ApiErrors(
     {
       400: ['Invalid JSON body', unknownField('paths').message],
