@@ -108,6 +108,7 @@ export const retention: Preparation = async (rig, random) => {
   // Waiting for the schedule to take them would cost ten seconds each.
   makeAllAutomatic(rig.cell);
   const keep = (maxCount: number) => rig.http.put('/api/snapshots/settings', { maxCount });
+  let hasLimit = false;
   const pruned = () =>
     until(
       'retention',
@@ -122,9 +123,14 @@ export const retention: Preparation = async (rig, random) => {
     moves: older.map(({ id }) => id),
     among: '* cell/snapshots*',
     async finish() {
+      const settings = rig.http.get('/api/snapshots/settings');
+      hasLimit = (await succeeded<{ maxCount: string }>(settings)).maxCount === '1';
+      // The crash may have come before the limit was set.
+      if (!hasLimit) await succeeded(keep(1));
       await pruned();
       await succeeded(keep(0));
     },
+    check: (answered) => Promise.resolve(answered && !hasLimit ? ['the limit is lost'] : []),
   };
 };
 

@@ -33,6 +33,9 @@ export function hasJournal(cell: CellLayout): boolean {
 
 /** Records the journal, then carries out its moves, durably. */
 export async function swapFiles(cell: CellLayout, journal: Journal): Promise<void> {
+  // A staged name that a power cut lost would pass for a move that was made.
+  // Undoing that would discard the live file.
+  await syncPaths(journal.workDirectories.map((path) => join(cell.root, path)));
   await writeDurably(journalFile(cell), JSON.stringify(journal));
   for (const { path, mode } of journal.before) {
     if ((mode & 0o700) !== 0o700) chmodSync(join(cell.root, path), mode | 0o700);
