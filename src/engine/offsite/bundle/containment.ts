@@ -8,15 +8,18 @@ async function realLocation(path: string): Promise<string> {
   return realpath(path).catch(async () => join(await realLocation(dirname(path)), basename(path)));
 }
 
-/** Either may be on a mount that hangs. */
-export async function liesIn(path: string, directory: string): Promise<boolean> {
-  await Promise.all([path, directory].map(assertAnswers));
-  const way = relative(await realLocation(directory), await realLocation(path));
-  return way.split(sep)[0] !== '..';
+/** Any of them may be on a mount that hangs. */
+async function locate(path: string): Promise<string> {
+  await assertAnswers(path);
+  return realLocation(path);
+}
+
+export async function liesIn(path: string, ...directories: string[]): Promise<boolean> {
+  const [place, bounds] = await Promise.all([locate(path), Promise.all(directories.map(locate))]);
+  return bounds.some((bound) => relative(bound, place).split(sep)[0] !== '..');
 }
 
 /** An included directory may be a link to elsewhere, and is part of the Cell all the same. */
-export async function liesInCell(path: string, { root }: CellLayout): Promise<boolean> {
-  const directories = [root, ...INCLUDED_DIRS.map((name) => join(root, name))];
-  return (await Promise.all(directories.map((directory) => liesIn(path, directory)))).some(Boolean);
+export function liesInCell(path: string, { root }: CellLayout): Promise<boolean> {
+  return liesIn(path, root, ...INCLUDED_DIRS.map((name) => join(root, name)));
 }

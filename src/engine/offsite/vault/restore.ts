@@ -104,11 +104,10 @@ async function chooseState(
   );
   const isOfLine = ({ line }: ListedPoint) => line === opened.point.line;
   const moment = await findMoment(session, chains.filter(isOfLine), at);
-  const newest = points.filter(isOfLine).find(isInTime);
+  const inTime = points.filter(isOfLine).filter(isInTime);
+  const [newest] = inTime;
   // A point dated in the future was pushed under a wrong clock, so its date proves nothing.
-  const dated = points
-    .filter(isOfLine)
-    .find((point) => isInTime(point) && !isPostdated(point, Date.now()));
+  const dated = inTime.find((point) => !isPostdated(point, Date.now()));
   if (moment && moment.latest >= (dated?.createdAt ?? 0)) {
     const passedOver = `Point ${newest?.id ?? ''} is dated in the future, so the last moment was taken. To have the point, use --point.`;
     return { state: moment, warnings: newest === dated ? warnings : [...warnings, passedOver] };
