@@ -103,7 +103,7 @@ export async function findRelayId(cell: CellLayout, folder: string): Promise<str
     "SELECT id FROM snapshots WHERE status = 'in_progress' AND instr(file_path, ?) > 0";
   const snapshot = await openSnapshot(folder);
   const { timestamp } = snapshot.manifest;
-  const stored = await withDatabaseCopy(snapshot, cell.state, (path) =>
+  const stored = await withDatabaseCopy(snapshot, cell, (path) =>
     withDatabase(path, (db) =>
       db
         .prepare(OWN_ROW)

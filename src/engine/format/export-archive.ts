@@ -26,7 +26,7 @@ export async function exportArchive(
     const run = workers.tasks<typeof Planning>('engine/format/export-plan.js');
     const { content, ...archive } = archiveOf(
       basename(folder),
-      await run('planExport', folder, scratch),
+      await run('planExport', cell, folder, scratch),
     );
     // What cannot be removed now goes at the next start.
     const discard = () => void removeTree(scratch).catch(() => undefined);

@@ -6,6 +6,7 @@ import { END_MEMBER } from '../archive/part-writer.js';
 import { Draft } from '../capture/draft.js';
 import { saveDatabase } from '../capture/save-database.js';
 import { Room } from '../capture/space-check.js';
+import type { CellLayout } from '../cell-layout.js';
 import { makeDirectory } from '../io/durable.js';
 import { Progress } from '../progress.js';
 import { withFileImage } from '../sqlite/open-image.js';
@@ -37,13 +38,17 @@ export interface ExportPlan {
 }
 
 /** Lists what an export holds. What the snapshot's folder lacks of that is written into `scratch`. */
-export async function planExport(folder: string, scratch: string): Promise<ExportPlan> {
+export async function planExport(
+  cell: CellLayout,
+  folder: string,
+  scratch: string,
+): Promise<ExportPlan> {
   const snapshot = await openSnapshot(folder);
   const { manifest } = snapshot;
   const { label = manifest.label } = await readState(folder);
   await makeDirectory(scratch, 0o700);
   if (manifest.version === 4) {
-    const members = await withoutDeadData(snapshot, { ...manifest, label }, scratch);
+    const members = await withoutDeadData(cell, snapshot, { ...manifest, label }, scratch);
     return { timestamp: manifest.timestamp, members };
   }
   const manifestMember =
@@ -65,6 +70,7 @@ function written(scratch: string, file: string, text: string): ExportMember {
 }
 
 async function withoutDeadData(
+  cell: CellLayout,
   snapshot: StoredSnapshot,
   manifest: CurrentManifest,
   scratch: string,
@@ -76,7 +82,7 @@ async function withoutDeadData(
   if (database.log) {
     const room = await Room.at(scratch);
     room.take(manifest.dbSizeBytes);
-    ({ database } = await withDatabaseCopy(snapshot, scratch, (path) =>
+    ({ database } = await withDatabaseCopy(snapshot, cell, (path) =>
       withFileImage(path, (image) => saveDatabase(draft, { image, room })),
     ));
   }

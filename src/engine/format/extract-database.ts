@@ -1,11 +1,11 @@
 import { ftruncateSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { archiveInvalid } from '../archive/byte-reader.js';
-import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../cell-layout.js';
+import { AUTH_DATABASE_FILE, type CellLayout, DATABASE_FILE } from '../cell-layout.js';
 import { CodedError } from '../errors.js';
 import { withFile, writeAll } from '../io/blocks.js';
-import { scratchPath } from '../io/durable.js';
-import { integrityProblems, removeDatabase } from '../sqlite/database-file.js';
+import { integrityProblems } from '../sqlite/database-file.js';
+import { withScratchDatabase } from '../sqlite/scratch-database.js';
 import { FRAME_HEADER_BYTES, WAL_HEADER_BYTES } from '../sqlite/wal-file.js';
 import { joinPieces } from './join-pieces.js';
 import type { CurrentManifest } from './manifest.js';
@@ -52,13 +52,13 @@ export async function extractAuthDatabase(
   if (auth) await writeFile(path, streamStored(folder, auth), { flag: 'wx', mode: 0o600 });
 }
 
-/** Gives `use` a throwaway copy of the snapshot's database, made in `directory`. */
+/** Gives `use` a throwaway copy of the snapshot's database. */
 export function withDatabaseCopy<T>(
   snapshot: StoredSnapshot,
-  directory: string,
+  cell: CellLayout,
   use: (path: string) => T | Promise<T>,
 ): Promise<T> {
-  return withScratchDatabase(directory, async (path) => {
+  return withScratchDatabase(cell, async (path) => {
     await extractDatabase(snapshot, path);
     return use(path);
   });
@@ -66,13 +66,11 @@ export function withDatabaseCopy<T>(
 
 export async function assertDatabasesIntact(
   snapshot: StoredSnapshot,
-  directory: string,
+  cell: CellLayout,
 ): Promise<void> {
-  await withDatabaseCopy(snapshot, directory, (path) =>
-    assertIntact(path, DATABASE_FILE, 'integrity'),
-  );
+  await withDatabaseCopy(snapshot, cell, (path) => assertIntact(path, DATABASE_FILE, 'integrity'));
   if (!snapshot.auth) return;
-  await withScratchDatabase(directory, async (path) => {
+  await withScratchDatabase(cell, async (path) => {
     await extractAuthDatabase(snapshot, path);
     assertIntact(path, AUTH_DATABASE_FILE, 'integrity');
   });
@@ -86,17 +84,5 @@ export function assertIntact(path: string, name: string, depth: 'quick' | 'integ
       'SNAPSHOT_DATABASE_CORRUPT',
       `${name} fails SQLite’s integrity check: ${problems.join('; ')}`,
     );
-  }
-}
-
-async function withScratchDatabase<T>(
-  directory: string,
-  use: (path: string) => Promise<T>,
-): Promise<T> {
-  const path = scratchPath(directory, 'database');
-  try {
-    return await use(path);
-  } finally {
-    removeDatabase(path);
   }
 }

@@ -61,13 +61,13 @@ async function comparingDatabases<T>(
   { cell, folder, against }: Comparison,
   compare: (db: Database) => T,
 ): Promise<T> {
-  return withDatabaseCopy(await openSnapshot(folder), cell.state, async (saved) => {
+  return withDatabaseCopy(await openSnapshot(folder), cell, async (saved) => {
     // One transaction, so that all counts are of one moment.
     const withOther = (other: string) =>
       withSavedAttached(other, saved, (db) => db.transaction(compare)(db));
     return against === undefined
       ? withOther(cell.database)
-      : withDatabaseCopy(await openSnapshot(against), cell.state, withOther);
+      : withDatabaseCopy(await openSnapshot(against), cell, withOther);
   });
 }
 

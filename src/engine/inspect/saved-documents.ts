@@ -14,7 +14,7 @@ export async function savedDocuments(
   snapshot: StoredSnapshot,
 ): Promise<Map<string, DocumentFile>> {
   if (remembered?.folder === snapshot.folder) return remembered.documents;
-  const documents = await withDatabaseCopy(snapshot, cell.state, (path) =>
+  const documents = await withDatabaseCopy(snapshot, cell, (path) =>
     withDatabase(path, documentsByPath),
   );
   remembered = { folder: snapshot.folder, documents };

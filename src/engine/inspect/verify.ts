@@ -73,7 +73,7 @@ export async function verifySnapshot(
     if (verdict.problems.length > 0) return verdict;
     const database = databaseIdentity(snapshot);
     if (!(database && skip.has(database))) {
-      await assertDatabasesIntact(snapshot, cell.state);
+      await assertDatabasesIntact(snapshot, cell);
       if (database) verdict.verifiedFiles.push(database);
     }
     await verifyEntries(snapshot);

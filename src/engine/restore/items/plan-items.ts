@@ -44,8 +44,7 @@ export async function previewItems(
   const paths = savedPaths(snapshot, items.paths ?? []);
   const rows = rowsOf(items);
   const written =
-    rows &&
-    (await withDatabaseCopy(snapshot, cell.state, (saved) => rehearseRows(cell, saved, rows)));
+    rows && (await withDatabaseCopy(snapshot, cell, (saved) => rehearseRows(cell, saved, rows)));
   return (await plan(cell, snapshot, { ...items, paths }, written)).report;
 }
 

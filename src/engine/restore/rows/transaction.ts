@@ -1,8 +1,8 @@
 import type { Database } from 'better-sqlite3';
 import type { CellLayout } from '../../cell-layout.js';
 import { CodedError, codeOf } from '../../errors.js';
-import { scratchPath } from '../../io/durable.js';
-import { copyDatabase, pinDatabase, removeDatabase } from '../../sqlite/database-file.js';
+import { copyDatabase, pinDatabase } from '../../sqlite/database-file.js';
+import { withScratchDatabase } from '../../sqlite/scratch-database.js';
 import { withSavedAttached } from '../../sqlite/table-pair.js';
 import type { RowSelection } from './select-rows.js';
 import { writeRows, type WrittenRows } from './write-rows.js';
@@ -35,12 +35,9 @@ export async function rehearseRows(
   if (!selection.tables?.length) return rehearse(cell.database);
 
   // A whole table takes long enough to hold up other writers, so it is tried on a copy.
-  const copy = scratchPath(cell.state, 'rehearsal');
-  const live = pinDatabase(cell.database);
-  try {
+  return withScratchDatabase(cell, async (copy) => {
+    const live = pinDatabase(cell.database);
     await copyDatabase(live, copy).finally(() => live.close());
     return rehearse(copy);
-  } finally {
-    removeDatabase(copy);
-  }
+  });
 }
