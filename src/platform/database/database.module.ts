@@ -44,7 +44,7 @@ export class DatabaseModule implements OnApplicationShutdown {
   ) {}
 
   async onApplicationShutdown(): Promise<void> {
-    await this.gate.seal('the server is stopping');
+    await this.gate.shutDown();
     await this.writer.close();
   }
 }

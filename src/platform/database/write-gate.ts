@@ -67,6 +67,12 @@ export class WriteGate {
     await this.drained();
   }
 
+  async shutDown(): Promise<void> {
+    await this.seal('the server is stopping');
+    // Until it is disabled, Node keeps a storage alive and consults it for every promise.
+    this.passes.disable();
+  }
+
   private assertAdmissible(): void {
     this.database.assertNotReplaced();
     const reason = this.sealedFor ?? this.closure?.reason;
