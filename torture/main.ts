@@ -5,8 +5,9 @@ import type { Harness, Run } from './harness.js';
 import { brokenJournal } from './harnesses/broken-journal.js';
 import { damage } from './harnesses/damage.js';
 import { kills } from './harnesses/kills.js';
+import { missingFlushes } from './harnesses/missing-flushes.js';
 import { moments } from './harnesses/moments.js';
-import { missingFlushes, powerCuts } from './harnesses/power-cuts.js';
+import { powerCuts, replayedKills } from './harnesses/replayed-crashes.js';
 import { requests } from './harnesses/requests.js';
 import { soak } from './harnesses/soak.js';
 import { upgrade } from './harnesses/upgrade.js';
@@ -16,6 +17,7 @@ import { Random } from './rig/random.js';
 
 const HARNESSES: Record<string, Harness> = {
   kills,
+  'replayed-kills': replayedKills,
   'broken-journal': brokenJournal,
   'power-cuts': powerCuts,
   'missing-flushes': missingFlushes,

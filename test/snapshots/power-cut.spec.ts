@@ -12,8 +12,9 @@ describeWithProgram('cc')('a power cut at the first move of a restore', () => {
       const random = new Random('logins');
       const recording = await Recording.of(rig, await restore(rig, random), random);
       const { time } = recording.trace.steps.find(({ what }) => / to old-/.test(what));
+      const crash = recording.crashAt(time, 'all that was not flushed', random);
 
-      expect(await recording.cut(time, 'all that was not flushed', random)).toMatchObject({
+      expect(await recording.startAfter(crash)).toMatchObject({
         state: 'old',
         problems: [],
       });

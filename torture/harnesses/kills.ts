@@ -1,28 +1,10 @@
 import { allFinished } from '../../src/engine/concurrency.js';
 import { type Harness, Tally } from '../harness.js';
-import { OPERATIONS, type OperationName as Name } from '../rig/all-operations.js';
+import { OPERATIONS, type OperationName as Name, TURNS } from '../rig/all-operations.js';
 import { growDatabase, LARGE_DATABASE_MIB } from '../rig/changes.js';
 import { killTrial } from '../rig/kill-trial.js';
 import type { Random } from '../rig/random.js';
 import { Rig } from '../rig/rig.js';
-
-/** A restore has the most to lose, so it gets the most turns. */
-const TURNS: Name[] = [
-  'restore',
-  'snapshot',
-  'restore-items',
-  'vault-push',
-  'timeline',
-  'vault-prune',
-  'bundle',
-  'import',
-  'retention',
-  'seed',
-  'clear',
-  'restore',
-  'snapshot',
-  'restore-items',
-];
 
 /** Runs differ in length, and the last steps of a long one must be within reach too. */
 const REACH_PER_HIT = 1.1;

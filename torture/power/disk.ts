@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 
@@ -31,6 +32,8 @@ export function readDisk(path: string, byNumber = new Map<number, Inode>()): Ino
 /** The inodes as some of the recorded steps have left them. The originals stay as they are. */
 export class Disk {
   private readonly changed = new Map<Inode, Inode>();
+  /** Each holds a file's content, and zeros after it. */
+  private readonly rooms = new Map<Inode, Buffer>();
 
   constructor(private readonly root: Inode) {}
 
@@ -47,7 +50,13 @@ export class Disk {
 
   resize(original: Inode, size: number): void {
     const inode = this.at(original);
-    inode.content = Buffer.concat([inode.content], size);
+    let room = this.rooms.get(original);
+    // By doubling, since a log grows in thousands of small writes.
+    if (!room || room.length < size)
+      room = Buffer.concat([inode.content.subarray(0, size)], 2 * size);
+    else if (size < inode.content.length) room.fill(0, size);
+    this.rooms.set(original, room);
+    inode.content = room.subarray(0, size);
     inode.modifiedAt = undefined;
   }
 
@@ -66,6 +75,16 @@ export class Disk {
     }
   }
 
+  /** The same for two disks only if their names, modes and bytes are. */
+  fingerprint(original = this.root): string {
+    const { mode, content, children } = this.changed.get(original) ?? original;
+    const below = [...children].map(([name, child]) => `${name}/${this.fingerprint(child)}`);
+    return createHash('sha256')
+      .update(content)
+      .update([mode, ...below.sort()].join())
+      .digest('hex');
+  }
+
   /** Replaces what is at `path`. */
   saveAs(path: string): void {
     fs.rmSync(path, { recursive: true, force: true, maxRetries: 3 });
@@ -73,7 +92,7 @@ export class Disk {
   }
 
   private save(original: Inode, path: string, saved: Map<Inode, string>): void {
-    const { mode, content, children, modifiedAt } = this.at(original);
+    const { mode, content, children, modifiedAt } = this.changed.get(original) ?? original;
     const [type, otherName] = [typeOf(original), saved.get(original)];
     if (type === fs.constants.S_IFLNK) {
       fs.symlinkSync(content, path);

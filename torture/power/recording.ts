@@ -11,7 +11,15 @@ import { diskAfterCut, diskAtEnd, type Loss } from './crash.js';
 import { Disk, type Inode, readDisk } from './disk.js';
 import { parseTrace, type Trace } from './trace.js';
 
-/** One real run of an operation under traffic, from which any number of power cuts can be built. */
+/** What a crash at some time has left on the disk. */
+export interface Crash {
+  time: number;
+  disk: Disk;
+  /** Tells it from every crash that has left other bytes, or came after other answers. */
+  key: string;
+}
+
+/** One real run of an operation under traffic, from which any number of crashes can be built. */
 export class Recording {
   private constructor(
     private readonly rig: Rig,
@@ -23,7 +31,7 @@ export class Recording {
   static async of(rig: Rig, operation: Operation, random: Random): Promise<Recording> {
     const { facts: before, documents } = rig.content();
     const backups = await listBackups(rig);
-    await rig.kill();
+    await rig.stop();
     operation.beforeStart?.();
     const inodes = new Map<number, Inode>();
     const root = readDisk(rig.disk, inodes);
@@ -52,26 +60,29 @@ export class Recording {
 
   /** The order of changes matters most where a name changes, a flush ends or an answer is given. */
   pickTime(random: Random): number {
-    const { operation, sentAt, answeredAt, traffic } = this.history;
+    const { operation, sentAt, answeredAt } = this.history;
     const { steps, flushes } = this.trace;
-    const answers = [answeredAt, ...traffic.writes.map((write) => write.answeredAt)];
     const timesOf = (events: { time: number }[]) => events.map(({ time }) => time);
     const names = timesOf(steps.filter(({ changesName }) => changesName));
-    const times = random.pick([names, names, timesOf(flushes), timesOf(steps), answers]);
+    const times = random.pick([names, names, timesOf(flushes), timesOf(steps), this.answers]);
     const [from, to] = operation.beforeStart ? [0, sentAt] : [sentAt, answeredAt];
     const within = times.filter((time) => time >= from && time <= to);
     return random.pick(within.length > 0 ? within : times);
   }
 
-  /**
-   * Starts the server on what a power cut at `time` leaves, and checks it against what had been answered.
-   * @param withoutFlush Flushes of the paths that it matches are taken out.
-   */
-  async cut(time: number, loss: Loss, random: Random, withoutFlush?: RegExp) {
+  /** @param withoutFlush Flushes of the paths that it matches are taken out. */
+  crashAt(time: number, loss: Loss, random: Random, withoutFlush?: RegExp): Crash {
+    const flushes = this.trace.flushes.filter(({ path }) => !withoutFlush?.test(path));
+    const disk = diskAfterCut({ ...this.trace, flushes }, time, loss, random);
+    const answers = this.answers.filter((answeredAt) => answeredAt <= time).length;
+    return { time, disk, key: `${disk.fingerprint()} ${answers}` };
+  }
+
+  /** Starts the server on what the crash has left, and checks it against what had been answered. */
+  async startAfter({ time, disk }: Crash) {
     const { rig, trace, history } = this;
-    const flushes = trace.flushes.filter(({ path }) => !withoutFlush?.test(path));
     await rig.stop();
-    diskAfterCut({ ...trace, flushes }, time, loss, random).saveAs(rig.disk);
+    disk.saveAs(rig.disk);
     const step = trace.steps.findLast((step) => step.time <= time && step.changesName)?.what;
     const answeredAt = history.answeredAt <= time ? history.answeredAt : Infinity;
     try {
@@ -91,6 +102,10 @@ export class Recording {
     diskAtEnd(this.trace).saveAs(this.rig.disk);
     await this.rig.startWarm();
     await this.history.operation.finish?.();
+  }
+
+  private get answers(): number[] {
+    return [this.answeredAt, ...this.history.traffic.writes.map((write) => write.answeredAt)];
   }
 }
 

@@ -27,3 +27,21 @@ export const OPERATIONS = {
   'take-over': takeOver,
 };
 export type OperationName = keyof typeof OPERATIONS;
+
+/** The operations that a running server can be asked for. A restore has the most to lose, so it gets the most turns. */
+export const TURNS: OperationName[] = [
+  'restore',
+  'snapshot',
+  'restore-items',
+  'vault-push',
+  'timeline',
+  'vault-prune',
+  'bundle',
+  'import',
+  'retention',
+  'seed',
+  'clear',
+  'restore',
+  'snapshot',
+  'restore-items',
+];

@@ -86,6 +86,11 @@ export class Rig {
     return this.warm?.http ?? this.running.http;
   }
 
+  /** Undefined unless it is the one that serves. */
+  get warmServer(): WarmServer | undefined {
+    return this.warm?.http && this.warm.server;
+  }
+
   /** @param command Of another build, to run in place of this one. */
   async start(variables: Variables = {}, command?: string): Promise<void> {
     const swap = 'command=$1 node=$2; shift 3; exec "$node" "$command" "$@"';
@@ -102,7 +107,8 @@ export class Rig {
   }
 
   async stop(): Promise<void> {
-    await (this.warm?.server ?? this.server?.command)?.stop();
+    await (this.warmServer ?? this.server?.command)?.stop();
+    if (this.warm) this.warm.http = undefined;
   }
 
   async kill(): Promise<void> {
@@ -113,7 +119,7 @@ export class Rig {
 
   /** The server stands still meanwhile, so that its background work cannot blur the picture. */
   content(): Content {
-    const { child } = this.warm?.server ?? this.running.command;
+    const { child } = this.warmServer ?? this.running.command;
     child.kill('SIGSTOP');
     try {
       return readCell(this.cell.root, join(this.directory, 'scratch'));

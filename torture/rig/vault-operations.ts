@@ -26,9 +26,15 @@ export async function restorePoint(
 ): Promise<Content | string> {
   const target = join(rig.directory, 'recovered');
   rmSync(target, { recursive: true, force: true });
+  const read = () => readCell(target, join(rig.directory, 'scratch'));
+  const { warmServer, identityFile } = rig;
+  if (warmServer) {
+    const order = { destination: from.destination, identityFile, target, point: id };
+    return warmServer.restorePoint(order).then(read, String);
+  }
   const flags = {
     destination: from.destination,
-    identity: rig.identityFile,
+    identity: identityFile,
     'target-data-dir': target,
     point: id,
   };
@@ -36,7 +42,7 @@ export async function restorePoint(
     ['vault', 'restore', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)],
     from.variables,
   );
-  return code === 0 ? readCell(target, join(rig.directory, 'scratch')) : stderr;
+  return code === 0 ? read() : stderr;
 }
 
 /** Every listed point is whole, and the newest restores to what it was made of. */

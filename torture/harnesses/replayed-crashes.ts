@@ -1,0 +1,55 @@
+import { type Harness, Tally } from '../harness.js';
+import { type Loss, LOSSES_OF } from '../power/crash.js';
+import { Recording } from '../power/recording.js';
+import { OPERATIONS, type OperationName, TURNS } from '../rig/all-operations.js';
+import type { Random } from '../rig/random.js';
+import { Rig } from '../rig/rig.js';
+
+const STATES_PER_RECORDING = 100;
+/** So many draws in a row that give nothing new mean that a recording is used up. */
+const DRAWS_IN_VAIN = 30;
+
+export const powerCuts = replayed('power cut', 5000);
+export const replayedKills = replayed('kill', 10_000);
+
+/** Records real runs, and starts the server on the states that a crash may leave at any point of them. */
+function replayed(kind: keyof typeof LOSSES_OF, inFull: number): Harness {
+  return ({ short, trials, directory, random, note, judge }) =>
+    Rig.with(directory, async (rig) => {
+      const names: OperationName[] = short ? ['restore', 'snapshot'] : [...TURNS, 'take-over'];
+      const total = trials ?? (short ? 12 : inFull);
+      const perRecording = Math.min(Math.ceil(total / names.length), STATES_PER_RECORDING);
+      const tallies = new Map(names.map((name) => [name, new Tally()]));
+      let done = 0;
+      for (let turn = 0; done < total; turn++) {
+        const name = names[turn % names.length] ?? 'restore';
+        const recording = await Recording.of(rig, await OPERATIONS[name](rig, random), random);
+        const enough = Math.min(done + perRecording, total);
+        for (const { crash, loss } of distinctCrashes(recording, LOSSES_OF[kind], random)) {
+          const { step = 'the start', state, problems } = await recording.startAfter(crash);
+          tallies.get(name)?.add(state);
+          judge(`a ${kind} in ${name} after "${step}", losing ${loss}`, problems);
+          if (++done === enough) break;
+        }
+        await recording.resume();
+        if (!short) note(`${done} of ${total}, the last in ${name}`);
+      }
+      note(`${done} different states`);
+      for (const [name, tally] of tallies) note(`${name}: ${tally.toString()}`);
+    });
+}
+
+/** The first is at the moment of the answer, which is the one that the promise is about. */
+function* distinctCrashes(recording: Recording, losses: Loss[], random: Random) {
+  const seen = new Set<string>();
+  let [time, loss = 'nothing'] = [recording.answeredAt, losses[0]];
+  for (let inVain = 0; inVain < DRAWS_IN_VAIN; inVain++) {
+    const crash = recording.crashAt(time, loss, random);
+    if (!seen.has(crash.key)) {
+      seen.add(crash.key);
+      inVain = 0;
+      yield { crash, loss };
+    }
+    [time, loss] = [recording.pickTime(random), random.pick(losses)];
+  }
+}
