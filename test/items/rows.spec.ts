@@ -153,6 +153,7 @@ describe('restoring rows', () => {
     expect(warnings).toEqual([
       expect.stringContaining('table c'),
       expect.stringContaining('column v'),
+      expect.stringContaining('column n'),
     ]);
   });
 
@@ -280,5 +281,83 @@ describe('restoring rows', () => {
       }),
       { seed: 12, numRuns: 40 },
     );
+  });
+});
+
+describe('rows of a table whose schema has changed', () => {
+  const BEFORE = `CREATE TABLE t (id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (1, 'A'), (2, 'B'), (3, 'C')`;
+  const rebuilt = (columns, values) =>
+    `CREATE TABLE n (${columns}); INSERT INTO n SELECT ${values} FROM t; DROP TABLE t; ALTER TABLE n RENAME TO t`;
+  const ROW = { rows: [{ table: 't', key: 2 }] };
+
+  it('are refused one by one under another key, which would name another row', () => {
+    const cell = databases(
+      BEFORE,
+      `DELETE FROM t WHERE id = 2; ${rebuilt("id, v, org DEFAULT 'x', PRIMARY KEY (id, org)", "id, v, 'x'")}`,
+    );
+    expect(refusal(() => cell.restore(ROW)).code).toBe('ROWS_CONFLICT');
+
+    cell.restore({ tables: ['t'] });
+    expect(cell.rows('SELECT id, v FROM main.t ORDER BY id').join(' ')).toBe('1,A 2,B 3,C');
+  });
+
+  it('are refused if the snapshot has nothing for a column of the key', () => {
+    const cell = databases(
+      `CREATE TABLE a (id TEXT PRIMARY KEY); INSERT INTO a VALUES ('a1')`,
+      'ALTER TABLE a RENAME id TO uid',
+    );
+    expect(refusal(() => cell.restore({ tables: ['a'] })).code).toBe('ROWS_CONFLICT');
+  });
+
+  it('keep a column that changed only its letter case, and name one that gets its default', () => {
+    const cell = databases(
+      BEFORE,
+      `ALTER TABLE t RENAME v TO V; ALTER TABLE t ADD w; UPDATE t SET V = 'bad'`,
+    );
+    expect(cell.restore(ROW).warnings).toEqual([expect.stringMatching(/column w of t.*default/)]);
+    expect(cell.rows('SELECT V FROM main.t WHERE id = 2')).toEqual([['B']]);
+  });
+
+  it.each([
+    ['a key of another type', rebuilt('id TEXT PRIMARY KEY, v', "'0' || id, 'bad'")],
+    [
+      'a trigger',
+      'DELETE FROM t; CREATE TRIGGER skip BEFORE INSERT ON t BEGIN SELECT RAISE(IGNORE); END',
+    ],
+  ])('are not reported as restored when %s keeps them from being written', (_cause, since) => {
+    expect(refusal(() => databases(BEFORE, since).restore(ROW)).code).toBe('ROWS_CONFLICT');
+  });
+});
+
+describe('rows beside triggers and collations', () => {
+  const UNIQUE = `CREATE TABLE t (id INTEGER PRIMARY KEY, v UNIQUE); INSERT INTO t VALUES (1, 'A'), (2, 'B');`;
+
+  it('are not deleted on the way to trading values, which a trigger would take for real', () => {
+    const cell = databases(
+      `${UNIQUE} CREATE TABLE c (t); INSERT INTO c VALUES (1), (2);
+       CREATE TRIGGER unlink AFTER DELETE ON t BEGIN UPDATE c SET t = NULL WHERE t = old.id; END`,
+      `UPDATE t SET v = id; UPDATE t SET v = iif(id = 1, 'B', 'A')`,
+    );
+    expect(refusal(() => cell.restore({ tables: ['t'] })).conflicts).toHaveLength(2);
+  });
+
+  it('leave a trigger its own conflict clause', () => {
+    const cell = databases(
+      `${UNIQUE} CREATE TABLE mirror (id PRIMARY KEY, v);
+       CREATE TRIGGER copy AFTER UPDATE ON t BEGIN INSERT OR REPLACE INTO mirror VALUES (new.id, new.v); END`,
+      `UPDATE t SET v = 'bad' WHERE id = 1`,
+    );
+    cell.restore({ tables: ['t'] });
+    expect(cell.rows('SELECT * FROM main.mirror')).toEqual([[1, 'A']]);
+  });
+
+  it('stay while a child refers to them in another letter case', () => {
+    const cell = databases(
+      'CREATE TABLE p (id TEXT COLLATE NOCASE PRIMARY KEY); CREATE TABLE c (p TEXT REFERENCES p)',
+      `INSERT INTO p VALUES ('north'); INSERT INTO c VALUES ('North')`,
+    );
+    expect(refusal(() => cell.restore({ tables: ['p'] })).conflicts).toMatchObject([
+      { table: 'c' },
+    ]);
   });
 });

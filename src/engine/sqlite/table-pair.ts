@@ -68,13 +68,22 @@ export class TablePair {
   readonly hasOwnRowid: boolean;
   /** The condition for the rows that a restore may write. */
   readonly restorable: string;
-  private readonly newer: Column[];
+  /** The two sides declare different primary keys, so no key names the same row on both. */
+  readonly hasOtherKey: boolean;
+  /** The columns that only the other side has. */
+  readonly newer: Column[];
 
   constructor(
     private readonly db: Database,
     readonly name: string,
   ) {
-    const [saved, other] = [columnsOf(db, 'saved', name), columnsOf(db, 'main', name)];
+    const other = columnsOf(db, 'main', name);
+    // To SQLite, a name in another letter case is the same name.
+    const saved = columnsOf(db, 'saved', name).map((column) => ({
+      ...column,
+      name:
+        other.find((live) => foldCase(live.name) === foldCase(column.name))?.name ?? column.name,
+    }));
     this.savedColumns = saved.map((column) => column.name);
     this.otherColumns = other.map((column) => column.name);
     this.shared = this.savedColumns.filter((column) => this.otherColumns.includes(column));
@@ -84,6 +93,7 @@ export class TablePair {
     const hasRowid = !db.prepare('SELECT 1 FROM pragma_table_list(?) WHERE wr').get(name);
     const keys = other.filter(({ pk }) => pk > 0);
     this.hasOwnRowid = hasRowid && !(keys.length === 1 && /^integer$/i.test(keys[0]?.type ?? ''));
+    this.hasOtherKey = String(primaryKey(saved)) !== String(primaryKey(other));
     this.key = this.commonKey(saved, other) ?? (hasRowid ? [ROWID] : this.shared);
   }
 
@@ -159,6 +169,8 @@ export class TablePair {
     return sides.some(isAmbiguous) ? undefined : key;
   }
 }
+
+const foldCase = (name: string) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 
 /** Stops SQLite from merging a subquery into its user, which would compute its columns once per use. */
 export const EVALUATE_ONCE = 'LIMIT -1 OFFSET 0';

@@ -27,3 +27,10 @@ export function refuseConflicts(conflicts: Conflict[]): void {
     fields: { conflicts: conflicts.slice(0, MAX_CONFLICTS) },
   });
 }
+
+/** For a problem that lies with no row in particular. */
+export function restoreRefused(problem: string): CodedError {
+  return new CodedError('conflict', 'ROWS_CONFLICT', `Nothing was restored: ${problem}.`, {
+    fields: { conflicts: [] },
+  });
+}

@@ -103,11 +103,16 @@ export function watchChildren(db: Database, plan: TablePlan): () => Conflict[] {
       // Mostly nothing is gone, and then no child's table is read.
       if (!db.prepare(`SELECT 1 FROM ${before}`).get()) return [];
       const fate = reference.onDelete === 'CASCADE' ? 'would be deleted with' : 'refers to';
+      // The copy has lost the parent's collation, so each kind is tried, and `dangles` decides.
+      const wasThere = ['NOCASE', 'RTRIM'].map((collation) => {
+        const from = reference.from.map((column) => `c.${quoteName(column)} COLLATE ${collation}`);
+        return `(${from.join(', ')}) IN ${before}`;
+      });
       return conflicts(
         db,
         reference,
         `FROM main.${quoteName(reference.child)} AS c
-         WHERE (${columnList('c', reference.from)}) IN ${before}`,
+         WHERE (${wasThere.join(' OR ')}) AND ${dangles(db, reference)}`,
         (parent) => `${fate} ${parent}, which the restore would remove`,
       );
     };

@@ -2,6 +2,7 @@ import type { Database } from 'better-sqlite3';
 import { CodedError } from '../../errors.js';
 import { columnsOf, restorableTables, tableNotFound, TablePair } from '../../sqlite/table-pair.js';
 import { parseRowKey, type SqlValue } from '../../sqlite/values.js';
+import { restoreRefused } from './conflicts.js';
 import { TablePlan } from './table-plan.js';
 import { createTable } from './write-table.js';
 
@@ -41,7 +42,13 @@ export class RowPlan {
       createTable(this.db, table);
       this.created.push(table);
     }
-    const plan = new TablePlan(this.db, new TablePair(this.db, table));
+    const pair = new TablePair(this.db, table);
+    const unknown = pair.newer.find(({ pk, dflt_value }) => pk > 0 && dflt_value === null);
+    if (unknown)
+      throw restoreRefused(
+        `the snapshot lacks ${unknown.name}, which is now in the key of ${table}`,
+      );
+    const plan = new TablePlan(this.db, pair);
     this.byTable.set(table, plan);
     return plan;
   }
@@ -67,6 +74,10 @@ export class RowPlan {
   private addRow(name: string, key: unknown): boolean {
     const plan = this.of(name);
     const { table } = plan;
+    if (table.hasOtherKey)
+      throw restoreRefused(
+        `${name} has another key than in the snapshot, so restore the whole table`,
+      );
     const values = parseRowKey(table.key, key);
     if (!values) throw keyInvalid(table);
     const found = this.db

@@ -115,10 +115,14 @@ function describe(db: Database, plan: RowPlan): RowReport {
       ...plan.created.map(
         (name) => `The table ${name} is made again, with its indexes and without triggers.`,
       ),
-      ...written.flatMap(({ table: { name, savedColumns, shared } }) => [
+      ...written.flatMap(({ table: { name, savedColumns, shared, newer } }) => [
         ...savedColumns
           .filter((column) => !shared.includes(column))
           .map((column) => `${name} no longer has the column ${column}, so its values stay out.`),
+        ...newer.map(
+          (column) =>
+            `The snapshot lacks the column ${column.name} of ${name}, so these rows get its default.`,
+        ),
         ...(triggered.includes(name)
           ? [`The triggers of ${name} run, and may change other rows.`]
           : []),

@@ -1,53 +1,57 @@
 import type { Database } from 'better-sqlite3';
-import { CodedError, codeOf, messageOf } from '../../errors.js';
+import { codeOf, messageOf } from '../../errors.js';
 import { quoteName } from '../../sqlite/schema.js';
 import { ROWID } from '../../sqlite/table-pair.js';
-import { MAX_CONFLICTS, refuseConflicts } from './conflicts.js';
+import { MAX_CONFLICTS, refuseConflicts, restoreRefused } from './conflicts.js';
 import type { TablePlan } from './table-plan.js';
+import { tablesWithTriggers } from './triggers.js';
 
-/**
- * Carries out the plan's rows after number `start`, one by one, so that a refusal names its row.
- * `OR ABORT` overrides a table's own ON CONFLICT REPLACE, which would delete the row in the way.
- */
+/** Carries out the plan's rows after number `start`, one by one, so that a refusal names its row. */
 export function writeTable(db: Database, plan: TablePlan, start: number): void {
   const { table } = plan;
   const target = `main.${quoteName(table.name)} AS o`;
   const columns = table.restoredValues.map(([name]) => quoteName(name)).join(', ');
   const values = table.restoredValues.map(([, sql]) => sql).join(', ');
   const source = `FROM ${table.saved} WHERE ${plan.numbers('s')}`;
+  const or = conflictClause(db, table.name);
 
-  const run = (sql: string, numbers: number[]) => {
+  const run = (sql: string, numbers: number[], mayBeGone = false) => {
     const statement = db.prepare(sql);
     const refused = new Map<number, string>();
     for (const n of numbers) {
       try {
-        statement.run({ n });
+        if (statement.run({ n }).changes === 0 && !mayBeGone)
+          refused.set(n, 'a trigger skips it, or its key has changed its type');
       } catch (error) {
         if (!/^SQLITE_(CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '')) throw error;
         // A trigger's RAISE(ROLLBACK) has ended the transaction, so a further write would be for real.
-        if (!db.inTransaction) throw rolledBack(table.name, error);
+        if (!db.inTransaction)
+          throw restoreRefused(`a trigger on ${table.name} refuses it (${messageOf(error)})`);
         refused.set(n, messageOf(error));
       }
     }
     return refused;
   };
   const remove = (numbers: number[]) =>
-    refuse(plan, run(`DELETE FROM ${target} WHERE ${plan.numbers('o')}`, numbers));
+    refuse(plan, run(`DELETE FROM ${target} WHERE ${plan.numbers('o')}`, numbers, true));
 
   remove(plan.numbersOf('removed', start));
   const notUpdated = run(
-    `UPDATE OR ABORT ${target} SET (${columns}) = (SELECT ${values} ${source}) WHERE ${plan.numbers('o')}`,
+    `UPDATE ${or} ${target} SET (${columns}) = (SELECT ${values} ${source}) WHERE ${plan.numbers('o')}`,
     plan.numbersOf('changed', start),
   );
-  refuse(plan, new Map([...notUpdated].filter(([, reason]) => !reason.startsWith('UNIQUE'))));
-  // Rows that have traded unique values cannot be updated in any order.
+  // Rows that have traded unique values cannot be updated in any order, so they are put in anew.
+  // A trigger would take that for a real deletion.
+  const hasTriggers = tablesWithTriggers(db).includes(table.name);
+  const mayPutAnew = (reason: string) => reason.startsWith('UNIQUE') && !hasTriggers;
+  refuse(plan, new Map([...notUpdated].filter(([, reason]) => !mayPutAnew(reason))));
   remove([...notUpdated.keys()]);
 
   const missing = [...notUpdated.keys(), ...plan.numbersOf('added', start)];
   const insert = (rowid: string) =>
     table.hasOwnRowid
-      ? `INSERT OR ABORT INTO ${target} (${ROWID}, ${columns}) SELECT ${rowid}, ${values} ${source}`
-      : `INSERT OR ABORT INTO ${target} (${columns}) SELECT ${values} ${source}`;
+      ? `INSERT ${or} INTO ${target} (${ROWID}, ${columns}) SELECT ${rowid}, ${values} ${source}`
+      : `INSERT ${or} INTO ${target} (${columns}) SELECT ${values} ${source}`;
   // A row gets its old place in the order of insertion, unless another has taken it.
   const displaced = run(insert(`s.${ROWID}`), missing);
   refuse(plan, run(insert('NULL'), [...displaced.keys()]));
@@ -65,9 +69,18 @@ function refuse(plan: TablePlan, refused: Map<number, string>): void {
   );
 }
 
-function rolledBack(table: string, error: unknown): CodedError {
-  const message = `Nothing was restored: a trigger on ${table} refuses it (${messageOf(error)}).`;
-  return new CodedError('conflict', 'ROWS_CONFLICT', message, { fields: { conflicts: [] } });
+/**
+ * A table's own ON CONFLICT REPLACE would delete the row in the way. Only then is it overridden,
+ * since that also overrides the clauses of the statements in its triggers.
+ */
+function conflictClause(db: Database, table: string): string {
+  const sql = db
+    .prepare<[string], string>(
+      "SELECT sql FROM main.sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE",
+    )
+    .pluck()
+    .get(table);
+  return /\bCONFLICT\b/i.test(sql ?? '') ? 'OR ABORT' : '';
 }
 
 /** Makes a table that was dropped since the snapshot, with its indexes. */
