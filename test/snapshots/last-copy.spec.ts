@@ -149,3 +149,37 @@ describe('a directory that has lost all its files', () => {
     await prunedTo(cell, [(await takeAutoSnapshot(cell)).id, withExports.id]);
   });
 });
+
+describe('what must not pass for saved or spare', () => {
+  it('keeps a snapshot whose state is garbled, since it may have been pinned', async () => {
+    const cell = await startCell();
+    const [, garbled, newest] = [
+      await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
+      await takeAutoSnapshot(cell),
+    ];
+    await cell.stop();
+    rmSync(join(garbled.filePath, 'state.json'), { force: true });
+    writeFileSync(join(garbled.filePath, 'state.json'), '{"pinned": tr');
+    await cell.restart();
+
+    await cell.http.put(SETTINGS, { ...SCHEDULED, maxCount: 1 });
+
+    await prunedTo(cell, [newest.id, garbled.id]);
+  });
+
+  it('refuses a snapshot while the logins are a link to nowhere', async () => {
+    const cell = await startCell();
+    symlinkSync(cell.path('unmounted/auth.db'), cell.path('relay-auth.db'));
+
+    expect((await cell.http.post('/api/snapshots')).body.code).toBe('DIRECTORY_UNAVAILABLE');
+  });
+
+  it('counts a link whose target is not UTF-8 as unsaved', async () => {
+    const cell = await startCell();
+    cell.write('outputs/a', 'a');
+    symlinkSync(Buffer.from('caf\xe9', 'latin1'), cell.path('outputs/link'));
+
+    expect((await takeAutoSnapshot(cell)).unsavedCount).toBe(1);
+  });
+});

@@ -70,6 +70,16 @@ describe('a Cell that changes while it is saved', () => {
     ]);
   });
 
+  it('sees the new content of a name that another file was renamed over', () => {
+    const cell = new CellFolder();
+    for (const name of ['a', 'bb', 'c.hook']) cell.write(`outputs/${name}`, name);
+    const move = () => renameSync(cell.path('outputs/bb'), cell.path('outputs/a'));
+
+    const { entries } = scanCell(cell.root, { include: [], exclude: ['*.hook'] }, move);
+
+    expect([entries.get('outputs/a').size, entries.has('outputs/bb')]).toEqual([2, false]);
+  });
+
   it('saves a folder that is renamed after the scan under its new name', async () => {
     const { parts, warnings } = await saveWhileRenaming(1);
 

@@ -145,7 +145,7 @@ describe('restore', () => {
     ['a damaged index', indexOf, flipByte, 'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH'],
     ['a damaged manifest', file('manifest.json'), flipByte, 'SNAPSHOT_MANIFEST_INVALID'],
     ['a missing manifest', file('manifest.json'), rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
-  ])('refuses %s, and the next snapshot is sound', async (_name, pathOf, damage, code) => {
+  ])('refuses %s, and the next snapshot is good', async (_name, pathOf, damage, code) => {
     const { cell, snapshot, edited } = await cellWithSnapshot();
     damage(pathOf(snapshot));
 

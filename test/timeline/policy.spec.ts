@@ -76,6 +76,7 @@ test.each([
     lastCommitAt: ago(600),
     damage: [],
     unwatchedDirectories: 0,
+    unsavedCount: 0,
     capTooSmall: false,
     ...changes,
   };

@@ -31,6 +31,8 @@ export interface DeriveRequest extends SnapshotIdentity {
   contentRoot: string;
   /** A directory stands for all under it. These go before `changed` is added. */
   removed: string[];
+  /** What could not be read, if not what the base names. Earlier content there is left out. */
+  unsaved?: string[];
 }
 
 /** Makes an ordinary snapshot of an earlier one and what has changed since. It needs no Cell. */
@@ -48,20 +50,28 @@ export async function deriveSnapshot(
   );
 
   const set = new PartSet(draft);
-  const earlier = await shareUnchanged(base, request, set);
-  const changed = request.changed.map(({ path, type, size, mode, mtimeUs, target, sameAs }) => ({
-    path,
-    type,
-    size,
-    mode,
-    mtimeUs,
-    target,
-    sameAs,
-  }));
+  const { unsaved = manifest.unsaved } = request;
+  const isUnsaved = within(unsaved);
+  const earlier = await shareUnchanged(
+    base,
+    { ...request, removed: [...request.removed, ...unsaved] },
+    set,
+  );
+  const changed = request.changed
+    .filter(({ path }) => !isUnsaved(path))
+    .map(({ path, type, size, mode, mtimeUs, target, sameAs }) => ({
+      path,
+      type,
+      size,
+      mode,
+      mtimeUs,
+      target,
+      sameAs,
+    }));
   room.takeForFiles(request.contentRoot, changed, () => 0);
   const source = { root: request.contentRoot, isCopy: true };
   await packEntries(source, changed, draft, set, ({ path }) => earlier.get(path));
-  const missing = set.warnings.find(({ unsaved, vanished }) => unsaved ?? vanished);
+  const missing = set.warnings.find((warning) => warning.unsaved ?? warning.vanished);
   if (missing)
     throw new CodedError('failed', 'INTERNAL_ERROR', `${missing.path} ${missing.problem}.`);
 
@@ -71,8 +81,8 @@ export async function deriveSnapshot(
   else if (auth) await draft.share(base.folder, [auth]);
 
   const { rules, excluded } = manifest;
-  const types = new Map(request.changed.map(({ path, type }) => [path, type]));
-  for (const path of manifest.unsaved.filter((unread) => !types.has(unread)))
+  const types = new Map(changed.map(({ path, type }) => [path, type]));
+  for (const path of unsaved)
     set.warnings.push({ path, problem: 'could not be read and was skipped', unsaved: true });
   const names = [...manifest.coveredDirs, ...manifest.coveredFiles];
   const isDirectory = (name: string) =>

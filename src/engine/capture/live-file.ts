@@ -1,6 +1,7 @@
-import { type BigIntStats, closeSync, constants, fstatSync, openSync } from 'node:fs';
+import { isUtf8 } from 'node:buffer';
+import { type BigIntStats, closeSync, constants, fstatSync, openSync, readlinkSync } from 'node:fs';
 import { type Entry, type EntryType, savedMode } from '../archive/entry.js';
-import { hasCode, unless } from '../errors.js';
+import { CodedError, hasCode, unless } from '../errors.js';
 import { hashOpenFile, withFile } from '../io/blocks.js';
 import { Progress, type ProgressHandle } from '../progress.js';
 
@@ -39,6 +40,18 @@ export function describeEntry(path: string, type: EntryType, stats: BigIntStats)
     signature: isFile ? signatureOf(stats) : undefined,
   };
 }
+
+/** Undefined if it is not UTF-8, which no entry can hold. */
+export function linkTarget(path: string): string | undefined {
+  const target = readlinkSync(path, 'buffer');
+  return isUtf8(target) ? target.toString() : undefined;
+}
+
+/** Node decodes a name that is not UTF-8 with replacement characters, under which it is not found. */
+export const mayBeMisread = (path: string) => path.includes('\uFFFD');
+
+/** A file system's own folder at the top of a volume, which only root can read. */
+export const isVolumeFolder = (path: string) => /^[^/]+\/lost\+found$/.test(path);
 
 /** Whether a saved file is known, without reading it, to be the one that was just scanned. */
 export function isUntouched(saved: Entry, live: Entry): boolean {
@@ -119,4 +132,10 @@ export class OpenFile {
   close(): void {
     closeSync(this.fd);
   }
+}
+
+/** Saving it as empty would pass an unmounted volume off as a good backup. */
+export function linkToNowhere(name: string): CodedError {
+  const message = `${name} is a link to a place that does not exist. Is its volume mounted?`;
+  return new CodedError('failed', 'DIRECTORY_UNAVAILABLE', message);
 }

@@ -1,4 +1,4 @@
-import { existsSync, statSync } from 'node:fs';
+import { lstatSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { CodedError } from '../errors.js';
 import type { Artifact } from '../format/artifacts.js';
@@ -9,13 +9,16 @@ import {
   integrityProblems,
   pinDatabase,
 } from '../sqlite/database-file.js';
+import { linkToNowhere } from './live-file.js';
 
 const AUTH_FILE = 'auth.sqlite';
 
 /** Null if the Cell has no login database, or one that has never been written to. */
 export async function saveAuthDatabase(path: string, folder: string): Promise<Artifact | null> {
-  if (!existsSync(path)) return null;
-  const [problem] = statSync(path).size > 0 ? integrityProblems(path, 'quick') : [];
+  if (!lstatSync(path, { throwIfNoEntry: false })) return null;
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats) throw linkToNowhere(basename(path));
+  const [problem] = stats.size > 0 ? integrityProblems(path, 'quick') : [];
   if (problem) {
     throw new CodedError(
       'failed',

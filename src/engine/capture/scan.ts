@@ -1,12 +1,16 @@
-import { type BigIntStats, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
+import { type BigIntStats, lstatSync, readdirSync, statSync } from 'node:fs';
 import { type Entry, isScratchPath, parentOf } from '../archive/entry.js';
 import { INCLUDED_DIRS, INCLUDED_FILES } from '../cell-layout.js';
-import { CodedError, unless } from '../errors.js';
+import { unless } from '../errors.js';
 import { inodeOf } from '../io/kept-files.js';
 import { type ExcludedCount, Exclusions, type OnExcluded } from './exclusions.js';
 import {
   describeEntry,
   GONE_CODES,
+  isVolumeFolder,
+  linkTarget,
+  linkToNowhere,
+  mayBeMisread,
   readFailure,
   signatureOf,
   UNREADABLE_CODES,
@@ -50,6 +54,7 @@ class Scanner {
   /** The inodes of files that have several names. */
   private readonly inodes = new Map<string, string>();
   private changed = false;
+  private readonly listedAgain: string[] = [];
   /** The directories that the latest look no longer found. */
   private lost: string[] = [];
 
@@ -67,9 +72,7 @@ class Scanner {
       this.add(name, stats);
     } else if (!stats && !INCLUDED_FILES.includes(name)) {
       if (this.exclusions.patternFor(name, 'directory')) return;
-      // Saving it as empty would pass an unmounted volume off as a good backup.
-      const message = `${name} is a link to a place that does not exist. Is its volume mounted?`;
-      throw new CodedError('failed', 'DIRECTORY_UNAVAILABLE', message);
+      throw linkToNowhere(name);
     } else if (INCLUDED_DIRS.includes(name)) {
       this.warn({ path: name, problem: 'is not a directory and was skipped', unsaved: true });
     } else {
@@ -92,6 +95,7 @@ class Scanner {
       });
       if (!refreshed) this.replace(path);
     }
+    if (this.changed) for (const path of this.listedAgain.splice(0)) this.refreshFiles(path);
     return this.changed;
   }
 
@@ -121,6 +125,16 @@ class Scanner {
     const added = [...isDirectory.keys()].filter((name) => !listing.names.has(name));
     this.changed ||= added.length > 0;
     this.list(path, stats, added, listing.names);
+    this.listedAgain.push(path);
+  }
+
+  /** A file that has gone may have been renamed over another, whose entry then describes the old content. */
+  private refreshFiles(directory: string): void {
+    for (const name of [...(this.listings.get(directory)?.names ?? [])]) {
+      const path = `${directory}/${name}`;
+      const type = this.entries.get(path)?.type;
+      if (type && type !== 'directory') this.replace(path);
+    }
   }
 
   private replace(path: string): void {
@@ -152,8 +166,7 @@ class Scanner {
       this.add(path, lstatSync(`${this.root}/${path}`, { bigint: true }));
     } catch (error) {
       const warning = readFailure(path, error);
-      // Node decodes such a name with replacement characters, under which it is not found.
-      if (path.includes('\uFFFD'))
+      if (mayBeMisread(path))
         this.warn({ path, problem: 'has a name that is not UTF-8 and was skipped', unsaved: true });
       else if (warning.vanished) return !(this.changed = true);
       else if (!isVolumeFolder(path)) this.warn(warning);
@@ -166,8 +179,15 @@ class Scanner {
     if (stats.isDirectory()) {
       this.list(path, stats, readdirSync(`${this.root}/${path}`));
     } else if (stats.isSymbolicLink()) {
-      const target = readlinkSync(`${this.root}/${path}`);
-      this.entries.set(path, { ...describeEntry(path, 'symlink', stats), target });
+      const target = linkTarget(`${this.root}/${path}`);
+      if (target !== undefined)
+        this.entries.set(path, { ...describeEntry(path, 'symlink', stats), target });
+      else
+        this.warn({
+          path,
+          problem: 'leads to a name that is not UTF-8 and was skipped',
+          unsaved: true,
+        });
     } else if (stats.isFile()) {
       this.entries.set(path, describeEntry(path, 'file', stats));
       if (stats.nlink > 1n) this.inodes.set(path, inodeOf(stats));
@@ -182,6 +202,3 @@ class Scanner {
 }
 
 const nameOf = (path: string) => path.slice(path.lastIndexOf('/') + 1);
-
-/** A file system's own folder at the top of a volume, which only root can read. */
-const isVolumeFolder = (path: string) => /^[^/]+\/lost\+found$/.test(path);

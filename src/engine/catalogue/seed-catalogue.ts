@@ -8,6 +8,7 @@ import { isOwnFormat, type Provenance } from '../format/manifest.js';
 import { readState } from '../format/snapshot-state.js';
 import { openSnapshot } from '../format/stored-snapshot.js';
 import { readJsonIfValid } from '../io/json-file.js';
+import { isPostdated } from '../policy/copies.js';
 import { jobHistorySchema } from '../policy/job-timing.js';
 import { JOB_PREFIX } from './job-histories.js';
 import { OpsDatabase } from './ops-database.js';
@@ -20,7 +21,7 @@ export const LAST_SEQUENCE = 'last-sequence';
 /** In the state, once the settings are this Cell's own and not mere defaults. */
 export const SETTINGS_TAKEN = 'settings-taken';
 
-type Line = Pick<Provenance, 'lineage' | 'sequence' | 'settings'>;
+export type Line = Pick<Provenance, 'lineage' | 'sequence' | 'settings'>;
 
 /** Gives a Cell that is being made from a copy its `relay-ops.db`, so that it continues that line. */
 export async function seedCatalogue(target: CellLayout, line: Line): Promise<void> {
@@ -69,7 +70,7 @@ function continueLine(store: OpsDatabase, { lineage, sequence, settings }: Line)
 
 /** An imported snapshot has no say: its settings could send this Cell's data anywhere. */
 async function newestLine(cell: CellLayout, oldestFirst: string[]): Promise<Line | undefined> {
-  const lines: Provenance[] = [];
+  const lines: (Provenance & { createdAt: number })[] = [];
   for (const name of oldestFirst) {
     const folder = join(cell.snapshots, name);
     // One that cannot be read is listed as damaged, and another has the settings too.
@@ -78,9 +79,12 @@ async function newestLine(cell: CellLayout, oldestFirst: string[]): Promise<Line
     );
     const [{ manifest } = { manifest: undefined }, state] = read ?? [];
     const provenance = manifest && isOwnFormat(manifest) ? manifest.provenance : undefined;
-    if (provenance && !state?.imported && provenance.purpose !== 'moment') lines.push(provenance);
+    if (manifest && provenance && !state?.imported && provenance.purpose !== 'moment')
+      lines.push({ ...provenance, createdAt: Date.parse(manifest.timestamp) });
   }
-  const lineage = lines.at(-1)?.lineage;
+  // Between lines only the date can decide, and one in the future proves nothing.
+  const { lineage } =
+    lines.findLast((line) => !isPostdated(line, Date.now())) ?? lines.at(-1) ?? {};
   return lines
     .filter((line) => line.lineage === lineage)
     .sort((a, b) => b.sequence - a.sequence)[0];

@@ -1,7 +1,9 @@
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { ignoring } from '../errors.js';
 import { writeJsonDurably } from '../io/durable.js';
-import { readJsonIfValid } from '../io/json-file.js';
+import { parseJson } from '../io/json-file.js';
 
 const stateSchema = z.looseObject({
   label: z.string().optional(),
@@ -15,8 +17,11 @@ export type SnapshotState = z.infer<typeof stateSchema>;
 
 const stateFile = (folder: string) => join(folder, 'state.json');
 
+/** A garbled file may have held a pin, so it counts as one. The snapshot itself is none the worse. */
 export async function readState(folder: string): Promise<SnapshotState> {
-  return (await readJsonIfValid(stateFile(folder), stateSchema)) ?? {};
+  const text = await readFile(stateFile(folder), 'utf8').catch(ignoring('ENOENT', 'ENOTDIR'));
+  if (text === undefined) return {};
+  return stateSchema.safeParse(parseJson(text)).data ?? { pinned: true };
 }
 
 /** The caller ensures that two updates of one snapshot do not overlap. */

@@ -28,6 +28,8 @@ export interface StoredSnapshot {
   coveredDirs: readonly string[];
   coveredFiles: readonly string[];
   rules: SaveRules;
+  /** What it should hold, but could not read. */
+  unsaved: string[];
   /** Whether it says what should be at `path`. A restore leaves everything else alone. */
   covers: (path: string, type?: EntryType) => boolean;
 }
@@ -53,9 +55,8 @@ export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
   const coveredDirs = isOwnFormat(manifest) ? manifest.coveredDirs : RELAY_DIRS;
   const { coveredFiles, rules, unsaved } =
     manifest.version === 4 ? manifest : { coveredFiles: [], rules: NO_RULES, unsaved: [] };
-  const names = new Set([...coveredDirs, ...coveredFiles]);
   const isUnsaved = within(unsaved);
-  const patternFor = excludingPattern(rules);
+  const isMeant = meantBy({ coveredDirs, coveredFiles, rules });
   return {
     folder,
     manifest,
@@ -63,12 +64,21 @@ export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
     coveredDirs,
     coveredFiles,
     rules,
-    covers: (path, type = 'file') =>
-      names.has(topDirectoryOf(path)) &&
-      !isScratchPath(path) &&
-      !isUnsaved(path) &&
-      !patternFor(path, type),
+    unsaved,
+    covers: (path, type) => isMeant(path, type) && !isUnsaved(path),
   };
+}
+
+/** Whether a snapshot set out to save a path, whether or not that could be read. */
+export function meantBy({
+  coveredDirs,
+  coveredFiles,
+  rules,
+}: Pick<StoredSnapshot, 'coveredDirs' | 'coveredFiles' | 'rules'>): StoredSnapshot['covers'] {
+  const names = new Set([...coveredDirs, ...coveredFiles]);
+  const patternFor = excludingPattern(rules);
+  return (path, type = 'file') =>
+    names.has(topDirectoryOf(path)) && !isScratchPath(path) && !patternFor(path, type);
 }
 
 /** For `catch`: a fault in what is stored becomes a value, while a fault of this machine is thrown. */

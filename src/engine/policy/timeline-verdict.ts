@@ -19,6 +19,8 @@ export interface TimelineFacts {
   failure?: string;
   damage: { foundAt: number; problem: string }[];
   unwatchedDirectories: number;
+  /** Of the paths that the follower cannot read. */
+  unsavedCount: number;
   /** The cap has cost moments that the window would have kept, or is exceeded. */
   capTooSmall: boolean;
 }
@@ -48,6 +50,9 @@ export function assessTimeline(facts: TimelineFacts, now: number): Assessment {
         behind &&
         `The timeline has recorded nothing for ${Math.round(Math.max(silence, lagSeconds(facts, now)))} seconds.`,
       TIMELINE_DAMAGED: isNew && damaged,
+      TIMELINE_FILES_UNSAVED:
+        facts.unsavedCount > 0 &&
+        `The timeline cannot read ${facts.unsavedCount} file(s) or folder(s). Take a snapshot, whose warnings name them.`,
     }),
     advice: toReasons({
       TIMELINE_STARTING: starting && 'The timeline is starting, and records nothing yet.',

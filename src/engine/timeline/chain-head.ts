@@ -15,6 +15,7 @@ const headSchema = z.object({
   /** How much of the segment file is on the disk and ends on a moment. */
   durableBytes: z.int(),
   unwatchedDirectories: z.int(),
+  unsavedCount: z.int().optional(),
   /** The head was rebuilt from the segment file, so what lies past `durableBytes` is no moment. */
   rebuilt: z.boolean().optional(),
 });

@@ -45,6 +45,7 @@ export async function snapshotOfMoment(
         database: join(root, DATABASE_FILE),
         auth: auth && join(root, AUTH_DATABASE_FILE),
         contentRoot: root,
+        unsaved: plan.unsaved,
         changed: entries.flatMap(([path, entry]) => (entry ? { ...entry, path } : [])),
         removed: entries.flatMap(([path, entry]) => (entry ? [] : path)),
       },

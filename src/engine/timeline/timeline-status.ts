@@ -40,6 +40,7 @@ export async function readStatus(
     failure: supervisor?.failure,
     damage,
     unwatchedDirectories: newest?.unwatchedDirectories ?? 0,
+    unsavedCount: newest?.unsavedCount ?? 0,
     capTooSmall: maxBytes > 0 && (bytes > maxBytes || store.wasCutSince(now - windowMs)),
   };
   const status = {

@@ -6,6 +6,7 @@ import type { ContentRecorder } from './file-content.js';
 import type { KnownFile } from './known-files.js';
 
 const ATTRIBUTES = { type: 'file', mode: 0o600, mtimeUs: 0 } as const;
+const SETTLES_MS = 2000;
 
 /** The login database is small, so it is read whole, through SQLite, and recorded like a file. */
 export class AuthFollower {
@@ -27,7 +28,8 @@ export class AuthFollower {
 
   async record(): Promise<void> {
     if (!this.hasNews()) return;
-    this.recordedStamp = this.stamp();
+    // The files change before their commit shows, so what was read soon after is read once more.
+    this.recordedStamp = this.isSettled() ? this.stamp() : undefined;
     const before = this.known;
     const image = statDatabase(this.path).database?.size
       ? withDatabase(this.path, (db) => db.serialize(), { readonly: true })
@@ -46,6 +48,11 @@ export class AuthFollower {
     );
     this.known = { ...ATTRIBUTES, size: content.size, content };
     if (changed) this.changes.note(AUTH_DATABASE_FILE, before, this.known);
+  }
+
+  private isSettled(): boolean {
+    const files = Object.values(statDatabase(this.path));
+    return files.every((file) => !file?.size || Date.now() - file.mtimeMs > SETTLES_MS);
   }
 
   /** An empty log counts as none, since merely reading the database makes one. */

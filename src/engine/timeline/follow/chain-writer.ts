@@ -5,6 +5,7 @@ import type { SegmentWriter } from '../segment/segment-writer.js';
 import type { ChangedEntries } from './changed-entries.js';
 import type { FileWatch } from './file-watch.js';
 import type { PageRecorder } from './page-recorder.js';
+import type { UnsavedPaths } from './unsaved-paths.js';
 
 /** If the Cell changed while the follower was away for longer, that time cannot be restored. */
 const LONGEST_ABSENCE_MS = 10_000;
@@ -21,11 +22,16 @@ export class ChainWriter {
     private readonly pages: PageRecorder,
     private readonly changes: ChangedEntries,
     private readonly watch: FileWatch,
+    private readonly unsaved: UnsavedPaths,
   ) {}
 
   /** Whether something has been written that no moment covers yet. */
   get hasOpenMoment(): boolean {
-    return this.segment.length > this.head.durableBytes || !this.changes.isEmpty;
+    return (
+      this.segment.length > this.head.durableBytes ||
+      !this.changes.isEmpty ||
+      this.unsaved.hasChanged
+    );
   }
 
   async endMoment(time: number): Promise<void> {
@@ -36,6 +42,7 @@ export class ChainWriter {
       pageCount: pages.pageCount,
       pageSum: pages.sum.toString(),
       gapFrom: time - followedUntil > LONGEST_ABSENCE_MS ? followedUntil : undefined,
+      unsaved: this.unsaved.takeChange(),
     };
     const files = await this.changes.write(segment);
     await segment.appendJson('moment', moment);
@@ -56,6 +63,7 @@ export class ChainWriter {
 
   publish(): void {
     this.head.unwatchedDirectories = this.watch.unwatched.size;
+    this.head.unsavedCount = this.unsaved.all.length;
     if (this.head.moments > 0) writeHead(this.folder, this.head);
     this.headWrittenAt = performance.now();
   }

@@ -62,6 +62,8 @@ export class ChangeFinder {
   /** Compares the whole tree. This is what finds a write that makes no event, as through `mmap`. */
   async scan(): Promise<void> {
     for (const top of this.tree.tops) await this.compare(top, 'deep');
+    // No listing leads to one whose folder has gone.
+    for (const path of this.tree.unsaved.all) this.tree.look(path);
   }
 
   /**
@@ -98,7 +100,8 @@ export class ChangeFinder {
     if (known) known.inode = stats.ino;
     const untouched =
       entry.type !== 'file' || (entry.signature && entry.signature === known?.signature);
-    if (!known || !untouched || !sameAttributes(known, entry)) this.suspects.add(path);
+    if (!known || !untouched || !sameAttributes(known, entry) || this.tree.unsaved.has(path))
+      this.suspects.add(path);
     if (entry.type !== 'directory' || (depth === 'none' && wasHere && !this.suspects.has(path)))
       return;
 

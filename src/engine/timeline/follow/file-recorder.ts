@@ -42,8 +42,11 @@ export class FileRecorder {
     try {
       fd = openSync(`${this.tree.root}/${path}`, READ_LIVE_FILE);
     } catch (error) {
-      return failedSight(error);
+      const sight = failedSight(error);
+      if (sight === 'unreadable') this.tree.unsaved.add(path);
+      return sight;
     }
+    this.tree.unsaved.delete(path);
     try {
       // Taken before the content, so that a write in between leaves a signature that is out of date.
       const stats = fstatSync(fd, { bigint: true });

@@ -7,8 +7,8 @@ import type { KnownFiles } from './known-files.js';
 import type { LiveTree } from './live-tree.js';
 import type { Pace } from './pace.js';
 
-/** Where the files of document rows lie. */
-const DOCUMENT_DIRS = ['uploads', 'documents'];
+/** Not `outputs` and `screenshots` too: the temporary files there would keep every moment waiting. */
+const AWAITED_DIRS = ['uploads', 'documents'];
 
 export interface FileNews {
   changed: boolean;
@@ -51,7 +51,7 @@ export class FilesFollower {
       const outcome = reachable ? await recorder.record(path) : 'absent';
       news.changed ||= outcome === 'changed';
       if (outcome === 'absent') {
-        const isDocument = DOCUMENT_DIRS.includes(topDirectoryOf(path));
+        const isDocument = AWAITED_DIRS.includes(topDirectoryOf(path));
         if (known.get(path)) {
           news.changed = true;
           news.documentRemoved ||= isDocument;

@@ -1,9 +1,17 @@
-import { type BigIntStats, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
+import { type BigIntStats, lstatSync, readdirSync, statSync } from 'node:fs';
 import { type Entry, type EntryType, parentOf } from '../../archive/entry.js';
-import { describeEntry, GONE_CODES, UNREADABLE_CODES } from '../../capture/live-file.js';
+import {
+  describeEntry,
+  GONE_CODES,
+  linkTarget,
+  linkToNowhere,
+  mayBeMisread,
+  UNREADABLE_CODES,
+} from '../../capture/live-file.js';
 import { INCLUDED_DIRS } from '../../cell-layout.js';
-import { CodedError, hasCode, unless } from '../../errors.js';
-import type { StoredSnapshot } from '../../format/stored-snapshot.js';
+import { hasCode } from '../../errors.js';
+import { meantBy, type StoredSnapshot } from '../../format/stored-snapshot.js';
+import { UnsavedPaths } from './unsaved-paths.js';
 
 /** `absent` also stands for what snapshots leave out. Of what is `unreadable`, nothing is known. */
 export type Sight = { entry: Entry; stats: BigIntStats } | 'absent' | 'unreadable';
@@ -19,37 +27,57 @@ export function failedSight(error: unknown): 'absent' | 'unreadable' {
 export class LiveTree {
   /** The names at the Cell's root that are followed. */
   readonly tops: string[];
+  readonly unsaved: UnsavedPaths;
+  private readonly covers: StoredSnapshot['covers'];
 
   constructor(
     readonly root: string,
-    private readonly base: Pick<StoredSnapshot, 'coveredDirs' | 'coveredFiles' | 'covers'>,
+    private readonly base: StoredSnapshot,
   ) {
     this.tops = [...base.coveredDirs, ...base.coveredFiles];
+    this.unsaved = new UnsavedPaths(base.unsaved);
+    this.covers = meantBy(base);
   }
 
   mayCover(path: string): boolean {
-    return this.base.covers(path) || this.base.covers(path, 'directory');
+    return this.covers(path) || this.covers(path, 'directory');
   }
 
+  /** Whether a file or a directory can be read shows only when it is opened or listed. */
   look(path: string): Sight {
-    try {
-      const stats = this.stat(path);
-      const type = stats && typeOf(stats);
-      if (!type || !this.base.covers(path, type)) return 'absent';
-      if (type !== 'directory' && INCLUDED_DIRS.includes(path)) return 'absent';
-      const entry = describeEntry(path, type, stats);
-      if (type === 'symlink') entry.target = readlinkSync(`${this.root}/${path}`);
-      return { entry, stats };
-    } catch (error) {
-      return failedSight(error);
-    }
+    const sight = this.see(path);
+    if (sight === 'unreadable') this.unsaved.add(path);
+    else if (sight === 'absent' ? !mayBeMisread(path) : sight.entry.type === 'symlink')
+      this.unsaved.delete(path);
+    return sight;
   }
 
   list(directory: string): string[] {
-    const names = unless([...GONE_CODES, ...UNREADABLE_CODES], () =>
-      readdirSync(`${this.root}/${directory}`),
-    );
-    return (names ?? []).map((name) => `${directory}/${name}`);
+    try {
+      const paths = readdirSync(`${this.root}/${directory}`).map((name) => `${directory}/${name}`);
+      this.unsaved.delete(directory);
+      for (const path of paths.filter(mayBeMisread))
+        if (this.mayCover(path) && this.see(path) === 'absent') this.unsaved.add(path);
+      return paths;
+    } catch (error) {
+      if (failedSight(error) === 'unreadable') this.unsaved.add(directory);
+      return [];
+    }
+  }
+
+  private see(path: string): Sight {
+    try {
+      const stats = this.stat(path);
+      const type = stats && typeOf(stats);
+      if (!type || !this.covers(path, type)) return 'absent';
+      if (type !== 'directory' && INCLUDED_DIRS.includes(path)) return 'unreadable';
+      const entry = describeEntry(path, type, stats);
+      if (type !== 'symlink') return { entry, stats };
+      const target = linkTarget(`${this.root}/${path}`);
+      return target === undefined ? 'unreadable' : { entry: { ...entry, target }, stats };
+    } catch (error) {
+      return failedSight(error);
+    }
   }
 
   /** Only a top-level directory may be a link. */
@@ -60,10 +88,7 @@ export class LiveTree {
     const target = statSync(`${this.root}/${path}`, options);
     if (target?.isDirectory()) return target;
     if (target || !this.base.coveredDirs.includes(path)) return stats;
-    // Recording it as emptied would pass an unmounted volume off as a moment.
-    throw new CodedError('failed', 'DIRECTORY_UNAVAILABLE', `${path} leads nowhere.`, {
-      detail: 'Is its volume mounted?',
-    });
+    throw linkToNowhere(path);
   }
 }
 

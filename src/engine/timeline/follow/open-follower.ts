@@ -42,7 +42,7 @@ export async function openFollower(
   const files = new FilesFollower(tree, await filesOf(base, pace), contents, changes, pace);
   const auth = new AuthFollower(cell.authDatabase, base.auth !== null, contents, changes);
   const taker = new MomentTaker(cell, new DatabaseFollower(log, pages, pace), files, auth);
-  const chain = new ChainWriter(folder, segment, pages, changes, files.finder.watch);
+  const chain = new ChainWriter(folder, segment, pages, changes, files.finder.watch, tree.unsaved);
   return new Follower(taker, chain, files.finder, pace);
 }
 

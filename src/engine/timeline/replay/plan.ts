@@ -24,12 +24,14 @@ export interface ReplayPlan extends ChainFiles {
   end: number;
   /** What differs from the base. Null stands for a path that is gone. */
   entries: Map<string, SavedEntry | null>;
+  /** What could not be read at that moment, if not what the base names. */
+  unsaved?: string[];
 }
 
 /** Of the last moment at or before `at`. */
 export function planReplay(chain: ChainFiles, at = Infinity): ReplayPlan {
   let start: Start | undefined;
-  let found: Pick<ReplayPlan, 'moment' | 'end'> | undefined;
+  let found: Pick<ReplayPlan, 'moment' | 'end' | 'unsaved'> | undefined;
   const entries: ReplayPlan['entries'] = new Map();
   let pending: [string, SavedEntry | null][][] = [];
   for (const record of readRecords(chain.segmentFile, chain.durableBytes)) {
@@ -39,7 +41,7 @@ export function planReplay(chain: ChainFiles, at = Infinity): ReplayPlan {
     const moment = parseRecord(record, momentSchema);
     if (moment.at > at) break;
     for (const [path, entry] of pending.flat()) entries.set(path, entry);
-    [pending, found] = [[], { moment, end: record.end }];
+    [pending, found] = [[], { moment, end: record.end, unsaved: moment.unsaved ?? found?.unsaved }];
     if (moment.at === at) break;
   }
   if (!found)

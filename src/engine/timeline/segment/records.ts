@@ -45,6 +45,8 @@ export const momentSchema = z.object({
   pageSum: z.string(),
   /** Nobody followed between this time and `at`. */
   gapFrom: count.optional(),
+  /** All that could not be read, where that differs from the moment before, or from the base. */
+  unsaved: z.array(z.string()).optional(),
 });
 export type Moment = z.infer<typeof momentSchema>;
 
