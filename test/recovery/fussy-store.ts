@@ -20,7 +20,7 @@ type Meddling = 'reset' | 'hang' | 'cut-answer' | 'lose-answer' | number;
  * object per page.
  */
 export class FussyStore {
-  fault?: 'refuse-part' | 'hang-on-part' | 'flip-download';
+  fault?: 'refuse-part' | 'hang-on-part' | 'flip-download' | 'no-length' | 'no-token';
   /** Decides the fate of each request, before it is passed on. */
   meddle?: (request: SeenRequest) => Meddling | undefined | Promise<Meddling | undefined>;
   /** Off where a test lists many objects. */
@@ -73,9 +73,12 @@ export class FussyStore {
       return response.writeHead(404).end('<Error><Code>NoSuchKey</Code></Error>');
     if (query.has('list-type') && this.listsOneByOne)
       content = Buffer.from(firstPage(content.toString()));
+    if (this.fault === 'no-token' && query.has('list-type'))
+      content = Buffer.from(content.toString().replace(/<NextCont.*Token>/, ''));
     if (this.fault === 'flip-download' && content.length > 1_000_000) content[1_000_000] ^= 1;
     delete answer.headers['transfer-encoding'];
     if (method !== 'HEAD') answer.headers['content-length'] = content.length;
+    if (method === 'GET' && this.fault === 'no-length') delete answer.headers['content-length'];
     response.writeHead(answer.statusCode, answer.headers);
     if (meddling !== 'cut-answer') return response.end(content);
     response.write(content.subarray(0, content.length / 2), () => response.destroy());

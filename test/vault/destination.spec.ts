@@ -1,11 +1,15 @@
+import { execFileSync } from 'node:child_process';
 import { randomBytes, randomUUID } from 'node:crypto';
-import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { PutBucketVersioningCommand } from '@aws-sdk/client-s3';
 import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import type { Address } from '../../src/engine/offsite/destinations/address.js';
 import { DestinationUnavailable } from '../../src/engine/offsite/destinations/destination-errors.js';
+import { FolderBackend } from '../../src/engine/offsite/destinations/folder-backend.js';
 import { Retries } from '../../src/engine/offsite/destinations/retry.js';
 import { withDestination } from '../../src/engine/offsite/destinations/with-destination.js';
 import { FussyStore } from '../recovery/fussy-store.js';
@@ -118,6 +122,26 @@ describe('a folder', () => {
     expect(existsSync(path)).toBe(false);
   });
 
+  it('that hangs leaves threads for the Cell’s own files', async () => {
+    // Opening a pipe waits for its other end, as any call waits for a lost mount.
+    const backend = new FolderBackend(path);
+    const names = ['a', 'b', 'c', 'd', 'e', 'f'];
+    const pipes = names.map((name) => join(path, backend.draftName(name)));
+    execFileSync('mkfifo', pipes);
+    const hanging = Promise.allSettled(names.map((name) => backend.publish(name)));
+    await sleep(100);
+
+    const own = await Promise.race([
+      readdir(tempDirectory()),
+      sleep(5000, 'stuck', { ref: false }),
+    ]);
+
+    const otherEnds = pipes.map((pipe) => openSync(pipe, 'r+'));
+    await hanging;
+    otherEnds.forEach((fd) => closeSync(fd));
+    expect(own).toEqual([]);
+  });
+
   it('shows an object under its name only after its check', () =>
     withDestination({ kind: 'folder', path }, (to) =>
       to.store('x', [SMALL], async () => expect(readdirSync(path)).not.toContain('x')),
@@ -184,6 +208,20 @@ describeWithProgram('minio')('S3', () => {
       return contentOf(download);
     });
     await expect(replaced).rejects.toMatchObject({ detail: expect.stringContaining('changed') });
+  });
+
+  it('reads through a proxy that tells no length', async () => {
+    await on((to) => to.put('x', SMALL));
+    store.fault = 'no-length';
+    expect(await on((to) => contentOf(to.read('x')))).toEqual(SMALL);
+  });
+
+  it('does not take a listing that breaks off for a whole one', async () => {
+    await on((to) => Promise.all([to.put('a', SMALL), to.put('b', SMALL)]));
+    store.fault = 'no-token';
+    await expect(on((to) => to.list())).rejects.toMatchObject({
+      detail: expect.stringContaining('cuts its listings short'),
+    });
   });
 
   it('puts if absent on a store that takes no conditions', async () => {

@@ -152,6 +152,21 @@ describe('a vault that gets the timeline', () => {
     expect(warnings).toEqual([expect.stringMatching(/dated in the future, so the last moment/)]);
   });
 
+  it('restores a point rather than a moment that is dated in the future, and says so', async () => {
+    await cell.restart();
+    const { id, createdAt } = await push(cell);
+    write('ahead');
+    await arrives('ahead');
+    await cell.stop();
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.parse(createdAt));
+    cleanUp(() => clock.mockRestore());
+
+    expect(await elsewhere.restore(vault, key)).toMatchObject({
+      id,
+      warnings: [expect.stringMatching(/last moment is dated in the future.*--at/)],
+    });
+  });
+
   it('restores a point that is later than its last moment', async () => {
     await cell.restart();
     await cell.http.put(`${ROUTES}/settings`, { timeline: false });

@@ -370,6 +370,17 @@ describe('a Cell’s vault', () => {
     });
   });
 
+  it('drills the point that a restore would take, not the one with the highest number', async () => {
+    const vault = tempDirectory();
+    const lost = await cellWithVault(vault, key);
+    for (let count = 0; count < 2; count++) await push(lost);
+    await push(await cellWithVault(vault, key));
+
+    const { id } = await elsewhere.restore(vault, key);
+
+    expect((await elsewhere.visit(vault).check(key)).drilled).toBe(id);
+  });
+
   it('keeps the last point with files in a directory, and those of an old key until the new is proved', async () => {
     const vault = tempDirectory();
     const cell = await cellWithVault(vault, key);

@@ -1,7 +1,7 @@
 import { realpath } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { type CellLayout, INCLUDED_DIRS } from '../../cell-layout.js';
-import { assertAnswers } from '../destinations/knock.js';
+import { lookAt } from '../destinations/knock.js';
 
 /** Where a path leads once links are followed, as far as they can be. It need not exist. */
 async function realLocation(path: string): Promise<string> {
@@ -9,10 +9,7 @@ async function realLocation(path: string): Promise<string> {
 }
 
 /** Any of them may be on a mount that hangs. */
-async function locate(path: string): Promise<string> {
-  await assertAnswers(path);
-  return realLocation(path);
-}
+const locate = (path: string) => lookAt(path, realLocation);
 
 export async function liesIn(path: string, ...directories: string[]): Promise<boolean> {
   const [place, bounds] = await Promise.all([locate(path), Promise.all(directories.map(locate))]);

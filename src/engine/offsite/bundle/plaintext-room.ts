@@ -5,6 +5,7 @@ import { ignoring } from '../../errors.js';
 import { diskSpace } from '../../io/free-space.js';
 import { RESERVE_BYTES } from '../../capture/space-check.js';
 import type { Address } from '../destinations/destination.js';
+import { lookAt } from '../destinations/knock.js';
 import { recoveryError } from './recovery-errors.js';
 import { recoveryFolder } from './workspace.js';
 
@@ -48,6 +49,6 @@ async function assertRoom(folder: string, bytes: number): Promise<void> {
 
 export async function isOnCellVolume(address: Address, cell: CellLayout): Promise<boolean> {
   if (address.kind !== 'folder') return false;
-  const stats = await stat(address.path).catch(ignoring('ENOENT'));
+  const stats = await lookAt(address.path, stat).catch(ignoring('ENOENT'));
   return stats?.dev === (await stat(cell.root)).dev;
 }

@@ -11,25 +11,33 @@ import { listDirectory, makeDirectory, publish, syncPath } from '../../io/durabl
 import type { Attempt, Backend, Body, Page, Range, StoredObject, Upload } from './backend.js';
 import { destinationInvalid, DestinationUnavailable } from './destination-errors.js';
 import { knock } from './knock.js';
+import { MountCalls } from './mount-calls.js';
 
 const STATS_IN_FLIGHT = 4;
 
 export class FolderBackend implements Backend {
   readonly partBytes = 2 * BLOCK_BYTES;
 
-  constructor(private readonly root: string) {}
+  private readonly calls: MountCalls;
+
+  constructor(private readonly root: string) {
+    this.calls = MountCalls.of(root);
+  }
 
   async prepare(): Promise<void> {
     await knock(this.root);
-    await makeDirectory(this.root, 0o700).catch(unusable);
-    await access(this.root, constants.W_OK).catch(unusable);
+    await this.calls.inTurn(() => makeDirectory(this.root, 0o700)).catch(unusable);
+    await this.calls.inTurn(() => access(this.root, constants.W_OK)).catch(unusable);
   }
 
   async list(prefix: string, _cursor: unknown, attempt: Attempt): Promise<Page> {
     await knock(this.root);
     attempt.signal.throwIfAborted();
     const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1);
-    const names = await readdir(this.pathOf(folder)).catch(ignoring('ENOENT')).catch(unusable);
+    const names = await this.calls
+      .inTurn(() => readdir(this.pathOf(folder)))
+      .catch(ignoring('ENOENT'))
+      .catch(unusable);
     const objects: StoredObject[] = [];
     const wanted = (names ?? [])
       .map((name) => folder + name)
@@ -43,7 +51,9 @@ export class FolderBackend implements Backend {
   }
 
   async stat(name: string): Promise<StoredObject | undefined> {
-    const stats = await stat(this.pathOf(name)).catch(ignoring('ENOENT', 'ENOTDIR', 'ELOOP'));
+    const stats = await this.calls
+      .inTurn(() => stat(this.pathOf(name)))
+      .catch(ignoring('ENOENT', 'ENOTDIR', 'ELOOP'));
     return stats?.isFile() ? { name, sizeBytes: stats.size, modifiedAt: stats.mtimeMs } : undefined;
   }
 
@@ -51,7 +61,7 @@ export class FolderBackend implements Backend {
   async get(name: string, { start, end = Infinity }: Range, { signal }: Attempt) {
     const found = await this.stat(name);
     if (!found) return undefined;
-    const options = { start, end: end - 1, signal, highWaterMark: BLOCK_BYTES };
+    const options = { start, end: end - 1, signal, highWaterMark: BLOCK_BYTES, fs: this.calls.fs };
     const open = () => createReadStream(this.pathOf(name), options);
     return {
       sizeBytes: found.sizeBytes,
@@ -63,22 +73,23 @@ export class FolderBackend implements Backend {
   async put(name: string, body: Body, ifAbsent: boolean, attempt: Attempt): Promise<boolean> {
     const scratch = await this.newScratch(name);
     try {
-      await writeAt(scratch, 0, body, attempt);
+      await this.writeAt(scratch, 0, body, attempt);
       if (ifAbsent) return await this.publishIfAbsent(scratch, name);
-      await publish(scratch, this.pathOf(name));
+      await this.calls.inTurn(() => publish(scratch, this.pathOf(name)));
       return true;
     } finally {
-      await rm(scratch, { force: true });
+      await this.unlink(scratch);
     }
   }
 
   async beginUpload(name: string): Promise<Upload> {
     const scratch = await this.newScratch(name);
     return {
-      writePart: (index, body, attempt) => writeAt(scratch, index * this.partBytes, body, attempt),
+      writePart: (index, body, attempt) =>
+        this.writeAt(scratch, index * this.partBytes, body, attempt),
       // A draft is flushed when it is published.
-      finish: () => rename(scratch, this.pathOf(name)),
-      abort: () => rm(scratch, { force: true }),
+      finish: () => this.calls.inTurn(() => rename(scratch, this.pathOf(name))),
+      abort: () => this.unlink(scratch),
     };
   }
 
@@ -87,18 +98,18 @@ export class FolderBackend implements Backend {
   }
 
   publish(name: string): Promise<void> {
-    return publish(this.pathOf(this.draftName(name)), this.pathOf(name));
+    return this.calls.inTurn(() => publish(this.pathOf(this.draftName(name)), this.pathOf(name)));
   }
 
   async remove(name: string): Promise<void> {
-    await rm(this.pathOf(name), { force: true });
-    await syncPath(dirname(this.pathOf(name))).catch(ignoring('ENOENT'));
+    await this.unlink(this.pathOf(name));
+    await this.flush(dirname(this.pathOf(name))).catch(ignoring('ENOENT'));
   }
 
   async removeUnfinished(name: string): Promise<void> {
     const stem = this.pathOf(scratchStem(name));
-    for (const entry of await listDirectory(dirname(stem))) {
-      if (entry.startsWith(basename(stem))) await rm(join(dirname(stem), entry), { force: true });
+    for (const entry of await this.calls.inTurn(() => listDirectory(dirname(stem)))) {
+      if (entry.startsWith(basename(stem))) await this.unlink(join(dirname(stem), entry));
     }
   }
 
@@ -117,14 +128,19 @@ export class FolderBackend implements Backend {
   /** Makes the folders below the root, never the root: if that is gone, it is not mounted. */
   private async newScratch(name: string): Promise<string> {
     const scratch = this.pathOf(scratchStem(name) + randomUUID());
-    const create = () => writeFile(scratch, '', { flag: 'wx', mode: 0o600 });
+    const create = () =>
+      this.calls.inTurn(() => writeFile(scratch, '', { flag: 'wx', mode: 0o600 }));
     await create().catch(async (error: unknown) => {
       if (!hasCode(error, 'ENOENT')) throw error;
       let parent = this.root;
       for (const folder of name.split('/').slice(0, -1)) {
-        await mkdir(join(parent, folder), 0o700).catch(ignoring('EEXIST')).catch(vanished);
-        await syncPath(parent);
-        parent = join(parent, folder);
+        const path = join(parent, folder);
+        await this.calls
+          .inTurn(() => mkdir(path, 0o700))
+          .catch(ignoring('EEXIST'))
+          .catch(vanished);
+        await this.flush(parent);
+        parent = path;
       }
       await create().catch(vanished);
     });
@@ -132,17 +148,32 @@ export class FolderBackend implements Backend {
   }
 
   private async publishIfAbsent(scratch: string, name: string): Promise<boolean> {
-    await syncPath(scratch);
+    await this.flush(scratch);
     try {
-      await link(scratch, this.pathOf(name));
+      await this.calls.inTurn(() => link(scratch, this.pathOf(name)));
     } catch (error) {
       // FAT and some shares have no links, so there it is a look and then a rename.
       if (!hasCode(error, 'EEXIST', 'EPERM', 'ENOTSUP', 'ENOSYS')) throw error;
       if (await this.stat(name)) return false;
-      await rename(scratch, this.pathOf(name));
+      await this.calls.inTurn(() => rename(scratch, this.pathOf(name)));
     }
-    await syncPath(dirname(scratch));
+    await this.flush(dirname(scratch));
     return true;
+  }
+
+  private writeAt(path: string, start: number, body: Body, attempt: Attempt): Promise<void> {
+    const options = { flags: 'r+', start, highWaterMark: BLOCK_BYTES, fs: this.calls.fs };
+    return pipeline(body.send(attempt), createWriteStream(path, options), {
+      signal: attempt.signal,
+    });
+  }
+
+  private flush(path: string): Promise<void> {
+    return this.calls.inTurn(() => syncPath(path));
+  }
+
+  private unlink(path: string): Promise<void> {
+    return this.calls.inTurn(() => rm(path, { force: true }));
   }
 }
 
@@ -150,11 +181,6 @@ export class FolderBackend implements Backend {
 function scratchStem(name: string): string {
   const base = basename(name);
   return join(dirname(name), `${base.startsWith(SCRATCH_PREFIX) ? '' : SCRATCH_PREFIX}${base}.`);
-}
-
-function writeAt(path: string, start: number, body: Body, attempt: Attempt): Promise<void> {
-  const file = createWriteStream(path, { flags: 'r+', start, highWaterMark: BLOCK_BYTES });
-  return pipeline(body.send(attempt), file, { signal: attempt.signal });
 }
 
 function unusable(error: unknown): never {

@@ -47,6 +47,9 @@ export class S3Backend implements Backend {
       sizeBytes: Size,
       modifiedAt: LastModified?.getTime() ?? Date.now(),
     }));
+    // Part of a listing would hide the newest points from a restore, and their objects' use from a prune.
+    if (page.IsTruncated && [undefined, '', cursor].includes(page.NextContinuationToken))
+      throw new DestinationUnavailable('the store cuts its listings short', 'lasting');
     return { objects, cursor: page.NextContinuationToken };
   }
 
@@ -66,8 +69,10 @@ export class S3Backend implements Backend {
     if (!object) return undefined;
     if (Range && !object.ContentRange)
       throw new DestinationUnavailable('the store does not send ranges', 'lasting');
+    const told = Number(object.ContentRange?.split('/')[1] ?? object.ContentLength);
     return {
-      sizeBytes: Number(object.ContentRange?.split('/')[1] ?? object.ContentLength),
+      // A proxy that answers in chunks tells no length.
+      sizeBytes: Number.isNaN(told) ? ((await this.stat(name, attempt))?.sizeBytes ?? 0) : told,
       version: object.ETag ?? '',
       content: guarded(object.Body as AsyncIterable<Buffer>),
     };

@@ -59,7 +59,7 @@ export async function openFirst(
 }
 
 /** Sequence numbers order one line only, so between lines the date decides. */
-export function newestOfEachLine(newestFirst: ListedPoint[], ownLine?: string): ListedPoint[] {
+export function newestOfEachLine<T extends ListedPoint>(newestFirst: T[], ownLine?: string): T[] {
   const newest = new Map(newestFirst.toReversed().map((point) => [point.line, point]));
   const isOwn = ({ line }: ListedPoint) => Number(line === ownLine);
   return [...newest.values()].sort((a, b) => isOwn(b) - isOwn(a) || b.createdAt - a.createdAt);

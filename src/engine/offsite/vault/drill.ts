@@ -7,6 +7,7 @@ import type * as RestoreTasks from '../../restore-tasks.js';
 import type * as SnapshotTasks from '../../snapshot-tasks.js';
 import type { Identity } from './age.js';
 import type { Refusal } from './check.js';
+import { newestOfEachLine } from './choose-point.js';
 import { OpenedPoint } from './opened-point.js';
 import type { Point } from './points.js';
 import { add, type Session } from './session.js';
@@ -44,8 +45,10 @@ export async function drill(
       if (!hasCode(error, 'VAULT_WRONG_IDENTITY')) refuse(point, error);
     }
   }
-  const line = points.some((point) => point.line === ownLine) ? ownLine : opened[0]?.point.line;
-  const newest = points.find((point) => point.line === (line ?? point.line));
+  const candidates = newestOfEachLine(points, ownLine);
+  const isForUs = ({ line }: Point) =>
+    line === ownLine || opened.some(({ point }) => point.line === line);
+  const newest = candidates.find(isForUs) ?? candidates[0];
   if (!newest) throw vaultError('POINT_NOT_FOUND', 'it has none to drill.');
   if (newest.fault || refused.some(({ point }) => point === newest.id)) return { refused };
   const chosen = opened.find(({ point }) => point === newest);

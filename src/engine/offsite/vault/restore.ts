@@ -108,7 +108,15 @@ async function chooseState(
   const [newest] = inTime;
   // A point dated in the future was pushed under a wrong clock, so its date proves nothing.
   const dated = inTime.find((point) => !isPostdated(point, Date.now()));
-  if (moment && moment.latest >= (dated?.createdAt ?? 0)) {
+  // So was a moment, unless it is this machine's clock that is behind.
+  const isMomentPostdated =
+    at === undefined && newest && newest === dated && (moment?.latest ?? 0) > Date.now();
+  if (isMomentPostdated) {
+    const last = new Date(moment?.latest ?? 0).toISOString();
+    warnings.push(
+      `The last moment is dated in the future, so point ${newest.id} was taken. To have the moment, use --at ${last}.`,
+    );
+  } else if (moment && moment.latest >= (dated?.createdAt ?? 0)) {
     const passedOver = `Point ${newest?.id ?? ''} is dated in the future, so the last moment was taken. To have the point, use --point.`;
     return { state: moment, warnings: newest === dated ? warnings : [...warnings, passedOver] };
   }
