@@ -1,4 +1,3 @@
-import { readdir } from 'node:fs/promises';
 import type { CellLayout } from '../cell-layout.js';
 import { hasCode, ignoring } from '../errors.js';
 import { pathExists } from '../io/path-exists.js';
@@ -92,9 +91,8 @@ export class BundleReader {
         withPlaintextFolder(target, async (folder) => {
           await this.fetch(reading, folder, progress);
           const staged = await this.run('stageCell', { folder, key, cellId }, progress.handle);
-          await claim(await readdir(staged.tree.root));
-          await this.run('placeCell', target, folder, staged, progress.handle);
-          return staged.learnt;
+          await claim([...staged.covered.coveredDirs, ...staged.covered.coveredFiles]);
+          return this.run('placeCell', target, folder, staged, progress.handle);
         }),
       );
     };

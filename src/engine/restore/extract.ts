@@ -1,12 +1,12 @@
 import { statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { seedCatalogue } from '../catalogue/seed-catalogue.js';
+import { type Line, seedCatalogue } from '../catalogue/seed-catalogue.js';
 import { AUTH_DATABASE_FILE, type CellLayout, cellLayout, DATABASE_FILE } from '../cell-layout.js';
 import { assertIntact, extractAuthDatabase, extractDatabase } from '../format/extract-database.js';
 import { extractTree } from '../format/extract-tree.js';
 import { isOwnFormat } from '../format/manifest.js';
-import { openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
+import { openSnapshot } from '../format/stored-snapshot.js';
 import { publish, removeTree, scratchPath, syncPath, writeDurably } from '../io/durable.js';
 import { SECRET_ROOT_FILE } from '../offsite/bundle/payload-format.js';
 import { Progress, type ProgressHandle } from '../progress.js';
@@ -60,7 +60,9 @@ export async function extractSnapshot(
       await placeDatabase(target, AUTH_DATABASE_FILE, (path) =>
         extractAuthDatabase(snapshot, path),
       );
-    if (wholeCell) await addCellState(target, snapshot, keyfile);
+    const { manifest } = snapshot;
+    if (wholeCell)
+      await addCellState(target, isOwnFormat(manifest) ? manifest.provenance : undefined, keyfile);
     // Last, since it takes the place of the mark that the directory is unfinished.
     if (wants(DATABASE_FILE))
       await placeDatabase(target, DATABASE_FILE, (path) => extractDatabase(snapshot, path));
@@ -74,14 +76,14 @@ export async function extractSnapshot(
   return { files: fileCount + databases.length, bytes, wholeCell };
 }
 
-async function addCellState(
+/** What a new Cell needs beside a snapshot's content. */
+export async function addCellState(
   target: CellLayout,
-  { manifest }: StoredSnapshot,
+  line: Line | undefined,
   keyfile?: Uint8Array,
 ): Promise<void> {
   if (keyfile) await writeDurably(join(target.root, SECRET_ROOT_FILE), keyfile);
-  if (isOwnFormat(manifest) && manifest.provenance)
-    await seedCatalogue(target, manifest.provenance);
+  if (line) await seedCatalogue(target, line);
 }
 
 async function placeDatabase(

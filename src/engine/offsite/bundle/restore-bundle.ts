@@ -1,42 +1,61 @@
-import { readdir, rename } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setDirectoryAttributes } from '../../archive/write-entry.js';
-import { seedCatalogue } from '../../catalogue/seed-catalogue.js';
-import type { CellLayout } from '../../cell-layout.js';
-import { publish, syncPath, syncPaths } from '../../io/durable.js';
+import { canBeIncluded } from '../../capture/rules.js';
+import { type CellLayout, INCLUDED_DIRS, INCLUDED_FILES } from '../../cell-layout.js';
+import { extractTree } from '../../format/extract-tree.js';
+import { openSnapshot } from '../../format/stored-snapshot.js';
+import { publish } from '../../io/durable.js';
 import { Progress, type ProgressHandle } from '../../progress.js';
-import { stageBundle } from './check-bundle.js';
-import type { ExtractedTree } from './extract-files.js';
-import type { LocalBundle } from './open-bundle.js';
-import { MEMBERS, SECRET_ROOT_FILE } from './payload-format.js';
+import { addCellState } from '../../restore/extract.js';
+import { type LocalBundle, openBundle } from './open-bundle.js';
+import { MEMBERS, SNAPSHOT_DIRECTORY } from './payload-format.js';
+import { renaming } from './recovery-errors.js';
 
-type Staged = Awaited<ReturnType<typeof stageBundle>>;
+type Staged = Awaited<ReturnType<typeof stageCell>>;
 
-export function stageCell(bundle: LocalBundle, handle: ProgressHandle): Promise<Staged> {
-  return stageBundle(bundle, new Progress(handle));
+/** Checks a bundle, and leaves the snapshot that it holds in its folder. */
+export async function stageCell(bundle: LocalBundle, handle: ProgressHandle) {
+  const { description, learnt } = await openBundle(bundle, true, new Progress(handle));
+  // A bundle may name more than the usual, but nothing that no Cell could have included.
+  const covered = {
+    coveredDirs: description.covered?.directories.filter(canBeIncluded) ?? INCLUDED_DIRS,
+    coveredFiles: description.covered?.files.filter(canBeIncluded) ?? INCLUDED_FILES,
+  };
+  return { covered, provenance: description.provenance, learnt };
 }
 
-/** Moves what was staged in `folder` into `target`. The database arrives last, once all else is durable. */
+/** Writes the files of the snapshot that is staged in `folder` into `root`, and counts them. */
+export async function extractFiles(
+  folder: string,
+  { covered }: Staged,
+  root: string,
+  handle: ProgressHandle,
+): Promise<number> {
+  const snapshot = { ...(await openSnapshot(join(folder, SNAPSHOT_DIRECTORY))), ...covered };
+  const { fileCount } = await extractTree(snapshot, root, new Progress(handle)).catch(
+    renaming({
+      ARCHIVE_INVALID: 'FILE_ARCHIVE_INVALID',
+      ARCHIVE_ENTRY_REFUSED: 'FILE_ARCHIVE_ENTRY_REFUSED',
+    }),
+  );
+  return fileCount;
+}
+
+/** The databases are whole files here, and checked, so they are moved. The main one arrives last. */
 export async function placeCell(
   target: CellLayout,
   folder: string,
-  { tree, description, learnt }: Staged,
+  staged: Staged,
   handle: ProgressHandle,
-): Promise<void> {
+) {
+  const { learnt, provenance } = staged;
+  const restoredFileCount = await extractFiles(folder, staged, target.root, handle);
   new Progress(handle).begin('swapping');
-  await moveTree(tree, target.root);
-  if (learnt.secretRootPresent)
-    await publish(join(folder, MEMBERS.secretRoot), join(target.root, SECRET_ROOT_FILE));
   if (learnt.authIntegrity === 'ok') await publish(join(folder, MEMBERS.auth), target.authDatabase);
-  if (description.provenance) await seedCatalogue(target, description.provenance);
+  const keyfile = learnt.secretRootPresent
+    ? await readFile(join(folder, MEMBERS.secretRoot))
+    : undefined;
+  await addCellState(target, provenance, keyfile);
   await publish(join(folder, MEMBERS.database), target.database);
-}
-
-async function moveTree({ root, files, directories }: ExtractedTree, target: string) {
-  await syncPaths([...files, ...directories.keys()].map((path) => join(root, path)));
-  for (const name of await readdir(root)) await rename(join(root, name), join(target, name));
-  // Only now, since a read-only directory cannot be moved. Children come before their parents.
-  for (const [path, entry] of [...directories].reverse())
-    if (entry) setDirectoryAttributes(join(target, path), entry);
-  await syncPath(target);
+  return { ...learnt, restoredFileCount };
 }
