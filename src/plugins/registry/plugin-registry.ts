@@ -1,5 +1,6 @@
 import { Injectable, Logger, type OnApplicationBootstrap } from '@nestjs/common';
 import { Mutex } from 'async-mutex';
+import { DataSource } from 'typeorm';
 import { describeError, toCodedError } from '../../engine/errors.js';
 import { CellEvents } from '../../platform/cell-events.js';
 import { AppConfig } from '../../platform/config/app-config.js';
@@ -9,7 +10,7 @@ import { findPlugin, type Plugin } from '../loading/plugin.js';
 import { ROWS_KEPT } from './kept-rows.js';
 import { PluginFolders } from './plugin-folders.js';
 import { appendToPluginLog } from './plugin-log.js';
-import { storeRows } from './store-rows.js';
+import { hasPluginRows, storeRows } from './store-rows.js';
 
 /** Holds the plugins as of the last load, and keeps their rows in step with their files. */
 @Injectable()
@@ -24,6 +25,7 @@ export class PluginRegistry implements OnApplicationBootstrap {
     private readonly scanner: PluginScanner,
     private readonly folders: PluginFolders,
     private readonly gate: WriteGate,
+    private readonly database: DataSource,
     events: CellEvents,
   ) {
     events.onReplaced(async (cause) => {
@@ -64,9 +66,11 @@ export class PluginRegistry implements OnApplicationBootstrap {
   private async store(plugins: Plugin[]): Promise<Plugin[]> {
     const folders = await this.folders.recall();
     try {
-      const keepers = await this.gate.transaction((manager) =>
-        storeRows(manager, plugins, folders),
-      );
+      // A Cell without plugins starts without the write lock, and without the thread that writes.
+      const hasWork = plugins.length > 0 || (await hasPluginRows(this.database.manager));
+      const keepers = hasWork
+        ? await this.gate.transaction((manager) => storeRows(manager, plugins, folders))
+        : [];
       await this.folders.remember(plugins, folders);
       for (const { rootDir, warnings } of keepers) {
         this.logger.warn(`${rootDir}: ${ROWS_KEPT}`);

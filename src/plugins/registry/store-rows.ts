@@ -9,6 +9,15 @@ import { keepersOf, type KnownFolders } from './kept-rows.js';
 import { planRows } from './plan-rows.js';
 import { scheduleRows, templateRows } from './plugin-rows.js';
 
+const OF_PLUGINS = { id: Like(`${ROW_ID_PREFIX}%`) };
+
+export async function hasPluginRows(manager: EntityManager): Promise<boolean> {
+  return (
+    (await manager.existsBy(UserTableTemplate, OF_PLUGINS)) ||
+    manager.existsBy(Schedule, OF_PLUGINS)
+  );
+}
+
 /**
  * Makes the plugin-owned rows match `plugins`. Where they do already, nothing is written.
  *
@@ -47,7 +56,7 @@ async function synchronize<Row extends { id: string }>(
   initial?: (row: Row) => object,
 ): Promise<void> {
   const table = manager.getRepository(entity);
-  const plan = planRows(wanted, await table.findBy({ id: Like(`${ROW_ID_PREFIX}%`) }));
+  const plan = planRows(wanted, await table.findBy(OF_PLUGINS));
   const now = new Date();
   for (const id of plan.remove) {
     if (!isKept(id)) await deleteReferenced(manager, table.metadata.tableName, id);
