@@ -68,7 +68,7 @@ function openServedEngine(
     host: {
       ...options.host,
       pauseWrites: (reason, work) => gate.closeFor(reason, work),
-      refuseWrites: (reason) => void gate.seal(reason),
+      refuseWrites: (reason) => void gate.closeForGood(reason),
       announceRestore: (extent) =>
         events.announceReplaced(extent === 'whole' ? 'restore' : 'items'),
     },

@@ -8,9 +8,9 @@ import {
   readToolServers,
   type ToolServer,
 } from '../../plugins/loading/tool-servers.js';
-import { type Findings, probeServer } from './probe-server.js';
+import { type ProbeResult, probeServer } from './probe-server.js';
 
-export interface CheckReport extends Findings {
+export interface CheckReport extends ProbeResult {
   id: string;
   ok: boolean;
 }
@@ -22,7 +22,7 @@ export async function checkPlugin(
   timeoutMs: number,
 ): Promise<CheckReport> {
   const plugin = findPlugin(scanPlugins(cell), id);
-  const tools: Findings['tools'] = [];
+  const tools: ProbeResult['tools'] = [];
   const problems =
     plugin.status === 'disabled'
       ? [`disabled: ${plugin.error}`, ...plugin.problems.map(describeProblem)]

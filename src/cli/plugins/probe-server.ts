@@ -10,7 +10,7 @@ import { packageVersion } from '../../engine/package-info.js';
 const STDERR_SHOWN = 2000;
 const NOISE = 'it prints other things than JSON-RPC on standard output; use standard error';
 
-export interface Findings {
+export interface ProbeResult {
   tools: { name: string; description?: string }[];
   problems: string[];
 }
@@ -19,11 +19,11 @@ export interface Findings {
 export async function probeServer(
   launch: StdioServerParameters,
   timeoutMs: number,
-): Promise<Findings> {
+): Promise<ProbeResult> {
   const transport = new StdioClientTransport({ ...launch, stderr: 'pipe' });
   const client = new Client({ name: 'relay-ops', version: packageVersion() });
   const deadline = AbortSignal.timeout(timeoutMs);
-  const found: Findings = { tools: [], problems: [] };
+  const found: ProbeResult = { tools: [], problems: [] };
 
   let stderr = '';
   transport.stderr?.on('data', (chunk: Buffer) => {

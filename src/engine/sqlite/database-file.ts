@@ -44,13 +44,13 @@ export function integrityProblems(
       (db) => {
         // The check visits the indexes at random, which the default cache makes twice as slow.
         db.pragma('cache_size = -40000');
-        // SQLite takes an empty file for a sound, empty database.
+        // SQLite takes an empty file for a good, empty database.
         if (db.pragma('page_count', { simple: true }) === 0) return ['the file is empty'];
-        const findings = db
+        const lines = db
           .prepare<[], string>(`PRAGMA ${depth}_check(${MAX_PROBLEMS})`)
           .pluck()
           .all();
-        return findings.filter((finding) => finding !== 'ok');
+        return lines.filter((line) => line !== 'ok');
       },
       options,
     );

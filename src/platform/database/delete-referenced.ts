@@ -26,11 +26,11 @@ async function deleteWhere(
   condition: string,
   id: string,
 ): Promise<void> {
-  const doomed = `FROM ${quoteName(table)} WHERE ${condition}`;
+  const rows = `FROM ${quoteName(table)} WHERE ${condition}`;
   for (const { child, column, required } of await manager.query<Reference[]>(REFERENCES_TO, [
     table,
   ])) {
-    const refers = `${quoteName(column)} IN (SELECT id ${doomed})`;
+    const refers = `${quoteName(column)} IN (SELECT id ${rows})`;
     if (required) await deleteWhere(manager, child, refers, id);
     else
       await manager.query(
@@ -38,5 +38,5 @@ async function deleteWhere(
         [id],
       );
   }
-  await manager.query(`DELETE ${doomed}`, [id]);
+  await manager.query(`DELETE ${rows}`, [id]);
 }

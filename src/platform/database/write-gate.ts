@@ -19,7 +19,7 @@ export class WriteGate {
   private readonly passes = new AsyncLocalStorage<Pass>();
   private readonly admitted = new Set<Promise<unknown>>();
   private closure?: { reason: string; lifted: Promise<unknown> };
-  private sealedFor?: string;
+  private closedForGood?: string;
 
   constructor(
     private readonly writer: Writer,
@@ -62,20 +62,20 @@ export class WriteGate {
   }
 
   /** Refuses all writes for the rest of this process's life, and waits for those admitted. */
-  async seal(reason: string): Promise<void> {
-    this.sealedFor = reason;
+  async closeForGood(reason: string): Promise<void> {
+    this.closedForGood = reason;
     await this.drained();
   }
 
   async shutDown(): Promise<void> {
-    await this.seal('the server is stopping');
+    await this.closeForGood('the server is stopping');
     // Until it is disabled, Node keeps a storage alive and consults it for every promise.
     this.passes.disable();
   }
 
   private assertAdmissible(): void {
     this.database.assertNotReplaced();
-    const reason = this.sealedFor ?? this.closure?.reason;
+    const reason = this.closedForGood ?? this.closure?.reason;
     if (reason && !this.passes.getStore()?.valid) {
       throw new CodedError('unavailable', 'WRITES_PAUSED', `Writes are paused: ${reason}.`);
     }
