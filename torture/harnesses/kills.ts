@@ -3,6 +3,7 @@ import { type Harness, Tally } from '../harness.js';
 import { OPERATIONS, type OperationName as Name, TURNS } from '../rig/all-operations.js';
 import { growDatabase, LARGE_DATABASE_MIB } from '../rig/changes.js';
 import { killTrial } from '../rig/kill-trial.js';
+import { ownSteps } from '../rig/operations.js';
 import type { Random } from '../rig/random.js';
 import { Rig } from '../rig/rig.js';
 
@@ -53,7 +54,7 @@ async function* killInTurn(rig: Rig, count: number, random: Random) {
 
 async function countSteps(rig: Rig, name: Name, random: Random): Promise<number> {
   const operation = await OPERATIONS[name](rig, random);
-  rig.shim.arm({ effect: 'kill', nth: 0, among: operation.among });
+  rig.shim.arm({ effect: 'kill', nth: 0, among: ownSteps(operation) });
   await operation.run();
   const { steps } = rig.shim.disarm();
   await operation.finish?.();

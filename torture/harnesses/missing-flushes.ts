@@ -20,13 +20,12 @@ export const missingFlushes: Harness = ({ short, directory, random, note, judge 
   Rig.with(directory, async (rig) => {
     for (const [what, name, path] of FLUSHES.slice(0, short ? 1 : undefined)) {
       const recording = await Recording.of(rig, await OPERATIONS[name](rig, random), random);
-      const crash = recording.crashAt(
-        recording.answeredAt,
-        'all that was not flushed',
-        random,
-        path,
-      );
-      const { problems } = await recording.startAfter(crash);
+      const cut = (withoutFlush?: RegExp) =>
+        recording.startAfter(
+          recording.crashAt(recording.answeredAt, 'all that was not flushed', random, withoutFlush),
+        );
+      judge(`the same cut with the flush of ${what}`, (await cut()).problems);
+      const { problems } = await cut(path);
       note(`without the flush of ${what}: ${problems[0]?.slice(0, 100) ?? 'nothing'}`);
       judge(`the flush of ${what}`, problems.length > 0 ? [] : ['its absence went unnoticed']);
       await recording.resume();

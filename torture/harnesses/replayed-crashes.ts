@@ -20,35 +20,46 @@ function replayed(kind: keyof typeof LOSSES_OF, inFull: number): Harness {
       const total = trials ?? (short ? 12 : inFull);
       const perRecording = Math.min(Math.ceil(total / names.length), STATES_PER_RECORDING);
       const tallies = new Map(names.map((name) => [name, new Tally()]));
-      let done = 0;
+      let [done, starts] = [0, 0];
       for (let turn = 0; done < total; turn++) {
         const name = names[turn % names.length] ?? 'restore';
         const recording = await Recording.of(rig, await OPERATIONS[name](rig, random), random);
         const enough = Math.min(done + perRecording, total);
-        for (const { crash, loss } of distinctCrashes(recording, LOSSES_OF[kind], random)) {
+        for (const { crash, loss, isNewDisk } of distinctCrashes(
+          recording,
+          LOSSES_OF[kind],
+          random,
+        )) {
           const { step = 'the start', state, problems } = await recording.startAfter(crash);
-          tallies.get(name)?.add(state);
+          starts++;
           judge(`a ${kind} in ${name} after "${step}", losing ${loss}`, problems);
+          if (!isNewDisk) continue;
+          tallies.get(name)?.add(state);
           if (++done === enough) break;
         }
         await recording.resume();
         if (!short) note(`${done} of ${total}, the last in ${name}`);
       }
-      note(`${done} different states`);
+      note(`${done} different disks, ${starts} starts`);
       for (const [name, tally] of tallies) note(`${name}: ${tally.toString()}`);
     });
 }
 
-/** The first is at the moment of the answer, which is the one that the promise is about. */
+/**
+ * The first is at the moment of the answer, which is the one that the promise is about. A disk
+ * comes again if more had been answered, since a missing flush shows in just that way.
+ */
 function* distinctCrashes(recording: Recording, losses: Loss[], random: Random) {
-  const seen = new Set<string>();
+  const mostAnswers = new Map<string, number>();
   let [time, loss = 'nothing'] = [recording.answeredAt, losses[0]];
   for (let inVain = 0; inVain < DRAWS_IN_VAIN; inVain++) {
     const crash = recording.crashAt(time, loss, random);
-    if (!seen.has(crash.key)) {
-      seen.add(crash.key);
+    const disk = crash.disk.fingerprint();
+    const before = mostAnswers.get(disk);
+    if (crash.answers > (before ?? -1)) {
+      mostAnswers.set(disk, crash.answers);
       inVain = 0;
-      yield { crash, loss };
+      yield { crash, loss, isNewDisk: before === undefined };
     }
     [time, loss] = [recording.pickTime(random), random.pick(losses)];
   }

@@ -15,8 +15,8 @@ import { parseTrace, type Trace } from './trace.js';
 export interface Crash {
   time: number;
   disk: Disk;
-  /** Tells it from every crash that has left other bytes, or came after other answers. */
-  key: string;
+  /** How many requests had been answered by then. */
+  answers: number;
 }
 
 /** One real run of an operation under traffic, from which any number of crashes can be built. */
@@ -61,10 +61,13 @@ export class Recording {
   /** The order of changes matters most where a name changes, a flush ends or an answer is given. */
   pickTime(random: Random): number {
     const { operation, sentAt, answeredAt } = this.history;
-    const { steps, flushes } = this.trace;
+    const { worksIn = '' } = operation;
+    const steps = this.trace.steps.filter(({ path }) => path.startsWith(worksIn));
+    const flushes = this.trace.flushes.filter(({ path }) => path.includes(`/${worksIn}`));
+    const answers = worksIn ? [answeredAt] : this.answers;
     const timesOf = (events: { time: number }[]) => events.map(({ time }) => time);
     const names = timesOf(steps.filter(({ changesName }) => changesName));
-    const times = random.pick([names, names, timesOf(flushes), timesOf(steps), this.answers]);
+    const times = random.pick([names, names, timesOf(flushes), timesOf(steps), answers]);
     const [from, to] = operation.beforeStart ? [0, sentAt] : [sentAt, answeredAt];
     const within = times.filter((time) => time >= from && time <= to);
     return random.pick(within.length > 0 ? within : times);
@@ -75,7 +78,7 @@ export class Recording {
     const flushes = this.trace.flushes.filter(({ path }) => !withoutFlush?.test(path));
     const disk = diskAfterCut({ ...this.trace, flushes }, time, loss, random);
     const answers = this.answers.filter((answeredAt) => answeredAt <= time).length;
-    return { time, disk, key: `${disk.fingerprint()} ${answers}` };
+    return { time, disk, answers };
   }
 
   /** Starts the server on what the crash has left, and checks it against what had been answered. */

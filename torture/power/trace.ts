@@ -1,10 +1,13 @@
 import { constants } from 'node:fs';
+import { join } from 'node:path';
 import { Disk, type Inode } from './disk.js';
 
 /** One recorded change to the disk. */
 export interface Step {
   /** For people: the call, and the name that it concerns. */
   what: string;
+  /** From the disk's root, by the names that it and its directories first had. */
+  path: string;
   /** On the clock of `performance.now`. */
   time: number;
   /** Where it ends in the trace. */
@@ -65,6 +68,7 @@ class Parser {
   private readonly present: Disk;
   private readonly lastOnName = new Map<Inode, Map<string, Step>>();
   private readonly creations = new Map<Inode, Step>();
+  private readonly paths = new Map<Inode, string>();
 
   constructor(
     root: Inode,
@@ -72,6 +76,7 @@ class Parser {
   ) {
     this.trace = { root, steps: [], flushes: [] };
     this.present = new Disk(root);
+    this.name(root, '');
   }
 
   add(call: Call): void {
@@ -83,7 +88,8 @@ class Parser {
       return;
     }
     const owner = this.inode(first);
-    const step: Step = { what: name, time, offset, owner, needs: [], apply: () => undefined };
+    const path = this.paths.get(owner) ?? '';
+    const step: Step = { what: name, path, time, offset, owner, needs: [], apply: () => undefined };
     if (name === 'write') {
       step.write = { data, position: second };
       step.apply = (disk) => disk.write(owner, data, second);
@@ -97,7 +103,11 @@ class Parser {
     const [name = '', other = ''] = data.toString().split('\0');
     const directory = step.owner;
     const known = this.present.at(directory).children.get(name);
-    Object.assign(step, { what: `${call} ${name}`, changesName: true });
+    Object.assign(step, {
+      what: `${call} ${name}`,
+      path: join(step.path, name),
+      changesName: true,
+    });
     this.follow(step, directory, name);
 
     if (call === 'remove') {
@@ -118,10 +128,16 @@ class Parser {
       if (call === 'create')
         this.inodes.set(second, { mode, content: Buffer.from(other), children: new Map() });
       const inode = this.inode(second);
+      this.name(inode, step.path);
       if ((mode & constants.S_IFMT) === constants.S_IFDIR) this.creations.set(inode, step);
       step.apply = (disk) => void disk.at(directory).children.set(name, inode);
     }
     step.apply(this.present);
+  }
+
+  private name(inode: Inode, path: string): void {
+    if (!this.paths.has(inode)) this.paths.set(inode, path);
+    for (const [name, child] of inode.children) this.name(child, join(path, name));
   }
 
   /** Changes to one name keep their order. */

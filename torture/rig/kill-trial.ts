@@ -1,6 +1,6 @@
 import { listBackups } from './backups.js';
 import { examine } from './examine.js';
-import type { Operation } from './operations.js';
+import { type Operation, ownSteps } from './operations.js';
 import type { Random } from './random.js';
 import type { Rig } from './rig.js';
 import type { Fault, FaultReport } from './shim.js';
@@ -35,7 +35,7 @@ export async function killTrial(
   const traffic = new Traffic(rig, documents, random);
 
   await traffic.acknowledgedSince(0);
-  rig.shim.arm({ effect: 'kill', nth: plan.nth, among: plan.among ?? operation.among });
+  rig.shim.arm({ effect: 'kill', nth: plan.nth, among: plan.among ?? ownSteps(operation) });
   const sentAt = performance.now();
   const answer = await operation.run().catch(() => undefined);
   const answeredAt = answer ? performance.now() : Infinity;

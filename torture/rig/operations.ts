@@ -22,8 +22,8 @@ export interface Operation {
   adds?: 'snapshot' | 'bundle';
   /** Ids of snapshots that may go, or come back with their old content. */
   moves?: string[];
-  /** The steps that are its own, where it spends most of its time waiting. */
-  among?: string;
+  /** How the paths of its own steps begin, where it spends most of its time waiting. */
+  worksIn?: string;
   /** Waits for what it does by itself after a restart, and stops it. */
   finish?: () => Promise<void>;
   /** For one that the start itself carries out: sets it up while the server is down. */
@@ -31,6 +31,9 @@ export interface Operation {
   /** What else is wrong after a crash. */
   check?: (answered: boolean) => Promise<string[]>;
 }
+
+/** As a pattern for the shim. */
+export const ownSteps = ({ worksIn = '' }: Operation) => `* ${worksIn}*`;
 
 export type Preparation = (rig: Rig, random: Random) => Promise<Operation>;
 
@@ -121,7 +124,7 @@ export const retention: Preparation = async (rig, random) => {
       return answer;
     },
     moves: older.map(({ id }) => id),
-    among: '* cell/snapshots*',
+    worksIn: 'cell/snapshots',
     async finish() {
       const settings = rig.http.get('/api/snapshots/settings');
       hasLimit = (await succeeded<{ maxCount: string }>(settings)).maxCount === '1';

@@ -94,7 +94,7 @@ export const vaultPrune: Preparation = async (rig, random) => {
   const [{ facts }, newest] = [rig.content(), await push(rig)];
   return {
     run: () => pruneTo(rig, 1),
-    among: '* vault/*',
+    worksIn: 'vault/',
     async check() {
       const problems = await checkVault(rig, () => Promise.resolve(facts));
       await succeeded(pruneTo(rig, 1));

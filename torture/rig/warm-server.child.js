@@ -6,6 +6,7 @@ import { WorkerPool } from '../../dist/src/engine/workers/worker-pool.js';
 import { loadConfig } from '../../dist/src/platform/config/load-config.js';
 import { startServer } from '../../dist/src/server.js';
 
+const workers = new WorkerPool();
 let server;
 
 const REQUESTS = {
@@ -18,7 +19,7 @@ const REQUESTS = {
     server = undefined;
   },
   async restorePoint({ destination, ...order }) {
-    const means = { workers: new WorkerPool(), progress: new Progress() };
+    const means = { workers, progress: new Progress() };
     await new VaultVisit(parseAddress(destination), means).restore(order);
   },
 };
