@@ -351,6 +351,36 @@ describe('rows beside triggers and collations', () => {
     expect(cell.rows('SELECT * FROM main.mirror')).toEqual([[1, 'A']]);
   });
 
+  it('are refused if a trigger would replace another row', () => {
+    const cell = databases(
+      `${UNIQUE} CREATE TABLE Links (id INTEGER PRIMARY KEY, v UNIQUE);
+       CREATE TRIGGER link AFTER INSERT ON t BEGIN INSERT OR REPLACE INTO links (v) VALUES (new.v); END`,
+      `DELETE FROM t WHERE id = 1; INSERT INTO links VALUES (7, 'A'), (8, 'Z')`,
+    );
+    expect(refusal(() => cell.restore({ tables: ['t'] })).conflicts).toEqual([
+      { table: 'Links', key: 7, problem: 'would be deleted by a trigger' },
+    ]);
+  });
+
+  it('are refused if a trigger skips their removal', () => {
+    const cell = databases(
+      `${UNIQUE} CREATE TRIGGER keep BEFORE DELETE ON t BEGIN SELECT RAISE(IGNORE); END`,
+      `INSERT INTO t VALUES (3, 'C')`,
+    );
+    expect(refusal(() => cell.restore({ tables: ['t'] })).conflicts).toMatchObject([{ key: 3 }]);
+  });
+
+  it('shift their unique values, under a trigger that spells the table otherwise', () => {
+    const cell = databases(
+      `CREATE TABLE t (id INTEGER PRIMARY KEY, v UNIQUE); INSERT INTO t VALUES (1, 2), (2, 3), (3, 4);
+       CREATE TABLE log (id); CREATE TRIGGER note AFTER DELETE ON T BEGIN INSERT INTO log VALUES (old.id); END`,
+      'UPDATE t SET v = id',
+    );
+    expect(cell.restore({ tables: ['t'] }).warnings).toEqual([expect.stringMatching(/triggers/)]);
+    expect(cell.rows('SELECT v FROM main.t ORDER BY id').flat()).toEqual([2, 3, 4]);
+    expect(cell.rows('SELECT * FROM main.log')).toEqual([]);
+  });
+
   it('stay while a child refers to them in another letter case', () => {
     const cell = databases(
       'CREATE TABLE p (id TEXT COLLATE NOCASE PRIMARY KEY); CREATE TABLE c (p TEXT REFERENCES p)',

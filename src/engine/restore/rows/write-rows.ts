@@ -6,7 +6,7 @@ import { refuseConflicts, type RowName } from './conflicts.js';
 import { findMissingParents, lackingParent, referencesFrom, watchChildren } from './references.js';
 import { RowPlan, type RowSelection } from './select-rows.js';
 import type { TablePlan } from './table-plan.js';
-import { tablesWithTriggers, watchTriggers } from './triggers.js';
+import { hasTriggers, watchTriggers } from './triggers.js';
 import { writeTable } from './write-table.js';
 
 const MAX_LISTED = 1000;
@@ -98,7 +98,6 @@ function documentsOf(
 
 function describe(db: Database, plan: RowPlan): RowReport {
   const written = plan.tables.filter(({ end }) => end > 0);
-  const triggered = tablesWithTriggers(db);
   return {
     tables: written.map((rows) => ({
       name: rows.table.name,
@@ -123,7 +122,7 @@ function describe(db: Database, plan: RowPlan): RowReport {
           (column) =>
             `The snapshot lacks the column ${column.name} of ${name}, so these rows get its default.`,
         ),
-        ...(triggered.includes(name)
+        ...(hasTriggers(db, name)
           ? [`The triggers of ${name} run, and may change other rows.`]
           : []),
       ]),

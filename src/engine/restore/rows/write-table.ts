@@ -4,7 +4,7 @@ import { quoteName } from '../../sqlite/schema.js';
 import { ROWID } from '../../sqlite/table-pair.js';
 import { MAX_CONFLICTS, refuseConflicts, restoreRefused } from './conflicts.js';
 import type { TablePlan } from './table-plan.js';
-import { tablesWithTriggers } from './triggers.js';
+import { hasTriggers } from './triggers.js';
 
 /** Carries out the plan's rows after number `start`, one by one, so that a refusal names its row. */
 export function writeTable(db: Database, plan: TablePlan, start: number): void {
@@ -15,12 +15,12 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
   const source = `FROM ${table.saved} WHERE ${plan.numbers('s')}`;
   const or = conflictClause(db, table.name);
 
-  const run = (sql: string, numbers: number[], mayBeGone = false) => {
+  const run = (sql: string, numbers: number[], isDone?: (n: number) => boolean) => {
     const statement = db.prepare(sql);
     const refused = new Map<number, string>();
     for (const n of numbers) {
       try {
-        if (statement.run({ n }).changes === 0 && !mayBeGone)
+        if (statement.run({ n }).changes === 0 && !isDone?.(n))
           refused.set(n, 'a trigger skips it, or its key has changed its type');
       } catch (error) {
         if (!/^SQLITE_(CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '')) throw error;
@@ -32,18 +32,24 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
     }
     return refused;
   };
-  const remove = (numbers: number[]) =>
-    refuse(plan, run(`DELETE FROM ${target} WHERE ${plan.numbers('o')}`, numbers, true));
+  const remove = (numbers: number[]) => {
+    const rows = `FROM ${target} WHERE ${plan.numbers('o')}`;
+    const find = db.prepare(`SELECT 1 ${rows}`);
+    refuse(
+      plan,
+      run(`DELETE ${rows}`, numbers, (n) => !find.get({ n })),
+    );
+  };
+  const update = `UPDATE ${or} ${target} SET (${columns}) = (SELECT ${values} ${source}) WHERE ${plan.numbers('o')}`;
 
   remove(plan.numbersOf('removed', start));
-  const notUpdated = run(
-    `UPDATE ${or} ${target} SET (${columns}) = (SELECT ${values} ${source}) WHERE ${plan.numbers('o')}`,
-    plan.numbersOf('changed', start),
-  );
+  const blocked = run(update, plan.numbersOf('changed', start));
+  // Unique values that have shifted along the rows go back in one of the two directions.
+  const notUpdated = run(update, [...blocked.keys()].reverse());
   // Rows that have traded unique values cannot be updated in any order, so they are put in anew.
   // A trigger would take that for a real deletion.
-  const hasTriggers = tablesWithTriggers(db).includes(table.name);
-  const mayPutAnew = (reason: string) => reason.startsWith('UNIQUE') && !hasTriggers;
+  const isWatched = hasTriggers(db, table.name);
+  const mayPutAnew = (reason: string) => reason.startsWith('UNIQUE') && !isWatched;
   refuse(plan, new Map([...notUpdated].filter(([, reason]) => !mayPutAnew(reason))));
   remove([...notUpdated.keys()]);
 
