@@ -147,6 +147,8 @@ int open64(const char *path, int flags, ...) {
   return fd;
 }
 
+#include "../rig/short-names.h"
+
 // A flush vouches only for what was in the trace when it began. Inode 0 stands for all.
 static int flush(int fd, bool everything, int (*real)(int)) {
   char path[PATH_MAX];
@@ -166,6 +168,7 @@ int syncfs(int fd) { return flush(fd, true, REAL(syncfs)); }
 
 // Without the kernel's ways of copying, a copy is made of writes.
 ssize_t sendfile64(int to, int from, off64_t *at, size_t size) { errno = EINVAL; return -1; }
+ssize_t sendfile(int to, int from, off_t *at, size_t size) { errno = EINVAL; return -1; }
 
 long syscall(long number, ...) {
   if (number == SYS_copy_file_range) { errno = ENOSYS; return -1; }
