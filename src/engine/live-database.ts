@@ -36,7 +36,7 @@ export function databaseUnusable(cell: CellLayout, damage: string): CodedError {
   return new CodedError(
     'failed',
     'DATABASE_UNUSABLE',
-    `${cell.database} cannot be used (${damage}). To get it back, run: relay-ops snapshot restore latest --data-dir ${JSON.stringify(cell.root)}`,
+    `${cell.database} cannot be used (${damage}). If the timeline is on, snapshot restore --at loses least, with the last time that timeline status shows. Otherwise, run: relay-ops snapshot restore latest --data-dir ${JSON.stringify(cell.root)}`,
   );
 }
 

@@ -4,3 +4,4 @@ export { settleRestore } from './restore/journal.js';
 export { createSnapshot } from './capture/create.js';
 export { deriveSnapshot } from './capture/derive.js';
 export { verifySnapshot } from './inspect/verify.js';
+export { findDatabaseDamage } from './live-database.js';

@@ -1,4 +1,5 @@
 import { type MiddlewareConsumer, Module, type NestModule } from '@nestjs/common';
+import { APP_INTERCEPTOR } from '@nestjs/core';
 import { StateStore } from '../engine/catalogue/state-store.js';
 import { AppConfig } from '../platform/config/app-config.js';
 import { AlertChannel } from './alerts/alert-channel.js';
@@ -6,6 +7,8 @@ import { Alerter } from './alerts/alerter.js';
 import { AlertsController } from './alerts/alerts.controller.js';
 import { Heartbeat } from './alerts/heartbeat.js';
 import { Webhooks } from './alerts/webhooks.js';
+import { CorruptionInterceptor } from './database/corruption.interceptor.js';
+import { DatabaseCheckJob } from './database/database-check.job.js';
 import { MetricsService } from './metrics/metrics.service.js';
 import { RequestMetricsMiddleware } from './metrics/request-metrics.middleware.js';
 import { MonitoringController } from './monitoring.controller.js';
@@ -19,7 +22,9 @@ import { StatusService } from './status/status.service.js';
       inject: [AppConfig, StateStore],
       useFactory: (config: AppConfig, state: StateStore) => new AlertChannel(config, state),
     },
+    { provide: APP_INTERCEPTOR, useClass: CorruptionInterceptor },
     Alerter,
+    DatabaseCheckJob,
     Heartbeat,
     MetricsService,
     StatusService,

@@ -12,6 +12,7 @@ import { Settings } from '../engine/catalogue/settings.js';
 import { StateStore } from '../engine/catalogue/state-store.js';
 import { Coverage } from '../engine/facade/coverage.js';
 import { Bundles } from '../engine/facade/bundles.js';
+import { DatabaseWatch } from '../engine/facade/database-watch.js';
 import { type Engine, openEngine } from '../engine/facade/engine.js';
 import { Operations } from '../engine/facade/operations.js';
 import { Protection } from '../engine/facade/protection.js';
@@ -35,6 +36,7 @@ const ENGINE = Symbol('engine');
 const PARTS = {
   coverage: Coverage,
   bundles: Bundles,
+  databaseWatch: DatabaseWatch,
   jobs: JobHistories,
   operations: Operations,
   protection: Protection,

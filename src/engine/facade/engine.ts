@@ -3,6 +3,7 @@ import { Bundles } from './bundles.js';
 import type { VaultVariables } from '../offsite/vault/registry.js';
 import type { Core } from './core.js';
 import { Coverage } from './coverage.js';
+import { DatabaseWatch } from './database-watch.js';
 import { type CoreOptions, openCore } from './open-core.js';
 import { Protection } from './protection.js';
 import { type Host, Restores } from './restores.js';
@@ -24,6 +25,7 @@ export interface Engine extends Core {
   restores: Restores;
   reader: SnapshotReader;
   coverage: Coverage;
+  databaseWatch: DatabaseWatch;
   retention: Retention;
   protection: Protection;
   timeline: Timeline;
@@ -36,7 +38,8 @@ export interface Engine extends Core {
 export async function openEngine(options: EngineOptions): Promise<Engine> {
   const { host, dataOperationsAllowed } = options;
   const { core, store } = await openCore(options);
-  const timeline = new Timeline(core);
+  const databaseWatch = new DatabaseWatch(core);
+  const timeline = new Timeline(core, databaseWatch);
   const bundles = new Bundles(core, options.recovery);
   const vaults = new Vaults(core, options.vault);
   const stop = async (graceMs?: number) => {
@@ -49,6 +52,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
   };
   return {
     ...core,
+    databaseWatch,
     timeline,
     bundles,
     restores: new Restores(core, host),
@@ -56,7 +60,7 @@ export async function openEngine(options: EngineOptions): Promise<Engine> {
     coverage: new Coverage(core),
     retention: new Retention(core),
     protection: new Protection(core, {
-      safeguards: [bundles.watch, vaults, timeline],
+      safeguards: [databaseWatch, bundles.watch, vaults, timeline],
       offsite: (jobs) => bundles.watch.status(jobs),
       dataOperationsAllowed,
     }),

@@ -19,6 +19,7 @@ import {
 } from '../timeline/timeline-settings.js';
 import { readStatus, type TimelineStatus } from '../timeline/timeline-status.js';
 import type { Core } from './core.js';
+import type { DatabaseWatch } from './database-watch.js';
 import { assertLabelFits } from './snapshot-errors.js';
 import type { SnapshotView } from './snapshot-view.js';
 
@@ -41,9 +42,12 @@ export class Timeline {
   private readonly listeners = new Set<() => void>();
   private supervisor?: Supervisor;
 
-  constructor(private readonly core: Core) {
+  constructor(
+    private readonly core: Core,
+    database: DatabaseWatch,
+  ) {
     this.store = new ChainStore(core);
-    this.checks = new ChainChecks(core);
+    this.checks = new ChainChecks(core, database);
   }
 
   /** For the Cell's server: follows whenever the settings say so. */
@@ -121,12 +125,16 @@ export class Timeline {
   async verify(): Promise<TimelineVerification> {
     const { cell, operations } = this.core;
     await this.store.mend();
+    const problems: string[] = [];
     await operations.track('timeline-verify', null, async (progress) => {
       const read = new Set<string>();
-      for (const chain of await listChains(cell)) await this.checks.check(chain, progress, read);
+      for (const chain of await listChains(cell)) {
+        const { databaseProblem } = await this.checks.check(chain, progress, read);
+        if (databaseProblem) problems.push(databaseProblem);
+      }
     });
     const chains = await listChains(cell);
-    const problems = chains.flatMap(({ damage }) => damage?.problem ?? []);
+    problems.push(...chains.flatMap(({ damage }) => damage?.problem ?? []));
     const moments = chains.reduce((sum, chain) => sum + chain.moments, 0);
     return { ok: problems.length === 0, chains: chains.length, moments, problems };
   }
@@ -153,9 +161,10 @@ export class Timeline {
 
   private async findsDamage(chain: Chain, error: unknown): Promise<boolean> {
     if (!(error instanceof CodedError) || error.kind !== 'invalid') return false;
-    return this.core.operations.track('timeline-verify', null, (progress) =>
+    const { damage } = await this.core.operations.track('timeline-verify', null, (progress) =>
       this.checks.check(chain, progress),
     );
+    return damage !== undefined;
   }
 
   /** A time that has only just passed is in no range until the follower has looked again. */

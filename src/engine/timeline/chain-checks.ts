@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { ignoring } from '../errors.js';
 import type { Core } from '../facade/core.js';
+import type { DatabaseWatch } from '../facade/database-watch.js';
 import type { Progress } from '../progress.js';
 import { type Chain, CHAIN_GONE, listChains, recordDamage, usingChain } from './chains.js';
 import { timelineTasks } from './tasks.js';
+import type { ChainVerdict } from './verify-chain.js';
 
 const CHECKED = 'timeline.checked';
 const checkedSchema = z.record(z.string(), z.object({ at: z.number(), bytes: z.number() }));
@@ -14,27 +16,30 @@ const TRUSTED_MS = 24 * 3600_000;
 export class ChainChecks {
   private trusted = { since: 0, files: new Set<string>() };
 
-  constructor(private readonly core: Core) {}
+  constructor(
+    private readonly core: Core,
+    private readonly database: DatabaseWatch,
+  ) {}
 
   /** @param skip Files of its base that need no reading. Those that it finds good are added. */
-  async check(chain: Chain, progress: Progress, skip = new Set<string>()): Promise<boolean> {
+  async check(
+    chain: Chain,
+    progress: Progress,
+    skip = new Set<string>(),
+  ): Promise<Partial<ChainVerdict>> {
     const { cell, workers, log } = this.core;
-    if (chain.spans.length === 0) return false;
+    if (chain.spans.length === 0) return {};
     const found = await usingChain(cell, chain, async () => {
       const run = timelineTasks(workers);
-      const { damage, verifiedFiles } = await run(
-        'verifyChain',
-        cell,
-        chain,
-        [...skip],
-        progress.handle,
-      );
-      for (const file of verifiedFiles) skip.add(file);
-      if (damage) await recordDamage(chain, { ...damage, foundAt: Date.now() });
-      return damage;
+      const verdict = await run('verifyChain', cell, chain, [...skip], progress.handle);
+      for (const file of verdict.verifiedFiles) skip.add(file);
+      if (verdict.damage) await recordDamage(chain, { ...verdict.damage, foundAt: Date.now() });
+      return verdict;
     }).catch(ignoring(CHAIN_GONE));
-    if (found) log.warn(`Chain ${chain.name}: ${found.problem}`);
-    return found !== undefined;
+    const problem = found?.damage?.problem ?? found?.databaseProblem;
+    if (problem) log.warn(`Chain ${chain.name}: ${problem}`);
+    if (found?.databaseProblem) await this.database.doubt();
+    return found ?? {};
   }
 
   /** Of the chains that have grown or have waited a day, the one that has waited longest. */

@@ -1,8 +1,9 @@
 import { join } from 'node:path';
-import type { CellLayout } from '../cell-layout.js';
+import { type CellLayout, DATABASE_FILE } from '../cell-layout.js';
 import { asDamage, openSnapshot, storedFiles } from '../format/stored-snapshot.js';
 import { verifyHashes } from '../inspect/verify.js';
 import { Progress, type ProgressHandle } from '../progress.js';
+import { integrityProblems } from '../sqlite/database-file.js';
 import {
   addMoment,
   type ChainHead,
@@ -13,19 +14,21 @@ import {
   writeHead,
 } from './chain-head.js';
 import { type Damage, recordDamage } from './chains.js';
-import { type ChainFiles, planReplay } from './replay/plan.js';
+import { type ChainFiles, planReplay, type ReplayPlan } from './replay/plan.js';
 import { withReplay } from './replay/replay.js';
 import { momentSchema } from './segment/records.js';
 import { parseRecord, parseStart, readRecords } from './segment/segment-reader.js';
 
 export interface ChainVerdict {
   damage?: Omit<Damage, 'foundAt'>;
+  /** The last moment holds a database that was damaged. The chain is not cut for it, since its files are good. */
+  databaseProblem?: string;
   /** The identities of the base's files that were read and found good. */
   verifiedFiles: string[];
 }
 
 /**
- * Checks the hashes of the base and of every record, and replays the last good moment.
+ * Checks the hashes of the base and of every record, replays the last good moment, and checks its database.
  * @param skip The `verifiedFiles` of recent verifications, since bases share most of their files.
  */
 export async function verifyChain(
@@ -47,14 +50,20 @@ export async function verifyChain(
 
     const { head, problem } = readAllRecords(chain.segmentFile, chain.durableBytes, progress);
     const lastGood = head.moments > 0 ? { at: head.lastMomentAt, end: head.durableBytes } : null;
-    if (lastGood) {
-      const plan = planReplay({ ...chain, durableBytes: lastGood.end });
-      await withReplay(plan, cell.state, progress, () => undefined);
-    }
-    return { damage: problem ? { problem, lastGood } : undefined, verifiedFiles };
+    const plan = lastGood && planReplay({ ...chain, durableBytes: lastGood.end });
+    const databaseProblem = plan ? await checkMoment(cell, plan, progress) : undefined;
+    return { damage: problem ? { problem, lastGood } : undefined, databaseProblem, verifiedFiles };
   } catch (error) {
     return { damage: { problem: asDamage(error).message, lastGood: null }, verifiedFiles: [] };
   }
+}
+
+async function checkMoment(cell: CellLayout, plan: ReplayPlan, progress: Progress) {
+  const [problem] = await withReplay(plan, cell.state, progress, (root) =>
+    integrityProblems(join(root, DATABASE_FILE), 'quick'),
+  );
+  const at = new Date(plan.moment.at).toISOString();
+  return problem && `At ${at} the database fails SQLite’s integrity check: ${problem}`;
 }
 
 /** Takes in the moments that reached the disk while the chain's head did not. */
