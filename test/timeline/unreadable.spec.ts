@@ -1,9 +1,11 @@
-import { chmodSync, existsSync, renameSync } from 'node:fs';
+import { chmodSync, existsSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
+import Database from 'better-sqlite3';
 import { restore } from '../snapshots/helpers.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
 import { describeWithModes } from '../support/optional.js';
 import { OBEYING_MODES } from '../support/process.js';
 import { settled, unpackMoment } from './timeline-client.js';
@@ -41,6 +43,33 @@ describeWithModes('the timeline, where something cannot be read', () => {
     expect([cell.read('outputs/known'), cell.read('outputs/new')]).toEqual(
       Array(2).fill('the only copy'),
     );
+  });
+
+  it.each(['it', 'its folder'])(
+    'forgets a name that is not UTF-8 once %s is gone',
+    async (what) => {
+      const cell = new CellFolder();
+      cell.write('outputs/old/a', 'a');
+      const name = Buffer.concat([Buffer.from(cell.path('outputs/old/caf')), Buffer.of(0xe9)]);
+      writeFileSync(name, 'latin');
+      const { reasons } = await follow(cell);
+      expect(await reasons()).toContain('TIMELINE_FILES_UNSAVED');
+
+      rmSync(what === 'it' ? name : cell.path('outputs/old'), { recursive: true });
+
+      await eventually(async () => expect(await reasons()).not.toContain('TIMELINE_FILES_UNSAVED'));
+    },
+  );
+
+  it('does not take logins on an unmounted volume for deleted', async () => {
+    const [cell, volume] = [new CellFolder(), tempDirectory()];
+    new Database(join(volume, 'auth.db')).exec('CREATE TABLE user (name)').close();
+    symlinkSync(join(volume, 'auth.db'), cell.path('relay-auth.db'));
+    const { reasons } = await follow(cell);
+
+    rmSync(join(volume, 'auth.db'));
+
+    await eventually(async () => expect(await reasons()).toContain('TIMELINE_FAILING'));
   });
 
   it('follows what its base lacks once that can be read', async () => {

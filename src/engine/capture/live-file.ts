@@ -1,5 +1,16 @@
 import { isUtf8 } from 'node:buffer';
-import { type BigIntStats, closeSync, constants, fstatSync, openSync, readlinkSync } from 'node:fs';
+import {
+  type BigIntStats,
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readlinkSync,
+  type Stats,
+  statSync,
+} from 'node:fs';
+import { basename } from 'node:path';
 import { type Entry, type EntryType, savedMode } from '../archive/entry.js';
 import { CodedError, hasCode, unless } from '../errors.js';
 import { hashOpenFile, withFile } from '../io/blocks.js';
@@ -135,6 +146,14 @@ export class OpenFile {
 }
 
 /** Saving it as empty would pass an unmounted volume off as a good backup. */
+/** Undefined if nothing is there. A link that leads nowhere is an error, since its data may well exist. */
+export function statThroughLink(path: string): Stats | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink())
+    throw linkToNowhere(basename(path));
+  return stats;
+}
+
 export function linkToNowhere(name: string): CodedError {
   const message = `${name} is a link to a place that does not exist. Is its volume mounted?`;
   return new CodedError('failed', 'DIRECTORY_UNAVAILABLE', message);

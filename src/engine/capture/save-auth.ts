@@ -1,4 +1,3 @@
-import { lstatSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { CodedError } from '../errors.js';
 import type { Artifact } from '../format/artifacts.js';
@@ -9,15 +8,14 @@ import {
   integrityProblems,
   pinDatabase,
 } from '../sqlite/database-file.js';
-import { linkToNowhere } from './live-file.js';
+import { statThroughLink } from './live-file.js';
 
 const AUTH_FILE = 'auth.sqlite';
 
 /** Null if the Cell has no login database, or one that has never been written to. */
 export async function saveAuthDatabase(path: string, folder: string): Promise<Artifact | null> {
-  if (!lstatSync(path, { throwIfNoEntry: false })) return null;
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) throw linkToNowhere(basename(path));
+  const stats = statThroughLink(path);
+  if (!stats) return null;
   const [problem] = stats.size > 0 ? integrityProblems(path, 'quick') : [];
   if (problem) {
     throw new CodedError(

@@ -95,7 +95,7 @@ class Scanner {
       });
       if (!refreshed) this.replace(path);
     }
-    if (this.changed) for (const path of this.listedAgain.splice(0)) this.refreshFiles(path);
+    this.refreshAfterChange();
     return this.changed;
   }
 
@@ -112,6 +112,10 @@ class Scanner {
       unsaved: true,
     }));
     return { entries: this.entries, warnings: [...this.warnings.values(), ...moving] };
+  }
+
+  private refreshAfterChange(): void {
+    if (this.changed) for (const path of this.listedAgain.splice(0)) this.refreshFiles(path);
   }
 
   private listAgain(path: string, stats: BigIntStats, listing: Listing): void {

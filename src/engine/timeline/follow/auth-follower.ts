@@ -1,3 +1,4 @@
+import { statThroughLink } from '../../capture/live-file.js';
 import { AUTH_DATABASE_FILE } from '../../cell-layout.js';
 import { withDatabase } from '../../sqlite/database-file.js';
 import { statDatabase } from '../stat-database.js';
@@ -31,7 +32,7 @@ export class AuthFollower {
     // The files change before their commit shows, so what was read soon after is read once more.
     this.recordedStamp = this.isSettled() ? this.stamp() : undefined;
     const before = this.known;
-    const image = statDatabase(this.path).database?.size
+    const image = statThroughLink(this.path)?.size
       ? withDatabase(this.path, (db) => db.serialize(), { readonly: true })
       : undefined;
     if (!image?.length) {

@@ -1,4 +1,5 @@
-import type { Entry } from '../../archive/entry.js';
+import { type Entry, parentOf } from '../../archive/entry.js';
+import { mayBeMisread } from '../../capture/live-file.js';
 import { FileWatch } from './file-watch.js';
 import type { KnownFile, KnownFiles } from './known-files.js';
 import type { LiveTree, Sight } from './live-tree.js';
@@ -56,6 +57,9 @@ export class ChangeFinder {
     watch.named.clear();
     for (const path of named) this.suspects.add(path);
     for (const path of named) await this.compare(path, 'deep');
+    // Only a listing shows whether a name that cannot be spelt has come or gone.
+    for (const directory of new Set(named.filter(mayBeMisread).map(parentOf)))
+      this.tree.list(directory);
     for (const directory of [...watch.unwatched]) await this.compare(directory, 'shallow');
   }
 

@@ -48,7 +48,7 @@ export class LiveTree {
     const sight = this.see(path);
     if (sight === 'unreadable') this.unsaved.add(path);
     else if (sight === 'absent' ? !mayBeMisread(path) : sight.entry.type === 'symlink')
-      this.unsaved.delete(path);
+      this.unsaved.deleteWhere((other) => other === path || other.startsWith(`${path}/`));
     return sight;
   }
 
@@ -56,7 +56,11 @@ export class LiveTree {
     try {
       const paths = readdirSync(`${this.root}/${directory}`).map((name) => `${directory}/${name}`);
       this.unsaved.delete(directory);
-      for (const path of paths.filter(mayBeMisread))
+      const doubtful = new Set(paths.filter(mayBeMisread));
+      this.unsaved.deleteWhere(
+        (path) => mayBeMisread(path) && parentOf(path) === directory && !doubtful.has(path),
+      );
+      for (const path of doubtful)
         if (this.mayCover(path) && this.see(path) === 'absent') this.unsaved.add(path);
       return paths;
     } catch (error) {

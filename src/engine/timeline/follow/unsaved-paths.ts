@@ -28,6 +28,10 @@ export class UnsavedPaths {
     if (this.paths.delete(path)) this.hasChanged = true;
   }
 
+  deleteWhere(isGone: (path: string) => boolean): void {
+    for (const path of this.paths) if (isGone(path)) this.delete(path);
+  }
+
   /** The whole list, if it is not that of the last moment. */
   takeChange(): string[] | undefined {
     if (!this.hasChanged) return undefined;
