@@ -27,12 +27,13 @@ export async function findSnapshot(session: Session, name: string): Promise<Wire
     wanted === LATEST ? id === latestId : wanted && id.toLowerCase().startsWith(wanted),
   );
   if (!match) {
-    const hint =
-      wanted === LATEST ? ' Name a safety snapshot, or one from elsewhere, by its id.' : '';
+    const hint = snapshots.some(({ damaged }) => damaged)
+      ? ' There is no good backup here. The timeline (--at) or a vault (vault fetch) may have what the damaged ones lack.'
+      : ' Name a safety snapshot, or one from elsewhere, by its id.';
     throw new CodedError(
       'not_found',
       'SNAPSHOT_NOT_FOUND',
-      `No snapshot matches "${name}".${hint} See: relay-ops snapshot list`,
+      `No snapshot matches "${name}".${wanted === LATEST ? hint : ''} See: relay-ops snapshot list`,
     );
   }
   if (other)

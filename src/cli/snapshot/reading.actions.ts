@@ -66,16 +66,17 @@ export async function find(
 function describeFound(items: History['items']): string {
   if (items.length === 0) return 'Nothing matches.';
   const rows = items.map(
-    ({ snapshotId, createdAt, sizeBytes, deleted, path, originalName, documentId }) => [
+    ({ snapshotId, createdAt, modifiedAt, sizeBytes, deleted, path, originalName, documentId }) => [
       snapshotId.slice(0, 8),
       localTime(createdAt.toISOString()),
+      localTime(modifiedAt.toISOString()),
       prettyBytes(sizeBytes),
       deleted ? 'deleted' : '',
       originalName ?? path,
       documentId ?? '',
     ],
   );
-  return table(['SNAPSHOT', 'TAKEN', 'SIZE', 'NOW', 'FILE', 'DOCUMENT'], rows);
+  return table(['SNAPSHOT', 'TAKEN', 'MODIFIED', 'SIZE', 'NOW', 'FILE', 'DOCUMENT'], rows);
 }
 
 export async function extract(

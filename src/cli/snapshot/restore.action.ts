@@ -53,7 +53,7 @@ async function restoreWhole(
   const talk = talkTo(flags);
   if (rescue)
     talk.write(
-      `The database cannot be used (${printable(rescue.damage)}). A restore sets its files aside.\n`,
+      `The database cannot be used (${printable(rescue.damage)}). A restore sets its files aside, so all its tables count as empty here.\n`,
     );
   if (flags.dryRun) {
     const preview = { dryRun: true, ...(await compare(session, snapshot)) };
