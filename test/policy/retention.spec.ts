@@ -5,6 +5,7 @@ import {
   goodBackups,
   newestGood,
   PURPOSES,
+  newestByDate,
   sequenceByDate,
 } from '../../src/engine/policy/copies.js';
 import { planRetention, retentionRules } from '../../src/engine/policy/retention.js';
@@ -26,6 +27,15 @@ const [damaged, failed, unchecked] = ['damaged', 'failed', 'unchecked'].map((con
 }));
 
 describe('the order of copies', () => {
+  it.each([
+    ['the later date', [daysOld(2), daysOld(1)], 'ba'],
+    ['a date that another time zone explains', [daysOld(1), daysOld(-0.5)], 'ba'],
+    ['no date far in the future', [daysOld(-365), daysOld(9)], 'ba'],
+    ['the later date, if this clock is far behind', [daysOld(-365), daysOld(-366)], 'ba'],
+  ])('between lines goes by %s', (_rule, list, order) => {
+    expect(names(newestByDate(copies(...list), NOW))).toBe(order);
+  });
+
   it.each([
     ['the highest number, whatever the dates', [daysOld(9), daysOld(-365)], 'a', 'a'],
     ['not a damaged one, though that is a base', [damaged, {}], 'b', 'a'],

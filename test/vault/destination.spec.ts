@@ -7,6 +7,8 @@ import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PutBucketVersioningCommand } from '@aws-sdk/client-s3';
 import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
+import { cellLayout } from '../../src/engine/cell-layout.js';
+import { liesInCell } from '../../src/engine/offsite/bundle/containment.js';
 import type { Address } from '../../src/engine/offsite/destinations/address.js';
 import { DestinationUnavailable } from '../../src/engine/offsite/destinations/destination-errors.js';
 import { FolderBackend } from '../../src/engine/offsite/destinations/folder-backend.js';
@@ -140,6 +142,26 @@ describe('a folder', () => {
     await hanging;
     otherEnds.forEach((fd) => closeSync(fd));
     expect(own).toEqual([]);
+  });
+
+  it('that hangs beside another does not hold up a question about local paths', async () => {
+    const calls = [path, tempDirectory()].flatMap((root) =>
+      ['a', 'b'].map((name) => ({ root, name, backend: new FolderBackend(root) })),
+    );
+    const pipes = calls.map(({ root, name, backend }) => join(root, backend.draftName(name)));
+    execFileSync('mkfifo', pipes);
+    const hanging = Promise.allSettled(calls.map(({ backend, name }) => backend.publish(name)));
+    await sleep(100);
+
+    const isInside = await Promise.race([
+      liesInCell(tempDirectory(), cellLayout(tempDirectory())),
+      sleep(5000, 'stuck', { ref: false }),
+    ]);
+
+    const otherEnds = pipes.map((pipe) => openSync(pipe, 'r+'));
+    await hanging;
+    otherEnds.forEach((fd) => closeSync(fd));
+    expect(isInside).toBe(false);
   });
 
   it('shows an object under its name only after its check', () =>

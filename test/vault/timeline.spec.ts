@@ -86,6 +86,16 @@ describe('a vault that gets the timeline', () => {
     });
   });
 
+  it('lists how far its moments reach', async () => {
+    const { points, chains } = await elsewhere.visit(vault).points();
+    expect(points).toEqual([]);
+    expect(chains).toMatchObject([{ whole: true }]);
+    expect(chains[0].from.getTime()).toBeLessThan(afterFirst);
+    expect(chains[0].to.getTime()).toBeGreaterThan(afterFirst);
+    const { stdout } = await runCommand(['vault', 'list', '--destination', vault]);
+    expect(stdout).toContain(chains[0].id);
+  });
+
   it('refuses damaged moments, and still gives those before them', async () => {
     const copy = tempDirectory();
     cpSync(vault, copy, { recursive: true });
@@ -165,6 +175,24 @@ describe('a vault that gets the timeline', () => {
       id,
       warnings: [expect.stringMatching(/last moment is dated in the future.*--at/)],
     });
+  });
+
+  it('restores the last moment by a clock that is a little behind, not a much older point', async () => {
+    await cell.restart();
+    await push(cell);
+    write('in time');
+    await arrives('in time');
+    const now = Date.now();
+    write('ahead');
+    await arrives('ahead');
+    await cell.stop();
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(now);
+    cleanUp(() => clock.mockRestore());
+
+    const { target, warnings } = await elsewhere.restore(vault, key);
+
+    expect(stateIn(target)).toEqual(['in time', 'in time']);
+    expect(warnings).toEqual([expect.stringMatching(/last moment is dated in the future.*--at/)]);
   });
 
   it('restores a point that is later than its last moment', async () => {

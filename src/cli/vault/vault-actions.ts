@@ -64,7 +64,7 @@ export async function list(command: Command): Promise<void> {
           local: ({ vaults }) => vaults.points(name),
         }),
       );
-  print(command.opts<Flags>(), listed, text.points);
+  print(command.opts<Flags>(), listed, text.listing);
 }
 
 export async function check(command: Command): Promise<void> {
@@ -88,7 +88,12 @@ export async function check(command: Command): Promise<void> {
         ? onThisHost(command, (session) => run(session, command.args[0]))
         : onVault(command, run));
   print({ json }, report, text.checked);
-  if (!report.ok) process.exitCode = 1;
+  if (report.ok) return;
+  process.exitCode = 1;
+  if (address)
+    console.error(
+      'The Cell does not know of this yet. To have it alert and mend, run on its host: relay-ops vault check --read-data',
+    );
 }
 
 export async function prune(command: Command): Promise<void> {

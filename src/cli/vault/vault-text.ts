@@ -2,7 +2,12 @@ import prettyBytes from 'pretty-bytes';
 import type { FetchReport } from '../../engine/facade/vault-fetch.js';
 import type { PushReport } from '../../engine/facade/vault-push.js';
 import type { VaultView } from '../../engine/facade/vault-status.js';
-import type { CheckReport, PointView } from '../../engine/offsite/vault/inspection.js';
+import type {
+  ChainView,
+  CheckReport,
+  Listing,
+  PointView,
+} from '../../engine/offsite/vault/inspection.js';
 import type { Pruned } from '../../engine/offsite/vault/prune.js';
 import type { VaultSettings } from '../../engine/offsite/vault/registry.js';
 import type { Restored } from '../../engine/offsite/vault/restore.js';
@@ -57,7 +62,24 @@ export const pushed = (push: Wire<PushReport>) =>
     warnings(push.warnings),
   );
 
-export function points({ points: all }: { points: Wire<PointView>[] }): string {
+export const listing = ({ points, chains }: Wire<Listing>) =>
+  lines(pointTable(points), chains.length > 0 ? ['', chainTable(chains)] : []);
+
+function chainTable(all: Wire<ChainView>[]): string {
+  const rows = all.map(({ id, from, to, line, whole }) => [
+    id,
+    localTime(from),
+    localTime(to),
+    line,
+    whole ? '' : 'damaged',
+  ]);
+  return lines(
+    table(['CHAIN', 'FROM', 'TO', 'LINE', ''], rows),
+    'These are the timeline’s moments. Restore one with --at.',
+  );
+}
+
+function pointTable(all: Wire<PointView>[]): string {
   if (all.length === 0) return 'The vault has no points.';
   const rows = all.map(({ id, sequence, createdAt, storedAt, sizeBytes, line, own, whole }) => [
     id,

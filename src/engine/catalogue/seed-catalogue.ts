@@ -8,7 +8,7 @@ import { isOwnFormat, type Provenance } from '../format/manifest.js';
 import { readState } from '../format/snapshot-state.js';
 import { openSnapshot } from '../format/stored-snapshot.js';
 import { readJsonIfValid } from '../io/json-file.js';
-import { isPostdated } from '../policy/copies.js';
+import { newestByDate } from '../policy/copies.js';
 import { jobHistorySchema } from '../policy/job-timing.js';
 import { JOB_PREFIX } from './job-histories.js';
 import { OpsDatabase } from './ops-database.js';
@@ -69,9 +69,9 @@ function continueLine(store: OpsDatabase, { lineage, sequence, settings }: Line)
 }
 
 /** An imported snapshot has no say: its settings could send this Cell's data anywhere. */
-async function newestLine(cell: CellLayout, oldestFirst: string[]): Promise<Line | undefined> {
+async function newestLine(cell: CellLayout, folders: string[]): Promise<Line | undefined> {
   const lines: (Provenance & { createdAt: number })[] = [];
-  for (const name of oldestFirst) {
+  for (const name of folders) {
     const folder = join(cell.snapshots, name);
     // One that cannot be read is listed as damaged, and another has the settings too.
     const read = await Promise.all([openSnapshot(folder), readState(folder)]).catch(
@@ -82,9 +82,7 @@ async function newestLine(cell: CellLayout, oldestFirst: string[]): Promise<Line
     if (manifest && provenance && !state?.imported && provenance.purpose !== 'moment')
       lines.push({ ...provenance, createdAt: Date.parse(manifest.timestamp) });
   }
-  // Between lines only the date can decide, and one in the future proves nothing.
-  const { lineage } =
-    lines.findLast((line) => !isPostdated(line, Date.now())) ?? lines.at(-1) ?? {};
+  const { lineage } = newestByDate(lines, Date.now())[0] ?? {};
   return lines
     .filter((line) => line.lineage === lineage)
     .sort((a, b) => b.sequence - a.sequence)[0];

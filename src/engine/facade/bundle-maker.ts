@@ -7,7 +7,7 @@ import {
 } from '../offsite/bundle/bundle-setup.js';
 import type { Survey } from '../offsite/bundle/bundle-surveys.js';
 import type * as BundleTasks from '../offsite/bundle/bundle-tasks.js';
-import { liesInCell } from '../offsite/bundle/containment.js';
+import { isDestinationInCell } from '../offsite/bundle/containment.js';
 import { createBundle } from '../offsite/bundle/create-bundle.js';
 import { fingerprintOf, readKeyFile } from '../offsite/bundle/key-file.js';
 import { draftReceipt } from '../offsite/bundle/receipt.js';
@@ -39,8 +39,7 @@ export async function makeBundle(
   const warnings: string[] = [];
 
   const make = async (progress: Progress) => {
-    if (address.kind === 'folder' && (await liesInCell(address.path, cell)))
-      throw recoveryError('DESTINATION_INSIDE_CELL');
+    if (await isDestinationInCell(address, cell)) throw recoveryError('DESTINATION_INSIDE_CELL');
     const key = await readKeyFile(keyFile, cell, address);
     draft.keyFingerprint = fingerprintOf(key);
     const look = { signal: progress.signal, patient: true, allowEmpty };

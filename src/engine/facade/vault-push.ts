@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeError } from '../errors.js';
-import { liesInCell } from '../offsite/bundle/containment.js';
+import { isDestinationInCell } from '../offsite/bundle/containment.js';
 import type { Holdings } from '../offsite/vault/holdings.js';
 import { listPoints, markAsVault } from '../offsite/vault/points.js';
 import { pushSnapshot } from '../offsite/vault/push.js';
@@ -31,8 +31,7 @@ export async function assertUsable(handle: VaultHandle, session: Session): Promi
   const { core, vault } = handle;
   const { address, key } = vault;
   await session.run('assertRecipients', key.recipients);
-  if (address.kind === 'folder' && (await liesInCell(address.path, core.cell)))
-    throw vaultError('INSIDE_CELL');
+  if (await isDestinationInCell(address, core.cell)) throw vaultError('INSIDE_CELL');
   await listPoints(session);
   if (session.holds) return;
   await markAsVault(session);
@@ -114,5 +113,10 @@ async function mend(
     await removeReplaced(session, vault.key, damage.badCopies).catch((error: unknown) =>
       core.log.warn(`Damaged objects stay in vault ${vault.name}: ${describeError(error)}`),
     );
-  return lost.map((point) => `Point ${point} is damaged, and no local snapshot has what it lacks.`);
+  const chains = lost.length > 0 ? await listPoints(session, 'chains/') : [];
+  return lost.map((point) =>
+    chains.some(({ id }) => id === point)
+      ? `Chain ${point} of the timeline is damaged. The server sends again the moments that it still has. To see whether that mended it, run: relay-ops vault check ${vault.name}`
+      : `Point ${point} is damaged, and no local snapshot has what it lacks.`,
+  );
 }

@@ -9,14 +9,13 @@ import { createIdentityFile, readIdentityFile } from '../offsite/vault/identity-
 import {
   type CheckReport,
   inspect,
-  type PointView,
+  list,
+  type Listing,
   toReport,
-  viewPoints,
 } from '../offsite/vault/inspection.js';
 import { type Pruned, type PruneOrder, pruneVault } from '../offsite/vault/prune.js';
 import { type Restored, restoreFromVault, type RestoreOrder } from '../offsite/vault/restore.js';
 import { type Session, type Vault, vaultTasks, withSession } from '../offsite/vault/session.js';
-import { Survey } from '../offsite/vault/survey.js';
 import { vaultError } from '../offsite/vault/vault-errors.js';
 import type { Progress } from '../progress.js';
 import type { WorkerPool } from '../workers/worker-pool.js';
@@ -37,12 +36,10 @@ export class VaultVisit {
     private readonly means: { workers: WorkerPool; progress: Progress },
   ) {}
 
-  points(): Promise<{ points: PointView[] }> {
+  points(): Promise<Listing> {
     const { workers, progress } = this.means;
     const vault: Vault = { address: this.address, holds: 'marker' };
-    return withSession(vault, { workers, signal: progress.signal }, async (session) => ({
-      points: viewPoints(await Survey.take(session)),
-    }));
+    return withSession(vault, { workers, signal: progress.signal }, (session) => list(session));
   }
 
   /** With an identity it is a drill, and reads everything. */

@@ -3,7 +3,7 @@ import { isOn } from '../catalogue/settings-groups.js';
 import { CodedError, describeError } from '../errors.js';
 import type { Address } from '../offsite/destinations/address.js';
 import { readIdentityFile } from '../offsite/vault/identity-file.js';
-import { type CheckReport, type PointView, viewPoints } from '../offsite/vault/inspection.js';
+import { type CheckReport, list, type Listing } from '../offsite/vault/inspection.js';
 import type { Pruned, PruneOrder } from '../offsite/vault/prune.js';
 import { VaultRecord } from '../offsite/vault/record.js';
 import {
@@ -14,7 +14,6 @@ import {
   type VaultVariables,
 } from '../offsite/vault/registry.js';
 import { vaultTasks, withSession } from '../offsite/vault/session.js';
-import { Survey } from '../offsite/vault/survey.js';
 import type { Assessment } from '../policy/reasons.js';
 import { retentionRules } from '../policy/retention.js';
 import {
@@ -111,11 +110,10 @@ export class Vaults {
     return push(this.handle(name), allowEmptyDestination);
   }
 
-  async points(name?: string): Promise<{ points: PointView[] }> {
+  async points(name?: string): Promise<Listing> {
     const handle = this.handle(name);
     const damaged = handle.record.get('damage')?.faults.map(({ point }) => point);
-    const survey = await handle.look((session) => Survey.take(session), this.stopping.signal);
-    return { points: viewPoints(survey, handle.line, damaged) };
+    return handle.look((session) => list(session, handle.line, damaged), this.stopping.signal);
   }
 
   async check(

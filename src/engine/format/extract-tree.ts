@@ -39,7 +39,8 @@ export async function extractTree(
   const files = wanted.map(({ entry }) => entry).filter(({ type }) => type === 'file');
   const sizeBytes = contentBytesOf(files);
   progress.begin('unpacking', sizeBytes);
-  for (const path of directories) mkdirSync(join(root, path));
+  // A volume that ignores letter case may take two of them for one.
+  for (const path of directories) mkdirSync(join(root, path), { recursive: true });
   await writeEntries(snapshot, wanted, progress);
   await syncPaths(
     ['', ...directories, ...files.map(({ path }) => path)].map((it) => join(root, it)),

@@ -49,6 +49,18 @@ export function sequenceByDate(createdAt: number, known: readonly Ordered[], now
 
 export const isPostdated = ({ createdAt }: Pick<Copy, 'createdAt'>, now: number) => createdAt > now;
 
+/** No clock that is merely in the wrong time zone is this far from another. */
+const CLOCK_SLACK_MS = 86_400_000;
+
+/** Sequence numbers order one line only, so between lines the date decides. One far in the future proves nothing. */
+export function newestByDate<T extends Pick<Copy, 'createdAt'>>(
+  copies: readonly T[],
+  now: number,
+): T[] {
+  const isWrong = (copy: T) => Number(isPostdated(copy, now + CLOCK_SLACK_MS));
+  return copies.toSorted((a, b) => isWrong(a) - isWrong(b) || b.createdAt - a.createdAt);
+}
+
 /** As far as is known, it can be restored. */
 export function isGood({ condition }: Copy): boolean {
   return condition === 'checked' || condition === 'unchecked';

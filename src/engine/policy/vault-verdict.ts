@@ -85,7 +85,7 @@ function adviceOf(vault: VaultSituation) {
       `No drill has shown that your identity opens vault ${name}. Where the identity is, run: relay-ops vault check --destination ADDRESS --identity FILE`,
     VAULT_POINTS_LOST:
       Boolean(lostPointCount) &&
-      `Vault ${name} has ${lostPointCount ?? 0} older point(s) that are damaged beyond mending. Its newest is whole.`,
+      `Vault ${name} has ${lostPointCount ?? 0} damaged older point(s) or chain(s) of the timeline that a push could not mend. Its newest point is whole.`,
     VAULT_OTHER_LINEAGE:
       Boolean(otherPointCount) &&
       !vault.looksRebuilt &&

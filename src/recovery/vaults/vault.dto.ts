@@ -1,8 +1,8 @@
-import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
+import { ApiProperty, ApiPropertyOptional, PickType } from '@nestjs/swagger';
 import { IsBoolean, ValidateBy } from 'class-validator';
 import type { PushReport } from '../../engine/facade/vault-push.js';
 import type { VaultView } from '../../engine/facade/vault-status.js';
-import type { CheckReport, PointView } from '../../engine/offsite/vault/inspection.js';
+import type { ChainView, CheckReport, PointView } from '../../engine/offsite/vault/inspection.js';
 import type { Pruned } from '../../engine/offsite/vault/prune.js';
 import { parseShare, SHARE_RULE } from '../../engine/policy/vault-amounts.js';
 import { MayBeOmitted } from '../../platform/http/validation.js';
@@ -115,9 +115,20 @@ class PointDto extends NewestPointDto implements PointView {
   whole!: boolean;
 }
 
+class ChainDto extends PickType(PointDto, ['id', 'line', 'whole']) implements ChainView {
+  @ApiProperty()
+  from!: Date;
+
+  @ApiProperty({ description: 'The time of its last moment.' })
+  to!: Date;
+}
+
 export class PointListDto {
   @ApiProperty({ type: [PointDto], description: 'This Cell’s first, newest first.' })
   points!: PointDto[];
+
+  @ApiProperty({ type: [ChainDto], description: 'The stretches of the timeline that it holds.' })
+  chains!: ChainDto[];
 }
 
 export class PushRequestDto {

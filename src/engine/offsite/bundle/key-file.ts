@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import type { CellLayout } from '../../cell-layout.js';
 import { hasCode } from '../../errors.js';
 import { makeDirectory, syncPaths } from '../../io/durable.js';
-import { liesIn, liesInCell } from './containment.js';
+import { liesInCell, liesInDestination } from './containment.js';
 import type { Address } from '../destinations/destination.js';
 import { recoveryError } from './recovery-errors.js';
 
@@ -34,8 +34,7 @@ export async function createKeyFile(path: string, cell: CellLayout): Promise<str
 /** Refuses a key that would be lost with the Cell, or stolen with the bundles. */
 export async function readKeyFile(path: string, cell: CellLayout, bundles?: Address) {
   if (await liesInCell(path, cell)) throw recoveryError('KEY_INSIDE_CELL');
-  if (bundles?.kind === 'folder' && (await liesIn(path, bundles.path)))
-    throw recoveryError('KEY_BESIDE_BUNDLE');
+  if (await liesInDestination(path, bundles)) throw recoveryError('KEY_BESIDE_BUNDLE');
 
   const stats = await stat(path).catch(unreadable);
   if (!stats.isFile()) throw recoveryError('KEY_FILE_INVALID');

@@ -1,4 +1,5 @@
 import { hasCode } from '../../errors.js';
+import { newestByDate } from '../../policy/copies.js';
 import type { Identity } from './age.js';
 import { OpenedPoint } from './opened-point.js';
 import { type ListedPoint, listPoints, readPoints } from './points.js';
@@ -58,11 +59,10 @@ export async function openFirst(
   throw vaultError('POINT_NOT_FOUND', 'it has none at all. Check the destination.');
 }
 
-/** Sequence numbers order one line only, so between lines the date decides. */
 export function newestOfEachLine<T extends ListedPoint>(newestFirst: T[], ownLine?: string): T[] {
   const newest = new Map(newestFirst.toReversed().map((point) => [point.line, point]));
   const isOwn = ({ line }: ListedPoint) => Number(line === ownLine);
-  return [...newest.values()].sort((a, b) => isOwn(b) - isOwn(a) || b.createdAt - a.createdAt);
+  return newestByDate([...newest.values()], Date.now()).sort((a, b) => isOwn(b) - isOwn(a));
 }
 
 function otherLineWarning({ id, createdAt }: ListedPoint): string {

@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { cellLayout } from '../../cell-layout.js';
-import { CodedError, describeError, hasCode } from '../../errors.js';
+import { CodedError, describeError, hasCode, ignoring } from '../../errors.js';
 import { asDamage } from '../../format/stored-snapshot.js';
 import type * as RestoreTasks from '../../restore-tasks.js';
 import type * as SnapshotTasks from '../../snapshot-tasks.js';
@@ -9,13 +9,21 @@ import type { Identity } from './age.js';
 import type { Refusal } from './check.js';
 import { newestOfEachLine } from './choose-point.js';
 import { OpenedPoint } from './opened-point.js';
-import type { Point } from './points.js';
+import type { ListedPoint, Point } from './points.js';
+import { withScratch } from './scratch.js';
 import { add, type Session } from './session.js';
 import type { Survey } from './survey.js';
+import { fetchMoment, findMoment, type Moment } from './timeline/opened-moment.js';
 import { vaultError } from './vault-errors.js';
 import { signature, type VaultKey } from './vault-key.js';
 
 const PROOFS = 'proofs/';
+/** It has another key, was pruned meanwhile, or lacks slices, which the check reports and the sender mends. */
+const NO_FAULTS_OF_A_MOMENT = [
+  'VAULT_WRONG_IDENTITY',
+  'VAULT_POINT_NOT_FOUND',
+  'VAULT_MOMENTS_DAMAGED',
+];
 
 export interface Drill {
   refused: Refusal[];
@@ -25,7 +33,7 @@ export interface Drill {
 }
 
 /**
- * Opens every point that is meant for `identity`, and restores the newest into `scratch`.
+ * Opens every point that is meant for `identity`, and restores the newest, and the last moment, in `scratch`.
  * @param ownLine Preferred, where the vault has points of several Cells.
  */
 export async function drill(
@@ -35,7 +43,7 @@ export async function drill(
 ): Promise<Drill> {
   const points = survey.points.length > 0 ? survey.points : survey.chains;
   const refused: Refusal[] = [];
-  const refuse = ({ id }: Point, error: unknown) =>
+  const refuse = ({ id }: ListedPoint, error: unknown) =>
     refused.push({ point: id, code: asDamage(error).code, message: describeError(error) });
   const opened: OpenedPoint[] = [];
   for (const point of points.filter(({ fault }) => !fault)) {
@@ -54,20 +62,40 @@ export async function drill(
   const chosen = opened.find(({ point }) => point === newest);
   if (!chosen) throw vaultError('WRONG_IDENTITY');
 
+  const { readObjects } = chosen;
   try {
-    await rehearse(session, chosen, scratch);
-    return { refused, readObjects: chosen.readObjects, restored: newest };
+    await withScratch(join(scratch, 'point'), (room) => restorePoint(session, chosen, room));
   } catch (error) {
     refuse(newest, error);
-    return { refused, readObjects: chosen.readObjects };
+    return { refused, readObjects };
   }
+  const chains = survey.chains.filter(({ line, fault }) => line === newest.line && !fault);
+  const moment = await findMoment(session, chains);
+  if (moment)
+    await withScratch(join(scratch, 'moment'), (room) => replay(session, identity, moment, room))
+      .catch(ignoring(...NO_FAULTS_OF_A_MOMENT))
+      .catch((error: unknown) => refuse(moment.base, error));
+  return { refused, readObjects, restored: newest };
 }
 
-async function rehearse({ workers, progress }: Session, opened: OpenedPoint, scratch: string) {
+async function replay(session: Session, identity: Identity, moment: Moment, scratch: string) {
+  const folder = join(scratch, 'snapshot');
+  await mkdir(folder);
+  await fetchMoment(session, identity, moment, { scratch, folder });
+  await assertGood(session, folder, scratch);
+}
+
+async function restorePoint(session: Session, opened: OpenedPoint, scratch: string) {
   const [folder, target] = [join(scratch, 'snapshot'), join(scratch, 'cell')];
   await mkdir(folder);
   await opened.fetchInto(folder);
   const keyfile = await opened.keyfile(folder);
+  await assertGood(session, folder, scratch);
+  const restores = session.workers.tasks<typeof RestoreTasks>('engine/restore-tasks.js');
+  await restores('extractSnapshot', { folder, target, keyfile }, session.progress.handle);
+}
+
+async function assertGood({ workers, progress }: Session, folder: string, scratch: string) {
   const snapshots = workers.tasks<typeof SnapshotTasks>('engine/snapshot-tasks.js');
   const { problems } = await snapshots(
     'verifySnapshot',
@@ -77,8 +105,6 @@ async function rehearse({ workers, progress }: Session, opened: OpenedPoint, scr
     progress.handle,
   );
   if (problems[0]) throw new CodedError('invalid', problems[0].code, problems[0].message);
-  const restores = workers.tasks<typeof RestoreTasks>('engine/restore-tasks.js');
-  await restores('extractSnapshot', { folder, target, keyfile }, progress.handle);
 }
 
 /** Tells the Cell, through the vault, that an identity which it never sees opens its points. */

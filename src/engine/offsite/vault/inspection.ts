@@ -1,9 +1,12 @@
 import type { Identity } from './age.js';
 import { type Checked, type CheckOrder, checkVault, type Problem } from './check.js';
 import { type Drill, drill } from './drill.js';
+import type { Point } from './points.js';
 import type { Session } from './session.js';
 import { withScratch } from './scratch.js';
 import { Survey } from './survey.js';
+import { slicesOf } from './timeline/check-slices.js';
+import { endOf, gapsIn, lengthOf } from './timeline/slices.js';
 
 export interface PointView {
   id: string;
@@ -17,6 +20,17 @@ export interface PointView {
   /** Null away from the Cell, where no line is its own. */
   own: boolean | null;
   whole: boolean;
+}
+
+/** A stretch of the timeline. */
+export interface ChainView extends Pick<PointView, 'id' | 'line' | 'whole'> {
+  from: Date;
+  to: Date;
+}
+
+export interface Listing {
+  points: PointView[];
+  chains: ChainView[];
 }
 
 export interface CheckReport {
@@ -39,9 +53,26 @@ export interface Inspection extends Checked, Pick<Drill, 'restored'> {
   survey: Survey;
 }
 
-export function viewPoints(survey: Survey, ownLine?: string, damaged: string[] = []): PointView[] {
+export async function list(
+  session: Session,
+  ownLine?: string,
+  damaged: string[] = [],
+): Promise<Listing> {
+  const survey = await Survey.take(session);
+  const isWhole = (point: Point) => survey.isWhole(point) && !damaged.includes(point.id);
+  const all = await slicesOf(session, survey.chains);
+  const chains = survey.chains.map((base) => {
+    const slices = all.filter(({ chain }) => chain === base.id);
+    return {
+      id: base.id,
+      line: base.line,
+      from: new Date(base.createdAt),
+      to: new Date(Math.max(endOf(slices), base.createdAt)),
+      whole: isWhole(base) && gapsIn(slices, lengthOf(slices)).length === 0,
+    };
+  });
   const isOwn = ({ line }: { line: string }) => Number(line === ownLine);
-  return survey.points
+  const points = survey.points
     .toSorted((a, b) => isOwn(b) - isOwn(a) || a.line.localeCompare(b.line))
     .map((point) => ({
       id: point.id,
@@ -51,8 +82,9 @@ export function viewPoints(survey: Survey, ownLine?: string, damaged: string[] =
       sizeBytes: point.summary?.sizeBytes ?? null,
       line: point.line,
       own: ownLine === undefined ? null : point.line === ownLine,
-      whole: survey.isWhole(point) && !damaged.includes(point.id),
+      whole: isWhole(point),
     }));
+  return { points, chains };
 }
 
 /** A check, after a drill if there is an identity. */

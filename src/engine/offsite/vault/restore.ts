@@ -3,27 +3,23 @@ import { access, mkdir } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { cellLayout, SCRATCH_PREFIX } from '../../cell-layout.js';
+import { CodedError, describeError, hasCode } from '../../errors.js';
 import { pathExists } from '../../io/path-exists.js';
-import { isPostdated } from '../../policy/copies.js';
 import type * as RestoreTasks from '../../restore-tasks.js';
 import { assertVacant } from '../../restore/fill-target.js';
 import type { Identity } from './age.js';
-import { choosePoint, newestOfEachLine, openFirst } from './choose-point.js';
+import { chooseState, type Wanted } from './choose-state.js';
 import { OpenedPoint } from './opened-point.js';
-import { type ListedPoint, listPoints } from './points.js';
+import type { ListedPoint } from './points.js';
 import { withScratch } from './scratch.js';
 import type { Session } from './session.js';
-import { fetchMoment, findMoment, type Moment } from './timeline/opened-moment.js';
-import { vaultError } from './vault-errors.js';
+import { fetchMoment } from './timeline/opened-moment.js';
 import { sha256Hex } from './vault-key.js';
 
-export interface RestoreOrder {
+export interface RestoreOrder extends Wanted {
   identity: Identity;
   /** Absolute; missing or empty. */
   target: string;
-  point?: string;
-  /** In epoch milliseconds. */
-  at?: number;
   paths?: string[];
 }
 
@@ -44,7 +40,7 @@ export interface Restored {
 export async function restoreFromVault(session: Session, order: RestoreOrder): Promise<Restored> {
   const { identity, target, paths } = order;
   await assertVacant(cellLayout(target));
-  const { state, warnings } = await chooseState(session, identity, order);
+  const { state, warnings, newestPoint } = await chooseState(session, identity, order);
   const run = session.workers.tasks<typeof RestoreTasks>('engine/restore-tasks.js');
   return withScratch(await scratchFor(target), async (scratch) => {
     const folder = join(scratch, 'snapshot');
@@ -59,7 +55,9 @@ export async function restoreFromVault(session: Session, order: RestoreOrder): P
       'extractSnapshot',
       { folder, target, paths, keyfile },
       session.progress.handle,
-    );
+    ).catch((error: unknown) => {
+      throw momentAt ? withWayBack(error, momentAt, newestPoint) : error;
+    });
     const { id, createdAt } = opened.point;
     const { downloadedBytes } = session.traffic;
     return {
@@ -74,56 +72,15 @@ export async function restoreFromVault(session: Session, order: RestoreOrder): P
   });
 }
 
-/** The point that is named; or else the later of the last point and the last moment, up to the time that is given. */
-async function chooseState(
-  session: Session,
-  identity: Identity,
-  { point, at }: RestoreOrder,
-): Promise<{ state: OpenedPoint | Moment; warnings: string[] }> {
-  const chains = point === undefined ? await listPoints(session, 'chains/') : [];
-  if (chains.length === 0 && at === undefined) {
-    const { opened, warnings } = await choosePoint(session, identity, { point });
-    return { state: opened, warnings };
-  }
-  const isInTime = ({ createdAt }: ListedPoint) => createdAt <= (at ?? Infinity);
-  const points = await listPoints(session);
-  const candidates = [points, chains].flatMap((listed) =>
-    newestOfEachLine(listed.filter(isInTime)),
-  );
-  if (candidates.length === 0) {
-    const first = Math.min(...[...points, ...chains].map(({ createdAt }) => createdAt));
-    throw vaultError(
-      'OUT_OF_RANGE',
-      `the earliest that it has is ${new Date(first).toISOString()}.`,
-    );
-  }
-  const { opened, warnings } = await openFirst(
-    session,
-    identity,
-    candidates.sort((a, b) => b.createdAt - a.createdAt),
-  );
-  const isOfLine = ({ line }: ListedPoint) => line === opened.point.line;
-  const moment = await findMoment(session, chains.filter(isOfLine), at);
-  const inTime = points.filter(isOfLine).filter(isInTime);
-  const [newest] = inTime;
-  // A point dated in the future was pushed under a wrong clock, so its date proves nothing.
-  const dated = inTime.find((point) => !isPostdated(point, Date.now()));
-  // So was a moment, unless it is this machine's clock that is behind.
-  const isMomentPostdated =
-    at === undefined && newest && newest === dated && (moment?.latest ?? 0) > Date.now();
-  if (isMomentPostdated) {
-    const last = new Date(moment?.latest ?? 0).toISOString();
-    warnings.push(
-      `The last moment is dated in the future, so point ${newest.id} was taken. To have the moment, use --at ${last}.`,
-    );
-  } else if (moment && moment.latest >= (dated?.createdAt ?? 0)) {
-    const passedOver = `Point ${newest?.id ?? ''} is dated in the future, so the last moment was taken. To have the point, use --point.`;
-    return { state: moment, warnings: newest === dated ? warnings : [...warnings, passedOver] };
-  }
-  // With no point, a base is a whole state too.
-  const state = newest ? (await openFirst(session, identity, [newest])).opened : opened;
-  const noMoment = `The vault has no later moment up to that time, so this is the state of ${new Date(state.point.createdAt).toISOString()}.`;
-  return { state, warnings: at === undefined ? warnings : [...warnings, noMoment] };
+/** A point's database was checked before it was sent. A moment has the database as it was, damage and all. */
+function withWayBack(error: unknown, momentAt: Date, point?: ListedPoint): unknown {
+  if (!hasCode(error, 'SNAPSHOT_DATABASE_CORRUPT')) return error;
+  const orPoint = point
+    ? `, or take the state of ${new Date(point.createdAt).toISOString()} with --point ${point.id}`
+    : '';
+  return new CodedError('invalid', 'SNAPSHOT_DATABASE_CORRUPT', describeError(error), {
+    detail: `The database was damaged before ${momentAt.toISOString()}. Go further back with --at${orPoint}.`,
+  });
 }
 
 /** Always the same for one target, so that a second run clears up after a killed one. */

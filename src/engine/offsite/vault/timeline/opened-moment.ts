@@ -8,13 +8,15 @@ import { OpenedPoint } from '../opened-point.js';
 import { type ListedPoint, readPoints } from '../points.js';
 import { REQUESTS_IN_FLIGHT, type Session } from '../session.js';
 import { vaultError } from '../vault-errors.js';
-import { gapsIn, lengthOf, listSlices, openSlice, type Slice } from './slices.js';
+import { endOf, gapsIn, lengthOf, listSlices, openSlice, type Slice } from './slices.js';
 
 /** The last moment at or before a time, and what must be downloaded for it. */
 export interface Moment {
   base: ListedPoint;
   slices: Slice[];
   at?: number;
+  /** It is no earlier than this, if the clock ran steadily. */
+  earliest: number;
   /** It is no later than this. */
   latest: number;
 }
@@ -39,10 +41,8 @@ export async function findMoment(
       base,
       slices,
       at,
-      latest: Math.min(
-        time,
-        slices.reduce((last, { until }) => Math.max(last, until), 0),
-      ),
+      earliest: endOf(slices.filter(({ until }) => until <= time)),
+      latest: Math.min(time, endOf(slices)),
     };
   }
   return undefined;

@@ -48,6 +48,10 @@ export async function listSlices({ destination }: Session, ofChain = ''): Promis
 export const lengthOf = (slices: Slice[]) =>
   slices.reduce((most, { end }) => Math.max(most, end), 0);
 
+/** The time of their last moment. */
+export const endOf = (slices: Slice[]) =>
+  slices.reduce((last, { until }) => Math.max(last, until), 0);
+
 /** The runs of bytes before `length` that no slice holds. */
 export function gapsIn(slices: Slice[], length: number) {
   const gaps: { start: number; end: number }[] = [];
