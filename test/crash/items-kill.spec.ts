@@ -61,7 +61,7 @@ describeWithProgram('cc')('kill -9 of a partial restore', () => {
         other: cell.read('outputs/other'),
         status: restores[0].status,
         undo: undo !== null,
-        scratch: scratchLeftIn(cell.root),
+        scratch: await scratchLeftIn(cell.root),
       }).toEqual({ among, wasSwapping: !among.startsWith('create'), ...expected, scratch: [] });
     }
   });

@@ -102,7 +102,7 @@ describe('getting one thing back', () => {
     const hits = await cell.http.get('/api/documents?search=quarterly');
     expect(hits.bytes.toString()).toContain(lease.id);
     expect((await history(cell, 'deleted=documents')).body).toEqual([]);
-    expect(scratchLeftIn(cell.root)).toEqual([]);
+    expect(await scratchLeftIn(cell.root)).toEqual([]);
   });
 
   it('lists the distinct versions of a file, and forgets a snapshot that is deleted', async () => {
@@ -240,7 +240,7 @@ describe('getting one thing back', () => {
       ]);
     }
     expect([readTree(cell.root), await listIds(cell)]).toEqual(before);
-    expect([readdirSync(elsewhere), scratchLeftIn(cell.root)]).toEqual([[], []]);
+    expect([readdirSync(elsewhere), await scratchLeftIn(cell.root)]).toEqual([[], []]);
   });
 
   it('warns of an upload that is asked for without its row', async () => {
@@ -313,7 +313,7 @@ describe('a damaged snapshot', () => {
       expect((await restoreItems(cell, saved, items)).body.code).toBe(
         'SNAPSHOT_ARTIFACT_CHECKSUM_MISMATCH',
       );
-    expect([cell.read('outputs/a'), scratchLeftIn(cell.root)]).toEqual(['live', []]);
+    expect([cell.read('outputs/a'), await scratchLeftIn(cell.root)]).toEqual(['live', []]);
     await restoreItems(cell, saved, { paths: ['outputs/a'] });
     expect(cell.read('outputs/a')).toBe('first'.repeat(99));
   });
@@ -418,7 +418,7 @@ describe('choosing what is saved', () => {
 
     await restore(cell, plain.id);
     expect(contents()).toEqual(['live', 'live', false, '12', false, false]);
-    expect(scratchLeftIn(cell.root)).toEqual([]);
+    expect(await scratchLeftIn(cell.root)).toEqual([]);
   });
 
   it('refuses to put a file where something now stands that was excluded', async () => {

@@ -78,7 +78,7 @@ describe('what a snapshot holds', () => {
     await restore(cell, snapshot.id);
     expect(readTree(cell.root)).toEqual(saved);
     await restore(cell, without.id);
-    expect([readTree(cell.root), scratchLeftIn(cell.root)]).toEqual([{}, []]);
+    expect([readTree(cell.root), await scratchLeftIn(cell.root)]).toEqual([{}, []]);
     await restore(cell, snapshot.id);
     expect(readTree(cell.root)).toEqual(saved);
   });
@@ -212,7 +212,7 @@ describe('what a snapshot holds', () => {
       code: 'DISK_FULL',
       detail: expect.stringMatching(/needs about .* only .* is free/),
     });
-    expect(scratchLeftIn(cell.root)).toEqual([]);
+    expect(await scratchLeftIn(cell.root)).toEqual([]);
     rmSync(cell.path('outputs/huge'));
     await takeSnapshot(cell);
   });

@@ -101,10 +101,17 @@ export function corruptDatabase(cell): void {
 
 export const noise = (megabytes: number) => randomBytes(megabytes * 1024 * 1024);
 
-export function scratchLeftIn(root: string): string[] {
-  return readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((path) =>
-    path.includes('.relay-ops-'),
-  );
+/** It waits, since the check of a new snapshot runs in the background, with scratch files of its own. */
+export async function scratchLeftIn(root: string): Promise<string[]> {
+  const find = () =>
+    readdirSync(root, { recursive: true, encoding: 'utf8' }).filter((path) =>
+      path.includes('.relay-ops-'),
+    );
+  const none = () => {
+    expect(find()).toEqual([]);
+    return [];
+  };
+  return eventually(none, 20_000).catch(find);
 }
 
 /** Starts `request` and holds it at the point where its snapshot would fix the database. */

@@ -26,6 +26,8 @@ describe('a snapshot that cannot be read', () => {
         await takeAutoSnapshot(cell),
         await takeAutoSnapshot(cell),
       ];
+      // Its first check writes the state anew.
+      await eventually(async () => expect((await listSnapshots(cell))[0].verifiedAt).toBeTruthy());
       await cell.http.patch(`/api/snapshots/${unreadable.id}`, { pinned: true });
       const file = join(unreadable.filePath, name);
       renameSync(file, `${file}.aside`);

@@ -71,7 +71,7 @@ describe('restore', () => {
       untouched,
       'not ours to replace',
     ]);
-    expect(scratchLeftIn(cell.root)).toEqual([]);
+    expect(await scratchLeftIn(cell.root)).toEqual([]);
 
     await cell.restart();
     const safetyId = answer.body.preRestoreSnapshotId;
@@ -154,7 +154,7 @@ describe('restore', () => {
       body: { error: 'Failed to restore snapshot', code },
     });
 
-    expect([readTree(cell.root), projectNames(cell), scratchLeftIn(cell.root)]).toEqual([
+    expect([readTree(cell.root), projectNames(cell), await scratchLeftIn(cell.root)]).toEqual([
       edited,
       ['new', 'old'],
       [],
