@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
 import { Rig } from '../../torture/rig/rig.js';
 import { eventually } from '../support/eventually.js';
@@ -7,6 +8,9 @@ import { describeWithProgram } from '../support/optional.js';
 import { makeAllAutomatic, opsSql } from './catalogue.js';
 import { flipByte } from './helpers.js';
 import { databaseFileOf } from './parts.js';
+
+/** Of the scheduler, so that retention has had its turn. */
+const TWO_TICKS_MS = 2000;
 
 /** The newest stands as if its first check had not come to an end. */
 async function threeAutoSnapshots(rig) {
@@ -43,12 +47,16 @@ describeWithProgram('cc')('retention on a full disk', () => {
 
       await rig.http.put('/api/snapshots/settings', { maxCount: 1 });
 
+      // The background check may come upon the damage before retention does.
       await eventually(async () =>
         expect((await rig.http.get('/api/snapshots/status')).body.reasons).toContainEqual({
-          code: 'JOB_FAILED',
-          message: expect.stringMatching(/retention: .*checksum.*disk is full/),
+          code: expect.stringMatching(/^(JOB_FAILED|SNAPSHOT_DAMAGED)$/),
+          message: expect.stringMatching(
+            /(retention: .*checksum.*disk is full)|(damaged snapshot)/,
+          ),
         }),
       );
+      await sleep(TWO_TICKS_MS);
       expect(taken.map(({ filePath }) => existsSync(filePath))).toEqual([true, true, true]);
     }));
 });

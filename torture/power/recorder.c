@@ -147,7 +147,7 @@ int open64(const char *path, int flags, ...) {
   return fd;
 }
 
-#include "../rig/short-names.h"
+#include "../rig/other-names.h"
 
 // A flush vouches only for what was in the trace when it began. Inode 0 stands for all.
 static int flush(int fd, bool everything, int (*real)(int)) {

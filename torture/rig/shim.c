@@ -108,7 +108,7 @@ int open64(const char *path, int flags, ...) {
   return creates && fails("create", path, true) ? -1 : REAL(open64)(path, flags, mode);
 }
 
-#include "short-names.h"
+#include "other-names.h"
 
 // Behind Date and SQLite's "now". Timers use another clock, and keep their pace.
 int gettimeofday(struct timeval *now, void *zone) {
