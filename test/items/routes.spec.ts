@@ -317,6 +317,23 @@ describe('a damaged snapshot', () => {
     await restoreItems(cell, saved, { paths: ['outputs/a'] });
     expect(cell.read('outputs/a')).toBe('first'.repeat(99));
   });
+
+  it('is offered, with a mark, only for a version that no good snapshot has', async () => {
+    const cell = await startCell();
+    cell.write('outputs/old', 'in both');
+    const good = await takeSnapshot(cell);
+    cell.write('logs/new', 'in one'.repeat(99));
+    const damaged = await takeSnapshot(cell);
+    flipByte(partOf(damaged, 'logs'));
+    await cell.http.post(`/api/snapshots/${damaged.id}/verify`);
+
+    expect((await history(cell, 'path=outputs/old')).body).toMatchObject([
+      { snapshotId: good.id, snapshotDamaged: false },
+    ]);
+    expect((await history(cell, 'path=logs/new')).body).toMatchObject([
+      { snapshotId: damaged.id, snapshotDamaged: true },
+    ]);
+  });
 });
 
 describe('choosing what is saved', () => {

@@ -65,17 +65,15 @@ export async function find(
 
 function describeFound(items: History['items']): string {
   if (items.length === 0) return 'Nothing matches.';
-  const rows = items.map(
-    ({ snapshotId, createdAt, modifiedAt, sizeBytes, deleted, path, originalName, documentId }) => [
-      snapshotId.slice(0, 8),
-      localTime(createdAt.toISOString()),
-      localTime(modifiedAt.toISOString()),
-      prettyBytes(sizeBytes),
-      deleted ? 'deleted' : '',
-      originalName ?? path,
-      documentId ?? '',
-    ],
-  );
+  const rows = items.map((file) => [
+    `${file.snapshotId.slice(0, 8)}${file.snapshotDamaged ? ' (damaged)' : ''}`,
+    localTime(file.createdAt.toISOString()),
+    localTime(file.modifiedAt.toISOString()),
+    prettyBytes(file.sizeBytes),
+    file.deleted ? 'deleted' : '',
+    file.originalName ?? file.path,
+    file.documentId ?? '',
+  ]);
   return table(['SNAPSHOT', 'TAKEN', 'MODIFIED', 'SIZE', 'NOW', 'FILE', 'DOCUMENT'], rows);
 }
 

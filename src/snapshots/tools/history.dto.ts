@@ -39,6 +39,9 @@ export class FoundFileDto {
   @ApiProperty({ description: 'Of that snapshot.' })
   createdAt!: Date;
 
+  @ApiProperty({ description: 'That snapshot has damage, which may include this file.' })
+  snapshotDamaged!: boolean;
+
   @ApiProperty()
   sizeBytes!: number;
 

@@ -25,8 +25,11 @@ const columnsFor = (ofOneFile: boolean): Column<FoundFile>[] => [
   ofOneFile ? VERSION : NAME,
   {
     title: 'Last saved',
-    cell: ({ snapshotId, createdAt }) => (
-      <a href={snapshotLink(snapshotId)}>{formatExactTime(createdAt)}</a>
+    cell: ({ snapshotId, createdAt, snapshotDamaged }) => (
+      <>
+        <a href={snapshotLink(snapshotId)}>{formatExactTime(createdAt)}</a>{' '}
+        {snapshotDamaged && <Badge tone="bad">Damaged snapshot</Badge>}
+      </>
     ),
   },
   { title: 'Size', kind: 'number', cell: ({ sizeBytes }) => formatBytes(sizeBytes) },

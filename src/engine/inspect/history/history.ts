@@ -29,6 +29,7 @@ export interface HistoryQuery {
 export interface FoundFile {
   snapshotId: string;
   createdAt: Date;
+  snapshotDamaged: boolean;
   sizeBytes: number;
   path: string;
   modifiedAt: Date;
@@ -115,6 +116,7 @@ export function findInHistory(
         .map(({ snapshot, version, path, document, rowIsGone }) => ({
           snapshotId: snapshot.id,
           createdAt: snapshot.createdAt,
+          snapshotDamaged: snapshot.damaged,
           sizeBytes: version.size,
           path,
           modifiedAt: new Date(version.mtimeUs / 1000),
