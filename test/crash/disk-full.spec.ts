@@ -39,6 +39,15 @@ describeWithProgram('cc')('a disk that fills up', () => {
       }
     }));
 
+  it('is named as the cause, also when the first thing that fails is the making of a lock', () =>
+    Rig.with(tmpdir(), async (rig) => {
+      const { id } = await rig.takeSnapshot();
+      rig.shim.arm({ effect: 'ENOSPC', among: 'create */locks/restore', nth: 1 });
+
+      expect((await rig.http.post(`/api/snapshots/${id}/restore`)).body.code).toBe('DISK_FULL');
+      expect(rig.shim.disarm().struck).toContain('locks/restore');
+    }));
+
   it('lets a snapshot be deleted, though that leaves no room to delete its row', () =>
     Rig.with(tmpdir(), async (rig) => {
       const { id } = await rig.takeSnapshot();

@@ -1,9 +1,10 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import type { CellLayout } from '../cell-layout.js';
-import { codeOf, unless } from '../errors.js';
+import { codeOf, hasCode, unless } from '../errors.js';
 import { pathExists } from './path-exists.js';
 
 export type LockMode = 'exclusive' | 'shared';
@@ -23,8 +24,7 @@ export class FileLock {
   }
 
   tryAcquire(mode: LockMode = 'exclusive'): Release | undefined {
-    ensureDirectory(dirname(this.path));
-    const holder = new Database(this.path, { timeout: 0 });
+    const holder = this.open();
     try {
       holder.pragma('journal_mode = MEMORY');
       holder.exec(mode === 'shared' ? 'BEGIN; SELECT * FROM sqlite_schema' : 'BEGIN EXCLUSIVE');
@@ -59,6 +59,26 @@ export class FileLock {
   discard(): void {
     rmSync(this.path, { force: true });
   }
+
+  private open(): Database.Database {
+    ensureDirectory(dirname(this.path));
+    try {
+      return new Database(this.path, { timeout: 0 });
+    } catch (error) {
+      if (hasCode(error, 'SQLITE_CANTOPEN')) assertCanCreateBeside(this.path);
+      throw error;
+    }
+  }
+}
+
+/**
+ * Throws the cause that SQLite leaves out, such as a full disk. It tries another name, because
+ * closing the lock's own file would drop this process's locks on it.
+ */
+function assertCanCreateBeside(path: string): void {
+  const sample = `${path}-${randomUUID()}`;
+  writeFileSync(sample, '');
+  rmSync(sample);
 }
 
 /** Not `recursive`, under which Node reports a fault of the disk as a missing file. */
