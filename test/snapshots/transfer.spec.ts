@@ -10,10 +10,10 @@ import { exportArchive } from '../../src/engine/format/export-archive.js';
 import { extractTree } from '../../src/engine/format/extract-tree.js';
 import { receiveArchive } from '../../src/engine/format/import-archive.js';
 import { openSnapshot } from '../../src/engine/format/stored-snapshot.js';
-import { diskSpace } from '../../src/engine/io/free-space.js';
 import { Progress } from '../../src/engine/progress.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
+import { PROJECT_ROOT } from '../support/process.js';
 import { BareCell } from './bare-cell.js';
 import { forgeArchive } from './forged-archive.js';
 import { rot } from './helpers.js';
@@ -72,13 +72,19 @@ describe('an import', () => {
   });
 
   it('leaves room for the database', async () => {
-    // A volume that other tests do not fill meanwhile, where there is one.
-    const folder = tempDirectory(process.platform === 'linux' ? '/dev/shm' : undefined);
-    const size = (await diskSpace(folder)).freeBytes - RESERVE_BYTES / 2;
+    const { http } = await new CellFolder().serve({
+      NODE_OPTIONS: `--require "${PROJECT_ROOT}test/support/small-disk.cjs"`,
+      TEST_FREE_BYTES: String(RESERVE_BYTES + 1_000_000),
+    });
+    const announce = (size) =>
+      http.postFile(
+        '/api/snapshots/import',
+        'snapshot.tar',
+        plainFileHeader('manifest.json', size, new Date()),
+      );
 
-    await expect(
-      receive(plainFileHeader('manifest.json', size, new Date()), folder),
-    ).rejects.toMatchObject({ kind: 'too_large' });
+    expect(await announce(1_100_000)).toMatchObject({ status: 413, body: { code: 'DISK_FULL' } });
+    expect((await announce(900_000)).body.error).toContain('cut short');
   });
 
   it.each([
