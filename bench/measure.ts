@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Answer, Http } from '../test/support/http.js';
 import { type ServerProcess, serveProcess } from '../test/support/process.js';
+import { usageOf } from '../test/support/process-usage.js';
 
 export const run = promisify(execFile);
 
@@ -68,10 +68,10 @@ export async function succeeded(request: Promise<Answer>): Promise<Answer> {
   return answer;
 }
 
-/** Resident memory in MB, now (`VmRSS`) or at its highest (`VmHWM`), as Linux reports it. */
-export function residentMegabytes({ command }: ServerProcess, field: 'VmRSS' | 'VmHWM'): number {
-  const status = readFileSync(`/proc/${String(command.child.pid)}/status`, 'utf8');
-  return (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) * 1024) / 1e6;
+/** Resident memory in MB, now or at its highest. */
+export function residentMegabytes({ command }: ServerProcess, when: 'now' | 'peak'): number {
+  const { residentBytes, peakBytes } = usageOf(command.child.pid);
+  return (when === 'now' ? residentBytes : peakBytes) / 1e6;
 }
 
 /** Times `work` while asking for liveness every 20 ms. */

@@ -59,11 +59,11 @@ async function postRows({ http }: ServerProcess): Promise<void> {
 async function measureStreams({ directory, report }: BenchContext): Promise<void> {
   await withServer(join(directory, 'streams'), async (server) => {
     const streams = await Promise.all(Array.from({ length: CLIENTS }, () => openStream(server)));
-    const before = residentMegabytes(server, 'VmRSS');
+    const before = residentMegabytes(server, 'now');
     const received = Promise.all(streams.map(countFaults));
     const run = await underProbe(server.http, () => Promise.all([postRows(server), received]));
     const faults = (await received).reduce((sum, count) => sum + count);
-    const growth = residentMegabytes(server, 'VmHWM') - before;
+    const growth = residentMegabytes(server, 'peak') - before;
 
     report({
       name: '100 stream clients, 10,000 rows: lost or repeated',

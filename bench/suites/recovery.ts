@@ -41,7 +41,7 @@ async function measureRecovery(root: string, destination: string, keyFile: strin
     const create = await post('/api/recovery');
     const verify = await post('/api/recovery/verify');
     const drill = await post('/api/recovery/drill');
-    return { create, verify, drill, peak: residentMegabytes(server, 'VmHWM') };
+    return { create, verify, drill, peak: residentMegabytes(server, 'peak') };
   } finally {
     await server.command.stop();
   }

@@ -48,7 +48,7 @@ async function measureOurs(root: string, scale: number, readings: Readings): Pro
       'added after restore',
       (await post('after restore', '/api/snapshots')).addedBytes / 1e6,
     );
-    readings.add('memory', residentMegabytes(server, 'VmHWM'));
+    readings.add('memory', residentMegabytes(server, 'peak'));
   } finally {
     await server.command.stop();
   }

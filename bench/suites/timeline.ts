@@ -3,6 +3,7 @@ import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { IDLE_MS } from '../../src/engine/workers/worker-pool.js';
 import type { ServerProcess } from '../../test/support/process.js';
 import { followersOf, settled } from '../../test/timeline/timeline-client.js';
 import { median, seconds, settleDisk, succeeded, withServer } from '../measure.js';
@@ -145,7 +146,7 @@ function workPerMoment(server: ServerProcess, root: string): Promise<number> {
 async function idleShare(server: ServerProcess, { runs }: BenchContext): Promise<number> {
   const share = async () => {
     // Until the server's idle threads have ended.
-    await sleep(20_000);
+    await sleep(IDLE_MS + 10_000);
     const pids = [server.command.child.pid ?? 0, ...followersOf(server)];
     const before = processorMs(pids);
     await sleep(IDLE_SECONDS * runs * 1000);

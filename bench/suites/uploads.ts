@@ -68,10 +68,10 @@ async function parallelUploads({ directory, runs, report }: BenchContext): Promi
   const growth: number[] = [];
   for (let run = 0; run < runs; run++) {
     await withServer(join(directory, `parallel-${run}`), async (server) => {
-      const before = residentMegabytes(server, 'VmRSS');
+      const before = residentMegabytes(server, 'now');
       const upload = () => succeeded(server.http.upload('large.bin', content));
       await Promise.all(Array.from({ length: PARALLEL_UPLOADS }, upload));
-      growth.push(residentMegabytes(server, 'VmHWM') - before);
+      growth.push(residentMegabytes(server, 'peak') - before);
     });
   }
   report({

@@ -99,7 +99,7 @@ async function firstPush(bench: Bench, name: string) {
     work.finally(() => rmSync(target, { recursive: true }));
   return afresh(bench, name, async (server, restic) => {
     const ours = await push(server);
-    const peak = residentMegabytes(server, 'VmHWM');
+    const peak = residentMegabytes(server, 'peak');
     const theirs = await timed(() => restic.backUp(root));
     const restored = await into(timed(restore));
     // A bare machine has no cache.

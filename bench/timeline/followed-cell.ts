@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { cellLayout } from '../../src/engine/cell-layout.js';
 import { type Chain, listChains, readChain } from '../../src/engine/timeline/chains.js';
 import { eventually } from '../../test/support/eventually.js';
 import type { ServerProcess } from '../../test/support/process.js';
+import { usageOf } from '../../test/support/process-usage.js';
 import { settled } from '../../test/timeline/timeline-client.js';
 import { succeeded } from '../measure.js';
 import { type Load, write } from './writer.js';
@@ -27,12 +27,8 @@ export async function newestChain(root: string): Promise<Chain> {
   return chain;
 }
 
-/** The processor time of all threads of the processes, as Linux reports it. */
 export function processorMs(pids: number[]): number {
-  const threads = pids.flatMap((pid) =>
-    readdirSync(`/proc/${pid}/task`).map((thread) => `/proc/${pid}/task/${thread}/schedstat`),
-  );
-  return threads.reduce((sum, file) => sum + parseInt(readFileSync(file, 'utf8'), 10) / 1e6, 0);
+  return pids.reduce((sum, pid) => sum + usageOf(pid).cpuMs, 0);
 }
 
 /** Writes `load`, and gives the seconds from each commit until a moment that holds it was durable. */

@@ -1,13 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { cellLayout } from '../../src/engine/cell-layout.js';
@@ -15,6 +7,7 @@ import { withDatabase } from '../../src/engine/sqlite/database-file.js';
 import type { SnapshotDto, SnapshotListDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer, Http } from '../../test/support/http.js';
 import { serveProcess, type ServerProcess, type Variables } from '../../test/support/process.js';
+import { usageOf } from '../../test/support/process-usage.js';
 import { column, type Content, readCell, readSnapshot } from './content.js';
 import { Shim } from './shim.js';
 import { WarmServer } from './warm-server.js';
@@ -175,17 +168,7 @@ export class Rig {
 
   /** What the server has used since its start. */
   usage() {
-    const ofServer = `/proc/${this.running.command.child.pid ?? 0}`;
-    const read = (name: string) => readFileSync(join(ofServer, name), 'utf8');
-    const bytes = (field: string) =>
-      1024 * Number(new RegExp(`${field}:\\s*(\\d+)`).exec(read('status'))?.[1]);
-    const [userTicks, systemTicks] = read('stat').replace(/.*\) /, '').split(' ').slice(11);
-    return {
-      cpuMs: 10 * (Number(userTicks) + Number(systemTicks)),
-      peakBytes: bytes('VmHWM'),
-      residentBytes: bytes('VmRSS'),
-      descriptors: readdirSync(join(ofServer, 'fd')).length,
-    };
+    return usageOf(this.running.command.child.pid);
   }
 
   /** Ends the server, and tells whether it had ended by itself. */

@@ -27,7 +27,7 @@ export interface WorkerPoolOptions {
 
 /** Enough for a snapshot, a copy off-site and a verification to leave room for browsing. */
 const TASKS_AT_ONCE = 5;
-const IDLE_MS = 60_000;
+export const IDLE_MS = 60_000;
 
 let threadsOfProcess: Threads | undefined;
 
