@@ -10,12 +10,19 @@ import { readIndex } from './file-index.js';
 import type { StoredSnapshot } from './stored-snapshot.js';
 import { type WantedEntry, writeEntries } from './write-entries.js';
 
-/** Writes all entries, or those at and under `paths`, into `root`, durably. It must hold none of them. */
+export interface Extraction {
+  /** Only the entries at and under these. Otherwise all. */
+  paths?: string[];
+  /** The result is removed at once, so it is not flushed. */
+  isDrill?: boolean;
+}
+
+/** Writes entries into `root`, durably. It must hold none of them. */
 export async function extractTree(
   snapshot: StoredSnapshot,
   root: string,
   progress: Progress,
-  paths?: string[],
+  { paths, isDrill }: Extraction = {},
 ): Promise<{ fileCount: number; sizeBytes: number }> {
   const { wanted, savedDirectories } = await select(snapshot, root, paths);
   // Parents first. An archive need not list the directories that its files lie in.
@@ -42,9 +49,8 @@ export async function extractTree(
   // A volume that ignores letter case may take two of them for one.
   for (const path of directories) mkdirSync(join(root, path), { recursive: true });
   await writeEntries(snapshot, wanted, progress);
-  await syncPaths(
-    ['', ...directories, ...files.map(({ path }) => path)].map((it) => join(root, it)),
-  );
+  const written = ['', ...directories, ...files.map(({ path }) => path)];
+  if (!isDrill) await syncPaths(written.map((path) => join(root, path)));
   for (const path of [...directories].reverse()) {
     const entry = savedDirectories.get(path);
     if (entry) setDirectoryAttributes(join(root, path), entry);

@@ -54,7 +54,7 @@ export async function extractSnapshot(
       snapshot,
       root,
       new Progress(progress),
-      wholeCell ? undefined : paths,
+      wholeCell ? {} : { paths },
     );
     if (snapshot.auth && wants(AUTH_DATABASE_FILE))
       await placeDatabase(target, AUTH_DATABASE_FILE, (path) =>

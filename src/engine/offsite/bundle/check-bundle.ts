@@ -20,7 +20,9 @@ export async function drillBundle(bundle: LocalBundle, handle: ProgressHandle) {
   const staged = await stageCell(bundle, handle);
   const root = join(bundle.folder, 'cell');
   await mkdir(root);
-  const restoredFileCount = await extractFiles(bundle.folder, staged, root, handle);
+  const restoredFileCount = await extractFiles(bundle.folder, staged, root, handle, {
+    isDrill: true,
+  });
   // Here, since so many removals would hold up the server's own thread.
   await removeTree(bundle.folder);
   return { ...staged.learnt, restoredFileCount };

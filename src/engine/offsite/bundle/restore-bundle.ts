@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { canBeIncluded } from '../../capture/rules.js';
 import { type CellLayout, INCLUDED_DIRS, INCLUDED_FILES } from '../../cell-layout.js';
-import { extractTree } from '../../format/extract-tree.js';
+import { type Extraction, extractTree } from '../../format/extract-tree.js';
 import { openSnapshot } from '../../format/stored-snapshot.js';
 import { publish } from '../../io/durable.js';
 import { Progress, type ProgressHandle } from '../../progress.js';
@@ -30,9 +30,10 @@ export async function extractFiles(
   { covered }: Staged,
   root: string,
   handle: ProgressHandle,
+  extraction?: Extraction,
 ): Promise<number> {
   const snapshot = { ...(await openSnapshot(join(folder, SNAPSHOT_DIRECTORY))), ...covered };
-  const { fileCount } = await extractTree(snapshot, root, new Progress(handle)).catch(
+  const { fileCount } = await extractTree(snapshot, root, new Progress(handle), extraction).catch(
     renaming({
       ARCHIVE_INVALID: 'FILE_ARCHIVE_INVALID',
       ARCHIVE_ENTRY_REFUSED: 'FILE_ARCHIVE_ENTRY_REFUSED',
