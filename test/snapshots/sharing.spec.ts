@@ -212,7 +212,9 @@ describe('what a snapshot shares', () => {
     const needed = await storedFilesFor(await openSnapshot(filePath), ['uploads/deep']);
     for (const { file } of [...needed, { file: 'manifest.json' }])
       cpSync(join(filePath, file), join(partial, file));
-    await extractTree(await openSnapshot(partial), target, new Progress(), ['uploads/deep']);
+    await extractTree(await openSnapshot(partial), target, new Progress(), {
+      paths: ['uploads/deep'],
+    });
 
     expect(needed.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0)).toBeLessThan(5000);
     expect(Object.entries(readTree(target))).toEqual(
