@@ -1,6 +1,9 @@
 import { existsSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from '@jest/globals';
+import { cellLayout } from '../../src/engine/cell-layout.js';
+import { snapshotLease } from '../../src/engine/cell-locks.js';
 import { startCell } from '../support/test-cell.js';
 import { heldAtCapture, listSnapshots, noise, partOf, takeSnapshot } from './helpers.js';
 
@@ -120,6 +123,23 @@ describe('snapshot routes', () => {
       { kind: 'snapshot', subject: earlier.id, status: 'completed', phase: 'packing' },
     ]);
     expect((await finish()).status).toBe(201);
+  });
+
+  it('lets a short read of a snapshot end, and then deletes it', async () => {
+    const cell = await startCell();
+    const { id, filePath } = await takeSnapshot(cell);
+    const endRead = await snapshotLease(cellLayout(cell.root), id).acquire('shared');
+
+    const answer = cell.http.delete(`/api/snapshots/${id}`);
+    await sleep(1000);
+    const outlastedRead = existsSync(filePath);
+    endRead();
+
+    expect([outlastedRead, (await answer).status, existsSync(filePath)]).toEqual([
+      true,
+      200,
+      false,
+    ]);
   });
 
   describe('input', () => {

@@ -89,7 +89,7 @@ export class Retention {
     const [removed, failures]: [string[], unknown[]] = [[], []];
     for (const id of ids) {
       await snapshots
-        .delete(id, (entry) => toCopy(entry).heldAs !== undefined)
+        .delete(id, { stillWanted: (entry) => toCopy(entry).heldAs !== undefined, waitMs: 0 })
         .then(
           () => removed.push(id),
           (error: unknown) => failures.push(error),

@@ -19,6 +19,16 @@ import { type SnapshotList, type SnapshotView, toView } from './snapshot-view.js
 
 export const DEFAULT_LABEL = 'Manual snapshot';
 
+/** Enough for a listing, or the end of a download, which a user would not call a use. */
+const READERS_WAIT_MS = 5000;
+
+interface Deletion {
+  /** Asked once nothing else can touch the snapshot; true keeps it after all. */
+  stillWanted?: (entry: Entry) => boolean;
+  /** How long its readers get to finish, before it is refused as in use. */
+  waitMs?: number;
+}
+
 /** Takes, lists, checks and deletes snapshots. */
 export class Snapshots {
   readonly leases: Leases;
@@ -133,17 +143,20 @@ export class Snapshots {
     });
   }
 
-  /** @param stillWanted Asked once nothing else can touch the snapshot; true keeps it after all. */
-  async delete(id: string, stillWanted?: (entry: Entry) => boolean): Promise<void> {
+  async delete(
+    id: string,
+    { stillWanted, waitMs = READERS_WAIT_MS }: Deletion = {},
+  ): Promise<void> {
     if ((await this.leases.entry(id)).status === 'in_progress') throw snapshotInUse();
     await this.checks.giveWay(id);
     const lease = snapshotLease(this.open.cell, id);
-    await lease.hold('exclusive', snapshotInUse, async () => {
+    const remove = async () => {
       const entry = await this.leases.entry(id);
       if (stillWanted?.(entry)) return;
       await this.open.catalogue.remove(entry);
       lease.discard();
-    });
+    };
+    await lease.hold('exclusive', snapshotInUse, remove, waitMs);
     await this.checks.clearFailureIfMended();
   }
 

@@ -44,9 +44,19 @@ export class FileLock {
     }
   }
 
-  /** Runs `work` under the lock, or throws `whenBusy()` if someone else has it. */
-  async hold<T>(mode: LockMode, whenBusy: () => Error, work: () => Promise<T>): Promise<T> {
-    const release = this.tryAcquire(mode);
+  /** Runs `work` under the lock, or throws `whenBusy()` if someone else still has it after `waitMs`. */
+  async hold<T>(
+    mode: LockMode,
+    whenBusy: () => Error,
+    work: () => Promise<T>,
+    waitMs = 0,
+  ): Promise<T> {
+    const deadline = performance.now() + waitMs;
+    let release = this.tryAcquire(mode);
+    while (!release && performance.now() < deadline) {
+      await sleep(POLL_MS);
+      release = this.tryAcquire(mode);
+    }
     if (!release) throw whenBusy();
     try {
       return await work();
