@@ -11,7 +11,6 @@ import type { OwnVault, Registry } from '../offsite/vault/registry.js';
 import { type Session, withSession } from '../offsite/vault/session.js';
 import { vaultError } from '../offsite/vault/vault-errors.js';
 import { vaultJobName } from '../policy/vault-verdict.js';
-import type { Progress } from '../progress.js';
 import type { Core } from './core.js';
 
 const LOCK_POLL_MS = 100;
@@ -44,7 +43,10 @@ export class VaultHandle {
     const { name } = this.vault;
     const lock = new FileLock(cell, `vault-${task}-${name}`);
     return operations.track(`vault-${task}`, name, async (progress) => {
-      const release = task === 'check' ? await waitFor(lock, progress) : lock.tryAcquire();
+      const release =
+        task === 'check'
+          ? await lock.acquire('exclusive', () => pause(LOCK_POLL_MS, progress.signal))
+          : lock.tryAcquire();
       if (!release) throw vaultError('BUSY');
       try {
         const result = await this.recording(`${task}Failure`, () =>
@@ -141,14 +143,6 @@ export class VaultHandle {
         );
       throw error;
     }
-  }
-}
-
-async function waitFor(lock: FileLock, { signal }: Progress) {
-  for (;;) {
-    const release = lock.tryAcquire();
-    if (release) return release;
-    await pause(LOCK_POLL_MS, signal);
   }
 }
 

@@ -36,11 +36,12 @@ export class FileLock {
     }
   }
 
-  async acquire(mode: LockMode = 'exclusive'): Promise<Release> {
+  /** @param pause Runs between two tries, and ends the wait by throwing. */
+  async acquire(mode: LockMode = 'exclusive', pause = () => sleep(POLL_MS)): Promise<Release> {
     for (;;) {
       const release = this.tryAcquire(mode);
       if (release) return release;
-      await sleep(POLL_MS);
+      await pause();
     }
   }
 
@@ -52,12 +53,10 @@ export class FileLock {
     waitMs = 0,
   ): Promise<T> {
     const deadline = performance.now() + waitMs;
-    let release = this.tryAcquire(mode);
-    while (!release && performance.now() < deadline) {
-      await sleep(POLL_MS);
-      release = this.tryAcquire(mode);
-    }
-    if (!release) throw whenBusy();
+    const release = await this.acquire(mode, () => {
+      if (performance.now() >= deadline) throw whenBusy();
+      return sleep(POLL_MS);
+    });
     try {
       return await work();
     } finally {
