@@ -165,7 +165,8 @@ describe('the status', () => {
 
   it('sees at once that the destination or its newest bundle is gone or cut', async () => {
     const { cell, offsite, names } = await cellWithBundles(2);
-    await cell.http.put('/api/snapshots/settings', { enabled: true });
+    // Not due during the test, since a bundle is refused while a scheduled backup runs.
+    await cell.http.put('/api/snapshots/settings', { enabled: true, interval: '0 0 29 2 *' });
     await eventually(async () => expect((await status(cell)).verdict).toBe('protected'));
     const away = `${new CellFolder().root}/away`;
     renameSync(offsite.destination, away);
