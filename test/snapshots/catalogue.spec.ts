@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { eventually } from '../support/eventually.js';
@@ -166,6 +167,24 @@ describe('the catalogue', () => {
     expect(await listSnapshots(await cell.restart())).toMatchObject([
       { id: body.id, status: 'completed' },
     ]);
+  });
+
+  it('keeps what another process writes to a row while it looks at that folder', async () => {
+    const cell = await startCell();
+    const { id, filePath } = await takeSnapshot(cell);
+    await eventually(async () => expect((await listSnapshots(cell))[0].verifiedAt).not.toBeNull());
+    const other = new Database(cell.path('relay-ops.db')).exec(
+      "BEGIN IMMEDIATE; UPDATE snapshots SET entry = json_set(entry, '$.label', 'Year end')",
+    );
+    writeFileSync(`${filePath}/state.json`, JSON.stringify({ pinned: true }));
+
+    const looking = listSnapshots(cell);
+    // Time for the look to end, and to wait for the write lock.
+    await sleep(500);
+    other.exec('COMMIT').close();
+    await looking;
+
+    expect(await listSnapshots(cell)).toMatchObject([{ id, label: 'Year end', pinned: true }]);
   });
 
   it('finishes a deletion that was cut short, and does not take it for a lost backup', async () => {

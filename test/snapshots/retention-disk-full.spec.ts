@@ -17,8 +17,8 @@ async function threeAutoSnapshots(rig) {
   const taken = [await rig.takeSnapshot(), await rig.takeSnapshot(), await rig.takeSnapshot()];
   const notes = taken.map(({ filePath }) => `${filePath}/state.json`);
   await eventually(() => expect(notes.filter(existsSync)).toEqual(notes));
-  rmSync(notes[2]);
   opsSql(rig.cell, 'UPDATE files SET checked_at = NULL');
+  rmSync(notes[2]);
   makeAllAutomatic(rig.cell);
   return taken;
 }

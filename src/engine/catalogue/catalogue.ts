@@ -135,8 +135,8 @@ export class Catalogue {
     const { sizes, ...seen }: Inspection = await inspectSnapshot(this.folderOf(entry), (folder) =>
       this.manifests.open(folder),
     );
-    if (isDeepStrictEqual(seen, entry.seen) || !this.table.get(entry.id)) return;
+    if (isDeepStrictEqual(seen, entry.seen)) return;
     const sameFiles = seen.fingerprint === entry.seen?.fingerprint;
-    await this.table.put({ ...entry, seen }, sameFiles ? undefined : sizes);
+    await this.table.noteSeen(entry.id, seen, sameFiles ? undefined : sizes);
   }
 }

@@ -1,8 +1,11 @@
 import { describeError } from '../errors.js';
 import type { Log } from '../log.js';
 import { newestFirst } from '../policy/copies.js';
-import type { Entry } from './entry.js';
+import type { Entry, Observation } from './entry.js';
 import type { OpsDatabase } from './ops-database.js';
+
+const UPSERT =
+  'INSERT INTO snapshots (id, entry) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET entry =';
 
 /**
  * The catalogue's rows, kept in memory too. They only index the folders, so a write that fails, as
@@ -30,16 +33,26 @@ export class EntryTable {
     return this.current().get(id);
   }
 
+  /** Resolves with whether it is durable. */
+  put(entry: Entry): Promise<boolean> {
+    this.current().set(entry.id, entry);
+    return this.write((db) =>
+      db.prepare(`${UPSERT} excluded.entry`).run(entry.id, JSON.stringify(entry)),
+    );
+  }
+
   /**
-   * Resolves with whether it is durable.
+   * Changes nothing else of the row, which another process may have written during the look.
    * @param files The size of each of the entry's files by its identity, if they have changed.
    */
-  put(entry: Entry, files?: Map<string, number>): Promise<boolean> {
-    this.current().set(entry.id, entry);
-    return this.write((db) => {
-      const PUT = `INSERT INTO snapshots (id, entry) VALUES (?, ?)
-        ON CONFLICT (id) DO UPDATE SET entry = excluded.entry RETURNING number`;
-      const snapshot = db.prepare(PUT).pluck().get(entry.id, JSON.stringify(entry));
+  async noteSeen(id: string, seen: Observation, files?: Map<string, number>): Promise<void> {
+    const listed = this.get(id);
+    if (!listed) return;
+    const entry = { ...listed, seen };
+    this.byId.set(id, entry);
+    await this.write((db) => {
+      const NOTE = `${UPSERT} json_set(entry, '$.seen', excluded.entry -> 'seen') RETURNING number`;
+      const snapshot = db.prepare(NOTE).pluck().get(id, JSON.stringify(entry));
       if (!files) return;
       const given = { snapshot, files: JSON.stringify(Object.fromEntries(files)) };
       const LISTED = 'SELECT number FROM files JOIN json_each(:files) ON key = identity';
