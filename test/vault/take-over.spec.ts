@@ -222,11 +222,17 @@ describe('the writer', () => {
     const vault = tempDirectory();
     const variables = vaultVariables(vault, key);
     const cell = await cellWithVault(vault, key);
+        await cell.http.upload('notes.txt', 'notes');
     await push(cell);
-    const copy = await copyOf(cell);
+    const copy = new TestCell(await copyOf(cell));
     await cell.stop();
-    for (const root of [cell.root, copy]) withoutMark(root);
-    expect(await reasonsOf(await startCell(variables, copy))).toContain('NOT_THE_WRITER');
+    for (const { root } of [cell, copy]) withoutMark(root);
+    expect(await reasonsOf(await copy.start(variables))).toContain('NOT_THE_WRITER');
+    await copy.runJobs();
+    expect(copy.sql('SELECT storage_path FROM documents')).toEqual([
+      { storage_path: expect.stringContaining(copy.root) },
+    ]);
+
     await push(await cell.start());
 
     await cell.stop();

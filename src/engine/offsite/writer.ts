@@ -14,6 +14,8 @@ import {
   WRITER_REFUSALS,
   type WriterRefusal,
 } from '../policy/writer.js';
+import type { WorkerPool } from '../base/workers/worker-pool.js';
+import type * as InspectTasks from '../snapshots/inspect/tasks.js';
 import { newWriterId, Settings, WRITER_SETTINGS } from '../store/settings.js';
 import { StateStore } from '../store/state-store.js';
 import { Destination } from './destinations/destination.js';
@@ -32,10 +34,18 @@ const writerSchema = claimSchema.extend({
     .optional(),
   /** A copy that has added vaults of its own writes only to these. */
   only: z.array(z.string()).optional(),
-  /** Such a copy has marked its own directory, and keeps the original's path here. */
+  /** A copy keeps the original's path here, where `directory` does not name it. */
   copiedFrom: z.string().optional(),
 });
 type StoredWriter = z.infer<typeof writerSchema>;
+
+interface WriterParts {
+  cell: CellLayout;
+  settings: Settings;
+  state: StateStore;
+  workers: WorkerPool;
+  log: Log;
+}
 
 /**
  * Decides whether this directory may write and prune off-site.
@@ -61,29 +71,25 @@ export class Writer {
    * @param lastWorkAt When the Cell last made a backup; undefined if it never has.
    */
   static async open(
-    {
-      cell,
-      settings,
-      state,
-      log,
-    }: { cell: CellLayout; settings: Settings; state: StateStore; log: Log },
+    { cell, settings, state, workers, log }: WriterParts,
     lastWorkAt: () => Promise<number | undefined>,
   ): Promise<Writer> {
     const here = await markOf(cell.root);
-    const stored = readWriter(settings);
-    if (stored) {
-      const writer = new Writer(settings, state, here, stored);
-      if (writer.copiedFrom) await assertNothingShared(cell.root, writer.copiedFrom);
-      return writer;
+    let stored = readWriter(settings);
+    if (!stored) {
+      const wasCopied = Number(here.bornAt ?? 0) / 1e6 > ((await lastWorkAt()) ?? Infinity);
+      const inspect = workers.tasks<typeof InspectTasks>('engine/snapshots/inspect/tasks.js');
+      // Neither a damaged database nor a full disk may keep the Cell from opening.
+      const warn = (error: unknown) => void log.warn(`Marking the Cell: ${describeError(error)}`);
+      const origin = wasCopied
+        ? { copiedFrom: await inspect('findOriginal', cell).catch(warn) }
+        : { directory: here };
+      stored = { number: 0, id: newWriterId(), ...origin };
+      await settings.writeUnset(WRITER_SETTINGS, { writer: JSON.stringify(stored) }).catch(warn);
     }
-
-    const wasCopied = Number(here.bornAt ?? 0) / 1e6 > ((await lastWorkAt()) ?? Infinity);
-    const initial = { number: 0, id: newWriterId(), directory: wasCopied ? undefined : here };
-    // A full disk must not keep the Cell from opening.
-    await settings
-      .writeUnset(WRITER_SETTINGS, { writer: JSON.stringify(initial) })
-      .catch((error: unknown) => log.warn(`The Cell was not marked: ${describeError(error)}`));
-    return new Writer(settings, state, here, initial);
+    const writer = new Writer(settings, state, here, stored);
+    if (writer.copiedFrom) await assertNothingShared(cell.root, writer.copiedFrom);
+    return writer;
   }
 
   get number(): number {
@@ -99,7 +105,7 @@ export class Writer {
   /** The original's path, if this directory was copied from it file by file and has not taken over. */
   get copiedFrom(): string | undefined {
     const { stored } = this;
-    return this.isMarked(stored) ? stored.copiedFrom : stored.directory?.path;
+    return this.isMarked(stored) ? stored.copiedFrom : (stored.directory?.path ?? stored.copiedFrom);
   }
 
   /** It answers from the record alone. `location` is given for a vault. */

@@ -71,6 +71,12 @@ export function repairRootPaths(database: Database | string, change: RootChange)
   return { ...repaired, warnings: [...notes, ...repaired.warnings] };
 }
 
+/** The Cell on this machine whose files the rows name, which is the one that this was copied from. */
+export function findOriginal({ root, database }: CellLayout): string | undefined {
+  const roots = confirmed(withDatabase(database, possibleRoots), (path) => exists(join(root, path)));
+  return roots.find((at) => hasDatabase(at) && !isSameFolder(at, root));
+}
+
 export function checkedRootAs(typed: string): string {
   const path = typed.replace(/[/\\]+$/, '');
   if (/^(\/|[a-z]:[/\\]|\\\\)/i.test(path) && !segmentsOf(path).includes('..')) return path;
@@ -103,7 +109,7 @@ export async function adoptLivePaths(
   const saved = await savedAmong(snapshot, new Set([...possible.values()].flat()));
   const holds = (path: string) => saved.has(path) || exists(join(cell.root, path));
   const inUse = confirmed(withDatabase(cell.database, possibleRoots), holds).filter(
-    (at) => isHere(at) || !isCell(at),
+    (at) => isHere(at) || !hasDatabase(at),
   );
   const liveView = inUse.find((at) => !isHere(at) && !former?.includes(at));
   // Only where the live rows say nothing better does the snapshot tell where Relay sees the Cell.
@@ -119,7 +125,7 @@ export async function adoptLivePaths(
 }
 
 function isRelaysView(root: string, ours: readonly string[] | undefined): boolean {
-  return ours !== undefined && !ours.includes(root) && !isCell(root);
+  return ours !== undefined && !ours.includes(root) && !hasDatabase(root);
 }
 
 /**
@@ -227,6 +233,6 @@ function identityOf(path: string): string | undefined {
 }
 
 const exists = (path: string) => identityOf(path) !== undefined;
-const isCell = (root: string) => exists(join(root, DATABASE_FILE));
+const hasDatabase = (root: string) => exists(join(root, DATABASE_FILE));
 const isSameFolder = (a: string, b: string) =>
   a === b || (exists(a) && identityOf(a) === identityOf(b));

@@ -6,4 +6,4 @@ export { describeDamage } from './damage.js';
 export { findDeletedRecords } from './deleted-records.js';
 export { diffSnapshot, diffTable } from './diff.js';
 export { findInHistory } from './history.js';
-export { repairRootPaths } from './root-paths.js';
+export { findOriginal, repairRootPaths } from './root-paths.js';
