@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { CellLayout } from '../engine/base/cell-layout.js';
+import { type CellLayout, isCell } from '../engine/base/cell-layout.js';
 import { commandsLock } from '../engine/base/cell-locks.js';
-import { CodedError, codeOf } from '../engine/base/errors.js';
+import { CodedError, isBusy } from '../engine/base/errors.js';
 import { makeDirectory } from '../engine/base/io/durable.js';
 import { WorkerPool } from '../engine/base/workers/worker-pool.js';
 import type { Engine } from '../engine/engine.js';
@@ -113,7 +113,7 @@ function cellOf(command: Command, config: AppConfig, way: Served | Local): Cell 
       auditLogOf(config.cell),
     ]);
     // Recording a change must not create the Cell's directory.
-    const audit = holdsCell(config.cell) ? call.audit : undefined;
+    const audit = isCell(config.cell) ? call.audit : undefined;
     return toWire(await runCall(way.engine, log, { ...call, audit })).result;
   };
   const calls = (audit?: EngineCall['audit']) =>
@@ -236,17 +236,14 @@ export async function whenFree<T>(
     try {
       return await work();
     } catch (error) {
-      const busy = /_(BUSY|IN_USE|PAUSED)$/.test(codeOf(error) ?? '');
-      if (!busy || performance.now() >= deadline) throw error;
+      if (!isBusy(error) || performance.now() >= deadline) throw error;
       await sleep(POLL_MS);
     }
   }
 }
 
-const holdsCell = (cell: CellLayout) => existsSync(cell.database) || existsSync(cell.snapshots);
-
 export function requireCell(cell: CellLayout): void {
-  if (holdsCell(cell)) return;
+  if (isCell(cell)) return;
   throw new CodedError('not_found', 'CELL_NOT_FOUND', `There is no Cell at ${cell.root}`, {
     detail: 'name it with --data-dir or RELAY_DATA_DIR.',
   });

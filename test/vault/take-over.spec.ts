@@ -222,7 +222,7 @@ describe('the writer', () => {
     const vault = tempDirectory();
     const variables = vaultVariables(vault, key);
     const cell = await cellWithVault(vault, key);
-        await cell.http.upload('notes.txt', 'notes');
+    await cell.http.upload('notes.txt', 'notes');
     await push(cell);
     const copy = new TestCell(await copyOf(cell));
     await cell.stop();

@@ -1,11 +1,9 @@
 import type { Facts } from './content.js';
 import type { Rig } from './rig.js';
-import type { Write } from './traffic.js';
+import { keyed, type Write } from './traffic.js';
 
 /** Of the writes that were answered, those just before the crash are the ones at risk. */
 const LAST_ANSWERED = 6;
-
-export const keyed = (key: string) => ({ 'Idempotency-Key': key });
 
 /**
  * Asks without changing anything whether a key is in use: a body that is not JSON is a 422 under

@@ -7,9 +7,9 @@ import { makeAllAutomatic } from '../../test/snapshots/catalogue.js';
 import type { Answer } from '../../test/support/http.js';
 import { changeEverything, stopTasks } from './changes.js';
 import { type Facts, uploadFact } from './content.js';
-import { keyed } from './keys.js';
 import type { Random } from './random.js';
 import { type Rig, succeeded } from './rig.js';
+import { keyed } from './traffic.js';
 import { until } from './until.js';
 
 /** An operation that is ready to run, and what it is allowed to do. */

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Answer, Http } from '../../test/support/http.js';
 import { type Facts, type StoredDocument, uploadFact } from './content.js';
-import { keyed } from './keys.js';
+
 import { Random } from './random.js';
 import type { Rig } from './rig.js';
 import { until } from './until.js';
+
+export const keyed = (key: string) => ({ 'Idempotency-Key': key });
 
 export interface Write {
   facts: string[];

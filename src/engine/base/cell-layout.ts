@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathExists } from './io/paths.js';
+import { liesIn, pathExists } from './io/paths.js';
 import { SMALLEST_PAGE_BYTES } from './sqlite/side-files.js';
 
 /** The directories that Relay's own snapshots and bundles hold. */
@@ -102,4 +102,9 @@ export function isCell({ root, database, snapshots }: CellLayout): boolean {
     (databaseBytes ?? 0) >= SMALLEST_PAGE_BYTES ||
     [snapshots, join(root, OPS_DATABASE_FILE)].some(pathExists)
   );
+}
+
+/** An included directory may be a link to elsewhere, and is part of the Cell all the same. */
+export function liesInCell(path: string, { root }: CellLayout): Promise<boolean> {
+  return liesIn(path, root, ...INCLUDED_DIRS.map((name) => join(root, name)));
 }

@@ -16,7 +16,7 @@ export interface ErrorContext {
   /** Further fields for the response body. */
   fields?: Record<string, unknown>;
   cause?: unknown;
-  /** Nothing is wrong: the work was turned away or stopped for now, and the same call can succeed later. */
+  /** Nothing is wrong: the work was turned away or stopped, so this is no outcome of it. */
   isTransient?: boolean;
 }
 
@@ -53,6 +53,10 @@ export const messageOf = (error: unknown): string => property(error, 'message') 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return codes.includes(codeOf(error) ?? '');
 }
+
+/** Other work is in the way, so a short wait can help. The code says so, since only that reaches a client. */
+export const isBusy = (error: unknown): boolean =>
+  /(BUSY|IN_USE|PAUSED)$/.test(codeOf(error) ?? '');
 
 /** For `promise.catch(ignoring('ENOENT'))`: those codes give undefined, all others still throw. */
 export function ignoring(...codes: string[]): (error: unknown) => undefined {

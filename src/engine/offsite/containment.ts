@@ -1,6 +1,6 @@
 import type { Address } from '../base/address.js';
-import type { CellLayout } from '../base/cell-layout.js';
-import { liesIn, liesInCell } from '../base/io/paths.js';
+import { type CellLayout, liesInCell } from '../base/cell-layout.js';
+import { liesIn } from '../base/io/paths.js';
 import { withTimeout } from './destinations/mount-calls.js';
 
 /** The destination may be on a mount that hangs, so these two have a deadline. */

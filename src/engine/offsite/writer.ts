@@ -105,7 +105,9 @@ export class Writer {
   /** The original's path, if this directory was copied from it file by file and has not taken over. */
   get copiedFrom(): string | undefined {
     const { stored } = this;
-    return this.isMarked(stored) ? stored.copiedFrom : (stored.directory?.path ?? stored.copiedFrom);
+    return this.isMarked(stored)
+      ? stored.copiedFrom
+      : (stored.directory?.path ?? stored.copiedFrom);
   }
 
   /** It answers from the record alone. `location` is given for a vault. */

@@ -1,6 +1,5 @@
-import { cellLayout } from '../base/cell-layout.js';
+import { cellLayout, liesInCell } from '../base/cell-layout.js';
 import { CodedError, ignoring } from '../base/errors.js';
-import { liesInCell } from '../base/io/paths.js';
 import type { ProgressHandle } from '../base/progress.js';
 import type { TaskRunner } from '../base/workers/worker-pool.js';
 import { checkedRootAs } from '../snapshots/inspect/root-paths.js';

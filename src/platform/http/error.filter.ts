@@ -15,10 +15,10 @@ import {
   CodedError,
   describeError,
   type ErrorKind,
+  isBusy,
   toCodedError,
 } from '../../engine/base/errors.js';
 import { namingCell } from '../../engine/policy/command-text.js';
-import { WRITER_REFUSALS } from '../../engine/policy/writer.js';
 import { ApiErrors } from './api-errors.js';
 
 export interface Problem {
@@ -96,7 +96,7 @@ export class ErrorFilter implements ExceptionFilter {
     for (const header of ['Content-Disposition', 'Content-Length', 'ETag'])
       response.removeHeader(header);
     setRefusalHeaders(response.status(problem.status));
-    if (isBusy(problem)) response.set('Retry-After', RETRY_AFTER_SECONDS);
+    if (isBusy(problem.error)) response.set('Retry-After', RETRY_AFTER_SECONDS);
     response.type('json').json(this.bodyOf(problem, response));
   }
 
@@ -105,10 +105,6 @@ export class ErrorFilter implements ExceptionFilter {
     return withCellNamed(render(problem), response);
   }
 }
-
-/** A directory that may not write off-site is put off too, but no wait changes that. */
-const isBusy = ({ status, error }: Problem) =>
-  status === 409 && error.isTransient && !(error.code in WRITER_REFUSALS);
 
 /** This is what the route would answer, for a request that no longer waits for it. */
 export function errorAnswer(exception: unknown, context: ExecutionContext) {

@@ -9,7 +9,8 @@ import { rawConnection } from '../database/migrate.js';
 import { WriteGate } from '../database/write-gate.js';
 import type { Pipeline } from '../database/writer.js';
 import { ENGINE } from '../engine.module.js';
-import { type Answer, answerSchema, KEPT_MS, RequestedOperations } from './requested-operations.js';
+import { type Answer, answerSchema } from './interrupted.js';
+import { KEPT_MS, RequestedOperations } from './requested-operations.js';
 
 const TABLE = 'relay_ops_idempotency_keys';
 const PREFIX = 'idempotency.';

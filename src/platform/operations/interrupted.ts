@@ -1,7 +1,13 @@
+import { z } from 'zod';
 import { ignoring } from '../../engine/base/errors.js';
 import type { Engine } from '../../engine/engine.js';
 import { RESTORE_MESSAGE } from '../../engine/restore/index.js';
-import type { Answer, OperationRecord } from './requested-operations.js';
+import type { Operation } from '../../engine/store/index.js';
+
+export const answerSchema = z.object({ status: z.int(), body: z.unknown().optional() });
+export type Answer = z.infer<typeof answerSchema>;
+
+type Begun = Pick<Operation, 'kind' | 'subject' | 'startedAt'>;
 
 interface Ending {
   answer: Answer;
@@ -37,7 +43,7 @@ const EMPTY_REPORT = {
  * they ended. Of the others that is unknown, so their keys never run them a second time.
  */
 export function endingOfInterrupted(
-  { operation, route }: OperationRecord,
+  { operation, route }: { operation: Begun; route: string },
   engine: Pick<Engine, 'snapshots' | 'restores'>,
 ): Promise<Ending> {
   if (route === 'POST /api/snapshots') return ofSnapshot(operation.subject ?? '', engine);
@@ -51,7 +57,7 @@ async function ofSnapshot(id: string, { snapshots }: Pick<Engine, 'snapshots'>):
 }
 
 async function ofRestore(
-  { subject, startedAt }: OperationRecord['operation'],
+  { subject, startedAt }: Begun,
   engine: Pick<Engine, 'restores'>,
 ): Promise<Ending> {
   const { restores } = await engine.restores.list();

@@ -12,15 +12,12 @@ import type { Engine } from '../../engine/engine.js';
 import { OPERATION_KINDS, OPERATION_STATUSES, type Operation } from '../../engine/store/index.js';
 import { type Caller, ownerOf } from '../access/scopes.js';
 import { ENGINE } from '../engine.module.js';
-import { endingOfInterrupted } from './interrupted.js';
+import { type Answer, answerSchema, endingOfInterrupted } from './interrupted.js';
 import type { OperationDetailDto } from './operation.dto.js';
 
 /** Keys and the answers of operations are kept for this long. */
 export const KEPT_MS = 24 * 3600_000;
 const PREFIX = 'operation.';
-
-export const answerSchema = z.object({ status: z.int(), body: z.unknown().optional() });
-export type Answer = z.infer<typeof answerSchema>;
 
 const recordSchema = z.object({
   operation: z.object({

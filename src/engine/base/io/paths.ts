@@ -2,7 +2,6 @@ import { lstatSync } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
-import { type CellLayout, INCLUDED_DIRS } from '../cell-layout.js';
 import { unless } from '../errors.js';
 
 /** A dangling link exists too. Unlike `existsSync`, it throws when it cannot tell. */
@@ -26,9 +25,4 @@ export async function liesIn(path: string, ...directories: string[]): Promise<bo
     await Promise.all(directories.map(realLocation)),
   ];
   return bounds.some((bound) => relative(bound, location).split(sep)[0] !== '..');
-}
-
-/** An included directory may be a link to elsewhere, and is part of the Cell all the same. */
-export function liesInCell(path: string, { root }: CellLayout): Promise<boolean> {
-  return liesIn(path, root, ...INCLUDED_DIRS.map((name) => join(root, name)));
 }

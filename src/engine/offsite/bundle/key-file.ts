@@ -2,10 +2,9 @@ import { createHash, randomBytes } from 'node:crypto';
 import { readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Address } from '../../base/address.js';
-import type { CellLayout } from '../../base/cell-layout.js';
+import { type CellLayout, liesInCell } from '../../base/cell-layout.js';
 import { hasCode } from '../../base/errors.js';
 import { makeDirectory, syncPaths } from '../../base/io/durable.js';
-import { liesInCell } from '../../base/io/paths.js';
 import { liesInDestination } from '../containment.js';
 import { recoveryError } from './errors.js';
 

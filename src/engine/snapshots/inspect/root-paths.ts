@@ -73,7 +73,9 @@ export function repairRootPaths(database: Database | string, change: RootChange)
 
 /** The Cell on this machine whose files the rows name, which is the one that this was copied from. */
 export function findOriginal({ root, database }: CellLayout): string | undefined {
-  const roots = confirmed(withDatabase(database, possibleRoots), (path) => exists(join(root, path)));
+  const roots = confirmed(withDatabase(database, possibleRoots), (path) =>
+    exists(join(root, path)),
+  );
   return roots.find((at) => hasDatabase(at) && !isSameFolder(at, root));
 }
 
