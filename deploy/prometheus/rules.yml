@@ -25,7 +25,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: '{{ $labels.instance }} has no good snapshot to restore from.'
+          summary: '{{ or $labels.cell $labels.instance }} has no good snapshot to restore from.'
 
       - alert: RelayOpsAtRisk
         expr: relay_ops_protection{verdict="at_risk"} == 1
@@ -33,7 +33,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.instance }} is at risk. "relay-ops status" says why.'
+          summary: '{{ or $labels.cell $labels.instance }} is at risk. "relay-ops status" says why.'
 
       - alert: RelayOpsJobTroubled
         expr: relay_ops_job_troubled == 1
@@ -41,14 +41,14 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: 'The job {{ $labels.task }} of {{ $labels.instance }} is failing or overdue.'
+          summary: 'The job {{ $labels.task }} of {{ or $labels.cell $labels.instance }} is failing or overdue.'
 
       - alert: RelayOpsSnapshotDamaged
         expr: relay_ops_snapshots_damaged > 0
         labels:
           severity: warning
         annotations:
-          summary: '{{ $labels.instance }} has a damaged snapshot.'
+          summary: '{{ or $labels.cell $labels.instance }} has a damaged snapshot.'
 
       - alert: RelayOpsTimelineBehind
         expr: relay_ops_timeline_lag_seconds > 60
@@ -56,7 +56,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: 'The timeline of {{ $labels.instance }} is over a minute behind.'
+          summary: 'The timeline of {{ or $labels.cell $labels.instance }} is over a minute behind.'
 
       - alert: RelayOpsDiskFilling
         expr: predict_linear(relay_ops_disk_free_bytes[6h], 24 * 3600) < 0
@@ -64,4 +64,4 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: 'At this rate the disk of {{ $labels.instance }} is full within a day.'
+          summary: 'At this rate the disk of {{ or $labels.cell $labels.instance }} is full within a day.'

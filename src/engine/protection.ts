@@ -25,6 +25,7 @@ const FIRST_CHECK_WAIT_MS = 5_000;
 type LastError = ReturnType<typeof lastErrorOf>;
 
 export interface Status extends Judgement {
+  cellId: string;
   dataDir: string;
   lastSuccess: { id: string; at: Date; ageSeconds: number } | null;
   nextRunAt: Date | null;
@@ -43,6 +44,7 @@ export interface Safeguard {
 
 export interface ProtectionParts {
   cell: CellLayout;
+  cellId: string;
   clock: Clock;
   settings: Settings;
   jobs: JobHistories;
@@ -95,7 +97,8 @@ export class Protection {
       others: [...assessments, assessUncovered(facts.uncovered)],
     };
     const judgement = judge(situation, now);
-    return { ...judgement, ...namingCellIn(judgement, cell.root), ...facts, dataDir: cell.root };
+    const names = { cellId: this.parts.cellId, dataDir: cell.root };
+    return { ...judgement, ...namingCellIn(judgement, cell.root), ...facts, ...names };
   }
 
   /** The snapshots in numbers, as the last status saw them. */

@@ -46,6 +46,12 @@ class DiskDto {
 }
 
 export class StatusDto implements Status {
+  /**
+   * The Cell’s id, which is `local` unless RELAY_CELL_ID gives another.
+   * @example "customer-a"
+   */
+  cellId!: string;
+
   /** The Cell’s directory, as a command on its host names it. */
   dataDir!: string;
   verdict!: Verdict;

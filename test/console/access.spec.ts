@@ -202,6 +202,7 @@ describeInChromium('reaching the console', () => {
     await ui.press('Switch on the timeline');
     await ui.sees('2 to go');
     await ui.sees(`--key-out KEY_FILE --data-dir ${cell.root}`);
+    expect(await ui.page.title()).toContain(` · ${cell.root} · relay-ops`);
     expect((await cell.http.get('/api/snapshots/settings')).body).toMatchObject({
       enabled: 'true',
       interval: '15m',

@@ -62,10 +62,12 @@ async function furtherFacts({ call, server }: Cell): Promise<string[][]> {
 }
 
 function describeStatus(status: Wire<Status>, further: string[][], serverUrl?: string): string {
+  const { cellId, dataDir } = status;
   const { advice, lastSuccess, nextRunAt, lastVerification, offsite, disk } = status;
   const when = (time: string | null | undefined, otherwise: string) =>
     time ? localTime(time) : otherwise;
   const facts = [
+    ['Cell', cellId === 'local' ? dataDir : `${cellId}, at ${dataDir}`],
     ['Server', serverUrl ?? 'not running'],
     ['Last snapshot', when(lastSuccess?.at, 'never')],
     ['Next snapshot', when(nextRunAt, 'not scheduled')],

@@ -63,3 +63,8 @@ export function namingCell(message: string, dataDir: string): string {
     NEEDS_NO_CELL.test(command) ? command : `${command} --data-dir ${shellWord(dataDir)}`,
   );
 }
+
+/** What tells a Cell from others: its id, or its directory if it has only the default id. */
+export function cellName({ cellId, dataDir }: { cellId: string; dataDir: string }): string {
+  return cellId === 'local' ? dataDir : cellId;
+}

@@ -1,21 +1,28 @@
 import { Gauge, Registry } from 'prom-client';
 import type { VaultView } from '../../engine/offsite/index.js';
+import { cellName } from '../../engine/policy/command-text.js';
 import { isTroubled, type JobStatus } from '../../engine/policy/jobs.js';
 import { VERDICTS } from '../../engine/policy/verdict.js';
 import type { Protection, Status } from '../../engine/protection.js';
 import type { TimelineStatus } from '../../engine/timeline/index.js';
 
+/** A command has its facts from a server, and so its times as text. */
+type Timed<T> = T extends Date ? Date | string : { [K in keyof T]: Timed<T[K]> };
+
 /** A time that never came is 0, so that an alert on its age fires. */
-const epochSeconds = (time?: Date | null) => (time?.getTime() ?? 0) / 1000;
+const epochSeconds = (time?: Date | string | null) => new Date(time ?? 0).getTime() / 1000;
 
 export function stateGauges(
-  status: Status,
-  { newest, good, damaged, totalBytes }: ReturnType<Protection['totals']>,
+  status: Timed<Status>,
+  { newest, good, damaged, totalBytes }: Timed<ReturnType<Protection['totals']>>,
   jobs: JobStatus[],
 ): Registry {
   const registry = new Registry();
   const gauge = (name: string, help: string, labelNames: string[] = []) =>
     new Gauge({ name: `relay_ops_${name}`, help, labelNames, registers: [registry] });
+
+  gauge('cell_info', 'Names the Cell.', ['cell', 'data_dir'])
+.labels(cellName(status), status.dataDir).set(1);
 
   const verdict = gauge('protection', '1 for the present verdict.', ['verdict']);
   for (const name of VERDICTS) verdict.labels(name).set(Number(name === status.verdict));
@@ -55,7 +62,7 @@ export function stateGauges(
   return registry;
 }
 
-export function timelineGauges(status: TimelineStatus): Registry {
+export function timelineGauges(status: Timed<TimelineStatus>): Registry {
   const registry = new Registry();
   const gauge = (name: string, help: string, value: number) =>
     new Gauge({ name: `relay_ops_timeline_${name}`, help, registers: [registry] }).set(value);
@@ -74,7 +81,7 @@ export function timelineGauges(status: TimelineStatus): Registry {
   return registry;
 }
 
-const VAULT_GAUGES: [name: string, help: string, read: (vault: VaultView) => number][] = [
+const VAULT_GAUGES: [name: string, help: string, read: (vault: Timed<VaultView>) => number][] = [
   [
     'last_success_timestamp_seconds',
     'Time of the newest point.',
@@ -105,7 +112,7 @@ const VAULT_GAUGES: [name: string, help: string, read: (vault: VaultView) => num
   ],
 ];
 
-export function vaultGauges(vaults: VaultView[]): Registry {
+export function vaultGauges(vaults: Timed<VaultView>[]): Registry {
   const registry = new Registry();
   for (const [name, help, read] of VAULT_GAUGES) {
     const gauge = new Gauge({

@@ -2,6 +2,7 @@ import { useState } from 'preact/hooks';
 import { caller, mayCall } from '../state/caller.js';
 import { lock, session } from '../state/session.js';
 import { useStore } from '../state/store.js';
+import { useCell } from '../state/use-cell.js';
 import { Button } from '../ui/button.js';
 import { Badge } from '../ui/feedback.js';
 import { Icon } from '../ui/icon.js';
@@ -12,13 +13,17 @@ import { SECTIONS } from './pages.js';
 export function Navigation({ current }: { current: string }) {
   const [open, setOpen] = useState(false);
   const token = useStore(caller);
+  const cell = useCell();
   const sections = SECTIONS.map(({ title, pages }) => ({
     title,
     pages: pages.filter(({ needs }) => mayCall(token, needs)),
   })).filter(({ pages }) => pages.length > 0);
   return (
     <header class="sidebar">
-      <Brand />
+      <div class="identity">
+<Brand />
+<p class="cell-name" title={cell?.dataDir}>{cell?.name}</p>
+</div>
       <button type="button" class="button menu" aria-expanded={open} onClick={() => setOpen(!open)}>
         <Icon name={open ? 'close' : 'menu'} />
         Menu

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useId } from 'preact/hooks';
 import { useMayCall } from '../state/caller.js';
+import { useCell } from '../state/use-cell.js';
 import type { Tone } from './feedback.js';
 
 interface SectionProps {
@@ -11,9 +12,10 @@ interface SectionProps {
 }
 
 export function Page({ title, note, actions, children }: SectionProps) {
+  const name = useCell()?.name;
   useEffect(() => {
-    document.title = `${title} · relay-ops`;
-  }, [title]);
+    document.title = [title, name, 'relay-ops'].filter(Boolean).join(' · ');
+  }, [title, name]);
   return (
     <>
       <header class="heading">
