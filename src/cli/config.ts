@@ -60,10 +60,10 @@ export async function bundleSetup(
   );
   const here = mustRunHere || Object.keys(own).length > 0;
 
-  const { cell } = commandConfig(command, own);
+  const { cell, untrusted } = commandConfig(command, own);
   const isServed = Boolean(await findServer(cell));
   const served =
-    isServed && here
+    isServed && here && !untrusted
       ? await (await import('../engine/offsite/index.js')).readServerSetup(cell)
       : undefined;
   const usesServers = (here ? Boolean(served) : isServed) && !own.RELAY_RECOVERY_DESTINATION;

@@ -63,7 +63,7 @@ describe('metrics', () => {
         `relay_ops_snapshot_last_success_timestamp_seconds ${Date.parse(createdAt) / 1000}`,
         `relay_ops_snapshot_last_size_bytes ${sizeBytes}`,
         `relay_ops_cell_info{cell="${cell.root}",data_dir="${cell.root}"} 1`,
-'relay_ops_protection{verdict="at_risk"} 1',
+        'relay_ops_protection{verdict="at_risk"} 1',
         'relay_ops_operation_duration_seconds_count{kind="snapshot"} 1',
         'relay_ops_operation_failures_total{kind="snapshot"} 1',
         'relay_ops_http_request_duration_seconds_count{method="GET",route="/api/snapshots/:id",status="200"} 1',

@@ -26,7 +26,12 @@ export { addressText, parseAddress, resolveAddress } from './destinations/addres
 export type { DestinationView } from './target.js';
 export type { TakeOverOrder, TakeOverReport } from './take-over.js';
 export type { PointChoice } from './vault/choose.js';
-export { readIdentityFile } from './vault/identity-file.js';
+export {
+  hasIdentityFile,
+  holdIdentityText,
+  readIdentityFile,
+  readIdentityText,
+} from './vault/identity-file.js';
 export type { ChainView, CheckReport, Listing, PointView } from './vault/inspection.js';
 export { lineTag } from './vault/points.js';
 export type { Pruned } from './vault/prune.js';
@@ -39,3 +44,4 @@ export type { PushReport } from './vault/operations.js';
 export type { VaultView } from './vault/target.js';
 export { VaultVisit, createVaultKey } from './vault/visit.js';
 export { Vaults } from './vault/vaults.js';
+export { recordOwner, type VaultBelow, vaultsBelow } from './vault/prefix.js';

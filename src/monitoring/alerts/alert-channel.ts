@@ -37,7 +37,7 @@ export class AlertChannel {
   private readonly watch: MonitoringWatch;
 
   constructor(
-    private readonly config: Pick<AppConfig, 'alerts' | 'cell' | 'cellId'>,
+    private readonly config: Pick<AppConfig, 'alerts' | 'cell' | 'cellId' | 'untrusted'>,
     private readonly state: StateStore,
   ) {
     this.file = join(config.cell.state, 'alert-address.json');
@@ -46,6 +46,7 @@ export class AlertChannel {
 
   async receiver(): Promise<Receiver | undefined> {
     const { alertUrl, format } = this.config.alerts;
+    if (!alertUrl && this.config.untrusted) return undefined;
     const chosen: Stored | undefined = alertUrl
       ? { url: alertUrl }
       : ((await this.inFile()) ?? this.inDatabase());
@@ -56,6 +57,7 @@ export class AlertChannel {
 
   /** A running server uses it within a second. */
   async store(url: string, format?: AlertFormat): Promise<void> {
+    if (this.config.untrusted) throw badSetting('This Cell’s alerts go only to RELAY_ALERT_URL');
     const { data } = storedSchema.safeParse({ url, format });
     if (!data) throw badSetting('The alert address must be an http or https address');
     await makeDirectory(this.config.cell.state, 0o700);

@@ -22,7 +22,8 @@ export function stateGauges(
     new Gauge({ name: `relay_ops_${name}`, help, labelNames, registers: [registry] });
 
   gauge('cell_info', 'Names the Cell.', ['cell', 'data_dir'])
-.labels(cellName(status), status.dataDir).set(1);
+    .labels(cellName(status), status.dataDir)
+    .set(1);
 
   const verdict = gauge('protection', '1 for the present verdict.', ['verdict']);
   for (const name of VERDICTS) verdict.labels(name).set(Number(name === status.verdict));

@@ -14,6 +14,8 @@ export abstract class AppConfig {
   abstract readonly cellId: string;
   /** Without it, the system's clock is used. */
   abstract readonly clock?: Clock;
+  /** Strangers can write the Cell, so no destination and no alert address is taken from it. */
+  abstract readonly untrusted?: boolean;
   abstract readonly production: boolean;
   /** Seed and clear are refused unless this is true. */
   abstract readonly dataOperationsAllowed: boolean;
@@ -44,7 +46,7 @@ export abstract class AppConfig {
     relayCompatible: boolean;
     s3PathStyle?: boolean;
   };
-  abstract readonly vault: { destination?: string; recipients: string[] };
+  abstract readonly vault: { destination?: string; recipients: string[]; isOnlyOne?: boolean };
   abstract readonly alerts: { alertUrl?: string; format?: AlertFormat; heartbeatUrl?: string };
   abstract readonly telemetry: {
     launchDirectory: string;

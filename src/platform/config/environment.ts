@@ -48,6 +48,7 @@ export const environmentSchema = z.object({
   RELAY_RECOVERY_S3_PATH_STYLE: flag.optional(),
   RELAY_VAULT_DESTINATION: text,
   RELAY_VAULT_RECIPIENTS: list,
+  RELAY_CELL_UNTRUSTED: flag.default(false),
   RELAY_ALERT_URL: httpUrl.optional(),
   RELAY_ALERT_FORMAT: oneOf(ALERT_FORMATS).optional(),
   RELAY_HEARTBEAT_URL: httpUrl.optional(),

@@ -28,6 +28,7 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
     cell: cellLayout(resolveUserPath(env.RELAY_DATA_DIR ?? join(homedir(), '.relay-ops'))),
     // Unlike the other variables, an empty Cell id is invalid rather than unset.
     cellId: environment.RELAY_CELL_ID ?? 'local',
+    untrusted: env.RELAY_CELL_UNTRUSTED,
     production,
     dataOperationsAllowed: !production || env.RELAY_STAGING === 'true',
     http: {
@@ -49,7 +50,11 @@ export function loadConfig(environment: Environment, role: AppConfig['role']): A
       relayCompatible: env.RELAY_RECOVERY_COMPATIBLE,
       s3PathStyle: env.RELAY_RECOVERY_S3_PATH_STYLE,
     },
-    vault: { destination: env.RELAY_VAULT_DESTINATION, recipients: env.RELAY_VAULT_RECIPIENTS },
+    vault: {
+      destination: env.RELAY_VAULT_DESTINATION,
+      recipients: env.RELAY_VAULT_RECIPIENTS,
+      isOnlyOne: env.RELAY_CELL_UNTRUSTED,
+    },
     alerts: {
       alertUrl: env.RELAY_ALERT_URL,
       format: env.RELAY_ALERT_FORMAT,

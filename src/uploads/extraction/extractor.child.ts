@@ -3,6 +3,7 @@ import { hasCode, messageOf } from '../../engine/base/errors.js';
 import { WorkerPool } from '../../engine/base/workers/worker-pool.js';
 import type * as Tasks from './extract-text.js';
 import { type Extraction, type ExtractionJob, failed } from './extract-text.js';
+import { residentMegabytes } from './ocr.js';
 
 // This is the entry point of the extracting process. Documents are parsed in a worker thread, which
 // leaves the main thread free to enforce the limits and to notice that the server has gone.
@@ -15,7 +16,6 @@ export interface ExtractorReply {
 
 const WATCH_INTERVAL_MS = 20;
 
-const residentMegabytes = () => process.memoryUsage.rss() / 2 ** 20;
 let pool: WorkerPool | undefined;
 
 function extractWithinLimits(job: ExtractionJob): Promise<ExtractorReply> {

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { hasCode, messageOf } from '../../engine/base/errors.js';
+import { hasCode, messageOf, unless } from '../../engine/base/errors.js';
 
 /** OCR stops early, so that a long scan keeps the pages that were read. */
 const SHARE_OF_TIME = 0.85;
@@ -34,7 +34,7 @@ export class Ocr {
 
       const picture = await draw();
       const milliseconds = Math.max(1, this.millisecondsLeft());
-      const megabytes = this.limits.memoryMegabytes - process.memoryUsage.rss() / 2 ** 20;
+      const megabytes = this.limits.memoryMegabytes - residentMegabytes();
       return { text: await recognise(picture, this.languages, { milliseconds, megabytes }) };
     } catch (error) {
       if (this.isOutOfTime()) return outOfTime;
@@ -113,4 +113,10 @@ export async function recognise(
     const reason = tooLarge ? 'it needs too much memory' : stderr.trim().split('\n')[0];
     throw new Error(reason || 'tesseract ended without an answer', { cause });
   }
+}
+
+/** A Cell that is set apart from its neighbours sees no `/proc`, and there only the peak is known. */
+export function residentMegabytes(): number {
+  const bytes = unless(['ENOENT', 'EACCES'], () => process.memoryUsage.rss());
+  return (bytes ?? process.resourceUsage().maxRSS * 1024) / 2 ** 20;
 }

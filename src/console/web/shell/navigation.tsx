@@ -21,9 +21,11 @@ export function Navigation({ current }: { current: string }) {
   return (
     <header class="sidebar">
       <div class="identity">
-<Brand />
-<p class="cell-name" title={cell?.dataDir}>{cell?.name}</p>
-</div>
+        <Brand />
+        <p class="cell-name" title={cell?.dataDir}>
+          {cell?.name}
+        </p>
+      </div>
       <button type="button" class="button menu" aria-expanded={open} onClick={() => setOpen(!open)}>
         <Icon name={open ? 'close' : 'menu'} />
         Menu

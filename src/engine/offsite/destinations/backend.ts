@@ -17,6 +17,8 @@ export type Destruction = 'overwrite' | 'delete';
 
 export interface Page {
   objects: StoredObject[];
+  /** The names that lead further down, without their last slash. */
+  folders?: string[];
   /** Where the next page starts, if there is one. */
   cursor?: string;
 }

@@ -10,6 +10,7 @@ import type {
   Body,
   Destruction,
   Download,
+  Page,
   Range,
   StoredObject,
   Upload,
@@ -55,14 +56,12 @@ export class Destination {
 
   /** The objects whose names begin with `prefix`, and have no further slash. */
   async list(prefix = ''): Promise<StoredObject[]> {
-    const pages = [];
-    let cursor: string | undefined;
-    do {
-      const page = await this.call((attempt) => this.backend.list(prefix, cursor, attempt));
-      pages.push(page.objects);
-      cursor = page.cursor;
-    } while (cursor);
-    return pages.flat();
+    return (await this.pages(prefix)).flatMap(({ objects }) => objects);
+  }
+
+  /** The names at the top that may have objects below them. */
+  async folders(): Promise<string[]> {
+    return (await this.pages('')).flatMap(({ folders = [] }) => folders).sort();
   }
 
   stat(name: string): Promise<StoredObject | undefined> {
@@ -124,6 +123,17 @@ export class Destination {
         await this.backend.put(name, body, true, attempt);
       return this.backend.tryToDestroy(name, body, attempt);
     });
+  }
+
+  private async pages(prefix: string): Promise<Page[]> {
+    const pages = [];
+    let cursor: string | undefined;
+    do {
+      const page = await this.call((attempt) => this.backend.list(prefix, cursor, attempt));
+      pages.push(page);
+      cursor = page.cursor;
+    } while (cursor);
+    return pages;
   }
 
   private async writeParts(name: string, content: Content): Promise<void> {

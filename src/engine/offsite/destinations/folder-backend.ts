@@ -49,15 +49,17 @@ export class FolderBackend implements Backend {
       .catch(ignoring('ENOENT'))
       .catch(unusable);
     const objects: StoredObject[] = [];
+    const folders: string[] = [];
     const wanted = (names ?? [])
       .map((name) => folder + name)
       .filter((name) => name.startsWith(prefix));
     await forEachLimited(wanted, STATS_IN_FLIGHT, async (name) => {
       const found = await this.stat(name);
       if (found) objects.push(found);
+      else folders.push(name);
       attempt.alive();
     });
-    return { objects: objects.sort((a, b) => (a.name < b.name ? -1 : 1)) };
+    return { objects: objects.sort((a, b) => (a.name < b.name ? -1 : 1)), folders };
   }
 
   async stat(name: string): Promise<StoredObject | undefined> {

@@ -65,7 +65,10 @@ export class S3Backend implements Backend {
     // Part of a listing would hide the newest points from a restore, and their objects' use from a prune.
     if (page.IsTruncated && [undefined, '', cursor].includes(page.NextContinuationToken))
       throw new DestinationUnavailable('the store cuts its listings short', 'lasting');
-    return { objects, cursor: page.NextContinuationToken };
+    const folders = (page.CommonPrefixes ?? []).map(({ Prefix: folder = '' }) =>
+      folder.slice(this.address.prefix.length, -1),
+    );
+    return { objects, folders, cursor: page.NextContinuationToken };
   }
 
   async stat(name: string, attempt: Attempt): Promise<StoredObject | undefined> {

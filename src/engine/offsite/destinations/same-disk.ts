@@ -1,4 +1,4 @@
-import { readdir, readFile, realpath, stat } from 'node:fs/promises';
+import { readdir, readFile, realpath, stat, statfs } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Address } from '../../base/address.js';
 import { ignoring } from '../../base/errors.js';
@@ -7,6 +7,8 @@ import { withTimeout } from './mount-calls.js';
 
 /** Memory, and the layer of a container, go with the host or sooner. */
 const VOLATILE_TYPES = ['tmpfs', 'ramfs', 'devtmpfs', 'overlay'];
+/** These are the same types, as Linux's `statfs` numbers them. */
+const VOLATILE_MAGIC = [0x01021994, 0x858458f6, 0x794c7630];
 
 /** Whether what is stored at `address` would be there after the loss of the disk that holds `root`. */
 export async function survivesDiskLoss(address: Address, root: string): Promise<boolean> {
@@ -19,13 +21,23 @@ export async function survivesDiskLoss(address: Address, root: string): Promise<
 async function disksOf(path: string): Promise<string[]> {
   const real = await realpath(path).catch(ignoring('ENOENT', 'ENOTDIR'));
   if (!real) return [];
-  const device = `device ${(await stat(real)).dev}`;
+  const { dev } = await stat(real, { bigint: true });
+  const device = `device ${dev}`;
   const mounts = await readFile('/proc/self/mountinfo', 'utf8').catch(() => '');
+  if (!mounts && process.platform === 'linux') return disksWithoutProc(real, dev);
   const { type = '', source = '' } = mountOf(real, mounts) ?? {};
   if (VOLATILE_TYPES.includes(type)) return [];
   if (type === 'zfs') return [device, `pool ${source.split('/', 1).join()}`];
   if (!source.startsWith('/dev/')) return [device];
   return [device, ...(await wholeDisks(basename(await realpath(source).catch(() => source))))];
+}
+
+/** A Cell that is set apart from its neighbours sees no `/proc`, and finds its disk by the device's number. */
+async function disksWithoutProc(path: string, dev: bigint): Promise<string[]> {
+  if (VOLATILE_MAGIC.includes((await statfs(path)).type >>> 0)) return [];
+  const [major, minor] = [(dev >> 8n) & 0xfffn, (dev & 0xffn) | ((dev >> 12n) & 0xfff00n)];
+  const block = await realpath(`/sys/dev/block/${major}:${minor}`).catch(() => undefined);
+  return [`device ${dev}`, ...(block ? await wholeDisks(basename(block)) : [])];
 }
 
 /** The last mount at the longest mount point above `path`, which hides the others. */

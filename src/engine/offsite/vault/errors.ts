@@ -7,6 +7,7 @@ const FAILURES = {
   NAME_REQUIRED: ['invalid', 'This Cell has several vaults, so name one'],
   EXISTS: ['invalid', 'That vault exists'],
   MISCONFIGURED: ['invalid', 'The vault is not set up rightly'],
+  NOT_ALLOWED: ['forbidden', 'That vault is not allowed'],
   INSIDE_CELL: ['invalid', 'The destination must lie outside the Cell'],
   BUSY: ['conflict', 'The same operation is already running on this vault'],
   APPEND_ONLY: ['invalid', 'This vault is append-only, so prune it from another machine'],

@@ -1,4 +1,4 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -22,8 +22,17 @@ export async function createIdentityFile(run: VaultTasks, path: string): Promise
   return recipient;
 }
 
+const held = new Map<string, string>();
+
+/** Lets a process that may not read the file at `path` use what root has read from it. */
+export function holdIdentityText(path: string, text: string): void {
+  held.set(path, text);
+}
+
+export const hasIdentityFile = (path: string) => held.has(path) || existsSync(path);
+
 /** `path` may be a pipe, so that the key never has to lie on this machine's disk. */
-export async function readIdentityFile(run: VaultTasks, path: string): Promise<Identity> {
+export async function readIdentityText(path: string): Promise<string> {
   const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES })).catch(
     (error: unknown) => {
       const cause = hasCode(error, 'ENOENT')
@@ -33,7 +42,12 @@ export async function readIdentityFile(run: VaultTasks, path: string): Promise<I
     },
   );
   // A key is ASCII, so without the NULs this also reads what PowerShell saved as UTF-16.
-  const text = bytes.toString('latin1').replaceAll('\0', '').replace(/#.*/g, '').toUpperCase();
+  return bytes.toString('latin1').replaceAll('\0', '');
+}
+
+export async function readIdentityFile(run: VaultTasks, path: string): Promise<Identity> {
+  const whole = held.get(path) ?? (await readIdentityText(path));
+  const text = whole.replace(/#.*/g, '').toUpperCase();
   const secrets = text.match(/AGE-SECRET-KEY-[\w-]+/g);
   if (secrets) return run('identityOf', secrets);
   throw vaultError('IDENTITY_INVALID', whatItHolds(text));

@@ -2,12 +2,15 @@ import { z } from 'zod';
 import type { Address } from '../../base/address.js';
 import { describeError } from '../../base/errors.js';
 import { parseJson } from '../../base/io/json-file.js';
+import { commandText } from '../../policy/command-text.js';
 import type { Settings } from '../../store/settings.js';
 import { addressText, parseAddress } from '../destinations/address.js';
 import { MAX_RECIPIENTS } from './description.js';
 import { vaultError } from './errors.js';
 import { VaultKey } from './key.js';
 import type { Vault } from './session.js';
+
+const ONLY_ONE = 'This Cell uses only the vault that its host names.';
 
 const optionalText = z.string().optional();
 const definitionSchema = z.object({
@@ -28,6 +31,8 @@ export type Definition = z.infer<typeof definitionSchema>;
 export interface VaultVariables {
   destination?: string;
   recipients: string[];
+  /** The Cell's own settings are not trusted, so no other vault is reached. */
+  isOnlyOne?: boolean;
 }
 
 /** A vault of this Cell. */
@@ -73,6 +78,8 @@ export class Registry {
     const { definition, markedAt, hasPointsAt } = this.settings.read(factsOf(name));
     const isAdded = !this.isFromVariables(name);
     try {
+      if (isAdded && this.variables.isOnlyOne)
+        throw new Error(`${ONLY_ONE} Remove this one with: ${commandText(['vault remove', name])}`);
       const known = this.derived.get(name);
       const vault =
         known?.definition === definition
@@ -99,8 +106,13 @@ export class Registry {
   /** The vault as it would be, if `name` is free. */
   draft(typed: string, definition: Definition): OwnVault {
     const name = tidyName(typed);
+    this.assertOthersAllowed();
     if (this.names().includes(name)) throw vaultError('EXISTS', 'remove it first. Its data stays.');
     return toVault(name, definition);
+  }
+
+  assertOthersAllowed(): void {
+    if (this.variables.isOnlyOne) throw vaultError('NOT_ALLOWED', ONLY_ONE);
   }
 
   add({ name, address }: OwnVault, definition: Definition): Promise<void> {

@@ -196,8 +196,10 @@ export class VaultTarget extends Target {
     };
   }
 
+  /** A vault that is not set up rightly is not written, and gets its claim before its first write. */
   claimable(): Claimable[] {
-    const { vault } = this.open();
+    const vault = this.definition();
+    if (!vault) return [];
     return [
       claimableVault(this.parts, vault, { name: this.name, keyFingerprint: vault.key.fingerprint }),
     ];

@@ -132,6 +132,7 @@ export class Vaults {
 
   /** @param source One of this Cell's vaults, or the address of any. */
   async fetch(source: string | Address | undefined, order: FetchOrder): Promise<FetchReport> {
+    if (typeof source === 'object') this.registry.assertOthersAllowed();
     const vault =
       typeof source === 'object'
         ? { address: source, holds: 'points' as const }
