@@ -127,9 +127,11 @@ export class BundleRecords {
     return this.parts.outcomes.record(
       probeJobOf(address),
       () =>
-        withDestination(address, listAndWork, options).catch((error: unknown) => {
-          throw isListed ? error : toRecoveryError(error);
-        }),
+        withDestination(address, listAndWork, { ...options, clock: this.parts.clock }).catch(
+          (error: unknown) => {
+            throw isListed ? error : toRecoveryError(error);
+          },
+        ),
       () => !isListed && !options.signal?.aborted,
     );
   }

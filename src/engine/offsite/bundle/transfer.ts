@@ -31,13 +31,14 @@ export function upload(
   progress: Progress,
 ): Promise<void> {
   progress.begin('uploading', sizeBytes);
-  const content = progress.count(createReadStream(file, { highWaterMark: BLOCK_BYTES }));
-  return destination.store(name, content, async (stored) => {
+  const check = async (stored?: Download) => {
     progress.begin('verifying', sizeBytes);
     if ((await equalBytes(progress.count(found(stored).content), file)) !== sizeBytes)
       throw recoveryError('AUTHENTICATION_FAILED', 'the stored copy differs from what was sent.');
     await checked;
-  });
+  };
+  const content = createReadStream(file, { highWaterMark: BLOCK_BYTES });
+  return destination.store(name, content, check, (bytes) => progress.advance(bytes));
 }
 
 /** The length of `content`; undefined if `file` does not begin with it. */

@@ -49,6 +49,12 @@ export interface Body {
   send(attempt: Attempt): AsyncIterable<Uint8Array>;
 }
 
+/**
+ * `absent` stores nothing under a name that is taken. So does `new`, but its name was only just made,
+ * so a store that takes no conditions is not asked for it first.
+ */
+export type Condition = 'none' | 'absent' | 'new';
+
 /** An object that is written in parts, of which all but the last have `partBytes`. */
 export interface Upload {
   writePart(index: number, body: Body, attempt: Attempt): Promise<void>;
@@ -71,7 +77,7 @@ export interface Backend {
     range: Range,
     attempt: Attempt,
   ): Promise<(Download & { version: string }) | undefined>;
-  put(name: string, body: Body, ifAbsent: boolean, attempt: Attempt): Promise<boolean>;
+  put(name: string, body: Body, condition: Condition, attempt: Attempt): Promise<boolean>;
   beginUpload(name: string, attempt: Attempt): Promise<Upload>;
   /** The name under which an object waits for its check, until `publish`. */
   draftName(name: string): string;
@@ -81,5 +87,6 @@ export interface Backend {
   keepsVersions(attempt: Attempt): Promise<boolean | undefined>;
   /** Tries to replace an existing object with `body`, and to delete it. */
   tryToDestroy(name: string, body: Body, attempt: Attempt): Promise<Destruction | undefined>;
-  close(): void;
+  /** @param hasFailed The store refused the work, or did not answer. */
+  close(hasFailed: boolean): void;
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Address } from '../../base/address.js';
+import type { Clock } from '../../base/clock.js';
 import { forEachLimited } from '../../base/concurrency.js';
 import { BLOCK_BYTES } from '../../base/io/blocks.js';
 import type {
@@ -15,6 +16,7 @@ import type {
   StoredObject,
   Upload,
 } from './backend.js';
+import { DestinationUnavailable } from './errors.js';
 import { FolderBackend } from './folder-backend.js';
 import { resumingRead } from './resuming-read.js';
 import { Deadline, type Timeouts, pause, Retries } from './retry.js';
@@ -33,6 +35,19 @@ export interface DestinationOptions {
   /** Once the store has answered, a transfer rides out an outage of up to a minute. */
   isTransfer?: boolean;
   uploadBytesPerSecond?: number;
+  /** It measures how long an outage has lasted. */
+  clock?: Clock;
+}
+
+/** Is told of bytes as they leave, and of each only once, however often it is sent. */
+type OnSent = (bytes: number) => void;
+
+export interface PutOptions {
+  ifAbsent?: boolean;
+  /** Only an earlier try of this call can have taken the name. */
+  isNew?: boolean;
+  md5?: string;
+  onSent?: OnSent;
 }
 
 /** Named objects in a folder or on S3. Every call has a deadline, is retried, and can be cancelled. */
@@ -78,9 +93,13 @@ export class Destination {
    * Stores an object durably, in one request. It gives false if `ifAbsent` found the name taken, which may
    * be the work of an earlier try whose answer was lost. Some stores ignore `ifAbsent`.
    */
-  put(name: string, data: Uint8Array, options: { ifAbsent?: boolean; md5?: string } = {}) {
-    const body = this.bodyOf([data], options.md5);
-    return this.call((attempt) => this.backend.put(name, body, options.ifAbsent ?? false, attempt));
+  put(name: string, data: Uint8Array, { ifAbsent, isNew, md5, onSent }: PutOptions = {}) {
+    const body = this.bodyOf([data], onSent, md5);
+    let tries = 0;
+    return this.call((attempt) => {
+      const condition = isNew && tries++ === 0 ? 'new' : 'absent';
+      return this.backend.put(name, body, ifAbsent ? condition : 'none', attempt);
+    });
   }
 
   /**
@@ -91,9 +110,10 @@ export class Destination {
     name: string,
     content: Content,
     check?: (stored: Download | undefined) => Promise<void>,
+    onSent?: OnSent,
   ): Promise<void> {
     const draft = this.backend.draftName(name);
-    await this.writeParts(draft, content);
+    await this.writeParts(draft, content, onSent);
     if (check) await check(await this.read(draft));
     await this.call(() => this.backend.publish(name), FINISHING);
   }
@@ -120,7 +140,7 @@ export class Destination {
     return this.call(async (attempt) => {
       // This is part of each attempt, since an earlier one may have deleted it.
       if (!(await this.backend.stat(name, attempt)))
-        await this.backend.put(name, body, true, attempt);
+        await this.backend.put(name, body, 'new', attempt);
       return this.backend.tryToDestroy(name, body, attempt);
     });
   }
@@ -136,14 +156,14 @@ export class Destination {
     return pages;
   }
 
-  private async writeParts(name: string, content: Content): Promise<void> {
+  private async writeParts(name: string, content: Content, onSent?: OnSent): Promise<void> {
     let begun: Promise<Upload> | undefined;
     try {
       const parts = partsOf(content, this.backend.partBytes);
       await forEachLimited(parts, PARTS_IN_FLIGHT, async ({ index, pieces, isLast }) => {
-        const body = this.bodyOf(pieces);
+        const body = this.bodyOf(pieces, onSent);
         if (index === 0 && isLast)
-          return this.call((attempt) => this.backend.put(name, body, false, attempt));
+          return this.call((attempt) => this.backend.put(name, body, 'none', attempt));
         const upload = await (begun ??= this.call((at) => this.backend.beginUpload(name, at)));
         return this.call((attempt) => upload.writePart(index, body, attempt));
       });
@@ -157,11 +177,21 @@ export class Destination {
     }
   }
 
-  private bodyOf(pieces: Uint8Array[], md5?: string): Body {
+  private bodyOf(pieces: Uint8Array[], onSent?: OnSent, md5?: string): Body {
+    const { rateLimit } = this;
+    let furthest = 0;
     return {
       sizeBytes: pieces.reduce((sum, piece) => sum + piece.length, 0),
       md5: async () => (md5 ??= await md5Of(pieces)),
-      send: (attempt) => this.rateLimit.pace(pieces, attempt),
+      async *send(attempt) {
+        let position = 0;
+        for await (const slice of rateLimit.pace(pieces, attempt)) {
+          yield slice;
+          position += slice.length;
+          if (position > furthest) onSent?.(position - furthest);
+          furthest = Math.max(furthest, position);
+        }
+      },
     };
   }
 
@@ -172,7 +202,7 @@ export class Destination {
   }
 
   private retries(timeouts = this.timeouts): Retries {
-    return new Retries(timeouts, this.options.signal);
+    return new Retries(timeouts, this.options.signal, this.options.clock);
   }
 }
 
@@ -186,10 +216,14 @@ export async function withDestination<T>(
     address.kind === 'folder'
       ? new FolderBackend(address.path)
       : await (await import('./s3-backend.js')).S3Backend.open(address);
+  let hasFailed = false;
   try {
     return await work(new Destination(backend, options));
+  } catch (error) {
+    hasFailed = error instanceof DestinationUnavailable;
+    throw error;
   } finally {
-    backend.close();
+    backend.close(hasFailed);
   }
 }
 

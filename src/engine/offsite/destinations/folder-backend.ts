@@ -19,7 +19,16 @@ import { forEachLimited } from '../../base/concurrency.js';
 import { codeOf, hasCode, ignoring } from '../../base/errors.js';
 import { BLOCK_BYTES } from '../../base/io/blocks.js';
 import { listDirectory, makeDirectory, publish, syncPath } from '../../base/io/durable.js';
-import type { Attempt, Backend, Body, Page, Range, StoredObject, Upload } from './backend.js';
+import type {
+  Attempt,
+  Backend,
+  Body,
+  Condition,
+  Page,
+  Range,
+  StoredObject,
+  Upload,
+} from './backend.js';
 import { destinationInvalid, DestinationUnavailable } from './errors.js';
 import { ping, MountCalls } from './mount-calls.js';
 
@@ -83,11 +92,11 @@ export class FolderBackend implements Backend {
     };
   }
 
-  async put(name: string, body: Body, ifAbsent: boolean, attempt: Attempt): Promise<boolean> {
+  async put(name: string, body: Body, condition: Condition, attempt: Attempt): Promise<boolean> {
     const scratch = await this.newScratch(name);
     try {
       await this.writeAt(scratch, 0, body, attempt);
-      if (ifAbsent) return await this.publishIfAbsent(scratch, name);
+      if (condition !== 'none') return await this.publishIfAbsent(scratch, name);
       await this.calls.inTurn(() => publish(scratch, this.pathOf(name)));
       return true;
     } finally {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Clock, SYSTEM_CLOCK } from '../../base/clock.js';
 import type { Attempt } from './backend.js';
 import { DestinationUnavailable } from './errors.js';
 
@@ -20,6 +21,7 @@ export class Retries {
   constructor(
     private readonly timeouts: Timeouts,
     private readonly signal?: AbortSignal,
+    private readonly clock: Clock = SYSTEM_CLOCK,
   ) {}
 
   async run<T>(request: (deadline: Deadline) => Promise<T>): Promise<T> {
@@ -36,8 +38,8 @@ export class Retries {
   /** Waits for the next try, or throws `error` if there is to be none. */
   async backOff(error: unknown): Promise<void> {
     if (!(error instanceof DestinationUnavailable) || error.outlook === 'lasting') throw error;
-    if (this.failures === 0) this.failingSince = performance.now();
-    const leftMs = this.failingSince + this.timeouts.outageMs - performance.now();
+    if (this.failures === 0) this.failingSince = this.clock.elapsed();
+    const leftMs = this.failingSince + this.timeouts.outageMs - this.clock.elapsed();
     if (leftMs <= 0) throw error;
     if (error.outlook === 'silent') this.silences++;
     const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** this.failures++, LONGEST_PAUSE_MS);

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import {
   CreateMultipartUploadCommand,
   DeleteObjectCommand,
@@ -10,9 +11,19 @@ import {
   type S3Client,
 } from '@aws-sdk/client-s3';
 import type { S3Address } from '../../base/address.js';
-import type { Attempt, Backend, Body, Page, Range, StoredObject, Upload } from './backend.js';
+import type {
+  Attempt,
+  Backend,
+  Body,
+  Condition,
+  Page,
+  Range,
+  StoredObject,
+  Upload,
+} from './backend.js';
 import { DestinationUnavailable } from './errors.js';
-import { openClient, statusOf, tolerating, unavailable } from './s3-client.js';
+import { S3Bucket } from './s3-client.js';
+import { mayPass, statusOf, tolerating, unavailable } from './s3-errors.js';
 import { tryToDestroy } from './s3-destruction.js';
 import { payload, S3Upload } from './s3-upload.js';
 
@@ -32,15 +43,18 @@ function storageOf(storageClass = '', storedAt = new Date()): Pick<StoredObject,
 export class S3Backend implements Backend {
   /** 10,000 such parts hold the largest bundle. */
   readonly partBytes = 8 * 1024 * 1024;
-  private takesConditions = true;
+  /** A download that nobody reads would keep its connection, and with it the process. */
+  private readonly downloads = new Set<Readable>();
 
   private constructor(
+    private readonly bucket: S3Bucket,
     private readonly client: S3Client,
     private readonly address: S3Address,
   ) {}
 
   static async open(address: S3Address): Promise<S3Backend> {
-    return new S3Backend(await openClient(address), address);
+    const { bucket, client } = await S3Bucket.open(address);
+    return new S3Backend(bucket, client, address);
   }
 
   /** Only a write would show more than a listing does. */
@@ -92,6 +106,8 @@ export class S3Backend implements Backend {
       .send(new GetObjectCommand({ ...this.locate(name), Range }), within(attempt))
       .catch(tolerating(404));
     if (!object) return undefined;
+    const body = object.Body as Readable;
+    this.downloads.add(body.once('close', () => this.downloads.delete(body)));
     if (Range && !object.ContentRange)
       throw new DestinationUnavailable('the store does not send ranges', 'lasting');
     const told = Number(object.ContentRange?.split('/')[1] ?? object.ContentLength);
@@ -99,23 +115,30 @@ export class S3Backend implements Backend {
       // A proxy that answers in chunks tells no length.
       sizeBytes: Number.isNaN(told) ? ((await this.stat(name, attempt))?.sizeBytes ?? 0) : told,
       version: object.ETag ?? '',
-      content: guarded(object.Body as AsyncIterable<Buffer>),
+      content: guarded(body),
     };
   }
 
-  async put(name: string, body: Body, ifAbsent: boolean, attempt: Attempt): Promise<boolean> {
-    const IfNoneMatch = ifAbsent && this.takesConditions ? '*' : undefined;
-    if (ifAbsent && !IfNoneMatch && (await this.stat(name, attempt))) return false;
-    const object = { ...this.locate(name), IfNoneMatch, ...(await payload(body, attempt)) };
-    try {
+  async put(name: string, body: Body, condition: Condition, attempt: Attempt): Promise<boolean> {
+    const send = async (IfNoneMatch?: string) => {
+      const object = { ...this.locate(name), IfNoneMatch, ...(await payload(body, attempt)) };
       await this.client.send(new PutObjectCommand(object), within(attempt));
       return true;
-    } catch (error) {
-      if (IfNoneMatch && statusOf(error) === 412) return false;
-      if (!IfNoneMatch || statusOf(error) !== 501) unavailable(error);
-      this.takesConditions = false;
-      return this.put(name, body, ifAbsent, attempt);
+    };
+    if (condition === 'none') return send().catch(unavailable);
+    if (this.bucket.takesConditions) {
+      try {
+        return await send('*');
+      } catch (error) {
+        if (statusOf(error) === 412) return false;
+        if (![400, 501].includes(statusOf(error) ?? 0) || mayPass(error)) unavailable(error);
+      }
     }
+    if (condition === 'absent' && (await this.stat(name, attempt))) return false;
+    await send().catch(unavailable);
+    // A 400 has many causes. Only this success shows that the header was the one.
+    this.bucket.takesConditions = false;
+    return true;
   }
 
   async beginUpload(name: string, attempt: Attempt): Promise<Upload> {
@@ -161,8 +184,9 @@ export class S3Backend implements Backend {
     return tryToDestroy(this.client, this.locate(name), body, attempt);
   }
 
-  close(): void {
-    this.client.destroy();
+  close(hasFailed: boolean): void {
+    for (const body of this.downloads) body.destroy();
+    if (hasFailed) this.bucket.dropClient();
   }
 
   private locate(name: string) {

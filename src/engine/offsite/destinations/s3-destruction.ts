@@ -5,7 +5,7 @@ import {
   type S3Client,
 } from '@aws-sdk/client-s3';
 import type { Attempt, Body, Destruction } from './backend.js';
-import { tolerating, unavailable } from './s3-client.js';
+import { tolerating, unavailable } from './s3-errors.js';
 import { payload } from './s3-upload.js';
 
 /** How stores turn a request down, by a policy or a lock, or because they do not know it. */

@@ -9,7 +9,7 @@ import {
 } from '@aws-sdk/client-s3';
 import type { Attempt, Body, Upload } from './backend.js';
 import { DestinationUnavailable } from './errors.js';
-import { tolerating, unavailable } from './s3-client.js';
+import { tolerating, unavailable } from './s3-errors.js';
 
 /** AWS refuses a put under Object Lock that has no Content-MD5. */
 export async function payload(body: Body, attempt: Attempt) {

@@ -6,7 +6,7 @@ import { removeTree } from '../../base/io/durable.js';
 import { Progress } from '../../base/progress.js';
 import type { TaskRunner, WorkerPool } from '../../base/workers/worker-pool.js';
 import type { StoredObject } from '../destinations/backend.js';
-import { type Destination, withDestination } from '../destinations/destination.js';
+import { type Destination, type PutOptions, withDestination } from '../destinations/destination.js';
 import type { VaultKey } from './key.js';
 import type * as Tasks from './tasks.js';
 
@@ -63,12 +63,18 @@ export function withSession<T>(
     signal: progress?.signal ?? signal,
     isTransfer: progress !== undefined,
     uploadBytesPerSecond: vault.uploadBytesPerSecond,
+    clock,
   });
 }
 
 /** Every name in a vault follows from the content, so one that is taken needs nothing more. */
-export async function add(session: Session, name: string, bytes: Uint8Array, md5?: string) {
-  await session.destination.put(name, bytes, { ifAbsent: true, md5 });
+export async function add(
+  session: Session,
+  name: string,
+  bytes: Uint8Array,
+  options?: Pick<PutOptions, 'md5' | 'onSent'>,
+) {
+  await session.destination.put(name, bytes, { ...options, ifAbsent: true, isNew: true });
   session.traffic.uploadedBytes += bytes.length;
 }
 

@@ -44,8 +44,14 @@ export function sendPieces(session: Session, key: VaultKey, pieces: LocalPiece[]
     const { memory } = slot;
     const stored = await slot.compute(() => run('encryptPiece', piece, key.recipients, memory));
     const name = copyName(key, key.objectId(piece.sha256), stored);
-    await add(session, name, Buffer.from(memory, 0, stored.sizeBytes), stored.md5);
-    progress.advance(piece.sizeBytes);
+    // The total counts the pieces as they are before encryption.
+    let left = piece.sizeBytes;
+    const onSent = (bytes: number) => {
+      progress.advance(Math.min(bytes, left));
+      left = Math.max(left - bytes, 0);
+    };
+    await add(session, name, Buffer.from(memory, 0, stored.sizeBytes), { md5: stored.md5, onSent });
+    progress.advance(left);
   });
 }
 
