@@ -1,10 +1,11 @@
 import type { Verdict } from '../engine/policy/verdict.js';
+import type { ReasonCode } from '../engine/policy/remedies.js';
 import type { Status } from '../engine/protection.js';
 import { UncoveredDto } from '../platform/http/uncovered.dto.js';
 
 export class ReasonDto {
   /** @example "SCHEDULE_OFF" */
-  code!: string;
+  code!: ReasonCode;
   /** @example "Scheduled backups are off." */
   message!: string;
 }

@@ -45,7 +45,7 @@ type Finding = 'damaged' | 'missing' | 'overtaken' | 'unscheduled' | 'versioned'
 /** The code and the text that a format gives to each failed task, and to each fact that the formats share. */
 export type Wording = Record<Task | Finding, (detail: string) => Reason>;
 
-const reason = (code: string, message: string): Reason => ({ code, message });
+const reason = (code: Reason['code'], message: string): Reason => ({ code, message });
 
 export function vaultWording(name: string): Wording {
   const run = (command: string) => `Run: relay-ops vault ${command} ${name}`;

@@ -1,7 +1,8 @@
 import { namingCell } from './command-text.js';
+import type { ReasonCode } from './remedies.js';
 
 export interface Reason {
-  code: string;
+  code: ReasonCode;
   message: string;
 }
 
@@ -29,9 +30,9 @@ export function combine(all: readonly Assessment[]): Assessment {
 }
 
 /** The entries whose condition has led to a message, by code. */
-export function toReasons(messages: Record<string, string | false | null | undefined>): Reason[] {
+export function toReasons(messages: Partial<Record<ReasonCode, string | false | null>>): Reason[] {
   return Object.entries(messages).flatMap(([code, message]) =>
-    message ? [{ code, message }] : [],
+    message ? [{ code: code as ReasonCode, message }] : [],
   );
 }
 

@@ -8,13 +8,14 @@ import type {
   PushReport,
   VaultView,
 } from '../../engine/offsite/index.js';
+import type { ReasonCode } from '../../engine/policy/remedies.js';
 import { parseShare, SHARE_RULE } from '../../engine/policy/vault-amounts.js';
 import { MayBeOmitted } from '../../platform/http/validation.js';
 import { RetentionPlanDto } from '../../platform/scheduling/retention.dto.js';
 
 class VaultNoteDto {
   /** @example "VAULT_KEY_UNPROVED" */
-  code!: string;
+  code!: ReasonCode;
   message!: string;
 }
 
@@ -135,7 +136,9 @@ export class CheckRequestDto {
   readData?: boolean | string;
 }
 
-class VaultProblemDto extends VaultNoteDto {
+class VaultProblemDto {
+  code!: string;
+  message!: string;
   /** The ids of the points that it spoils. */
   points!: string[];
 }

@@ -21,7 +21,7 @@ import { commandText } from '../../policy/command-text.js';
 import { goodBackups, type Hold, isGood } from '../../policy/copies.js';
 import { heldCopy } from '../../policy/holds.js';
 import { BUNDLE_JOBS, vaultJobName } from '../../policy/offsite-verdict.js';
-import { type Assessment, toReasons } from '../../policy/reasons.js';
+import { type Assessment, type Reason, toReasons } from '../../policy/reasons.js';
 import {
   addStep,
   afterComparing,
@@ -178,7 +178,7 @@ export class LossWatch {
 
   async assess(now: number): Promise<Assessment> {
     const isUpToDate = await this.catchUp();
-    const reasons = [];
+    const reasons: Reason[] = [];
     try {
       for (const loss of currentLosses(await this.losses(), now).filter(isOpen))
         reasons.push({ code: 'SUDDEN_LOSS', message: await this.describe(loss, now) });
