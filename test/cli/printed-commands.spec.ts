@@ -6,7 +6,7 @@ import { createProgram } from '../../src/cli/program.js';
 import { namingCell, shellWord } from '../../src/engine/policy/command-text.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
-import { runWarm } from '../support/command-runner.js';
+import { runWarm } from '../support/warm-command.js';
 import { startMinio } from '../support/minio.js';
 import { describeWithProgram } from '../support/optional.js';
 import { paste } from '../support/printed.js';

@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
 import { CellFolder } from '../support/cell-folder.js';
+import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
-import { PROJECT_ROOT, runCommand } from '../support/process.js';
+import { PROJECT_ROOT, runCommand, serveProcess } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import { heldAtCapture, listSnapshots } from '../snapshots/helpers.js';
 
@@ -22,7 +23,8 @@ describe('relay-ops serve', () => {
 
   it('makes a Cell of an empty folder, as production, and refuses a second server or a taken port', async () => {
     const cell = new CellFolder();
-    const { command, http } = await cell.serve();
+    const { command, http } = await serveProcess(cell.root);
+    cleanUp(() => command.stop('SIGKILL'));
     await http.post('/api/snapshots');
 
     expectOneLine(

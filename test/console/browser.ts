@@ -10,6 +10,7 @@ const OFFLINE_FLAGS = [
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
+  '--disable-gpu',
   '--disable-quic',
   '--no-first-run',
 ];

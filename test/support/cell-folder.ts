@@ -2,8 +2,8 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { cleanUp, tempDirectory } from './cleanup.js';
-import { runWarm } from './command-runner.js';
-import { serveProcess, type Variables } from './process.js';
+import { Command, listening, serveArguments, type Variables } from './process.js';
+import { mayRunWarm, runWarm, WarmCommand } from './warm-command.js';
 
 /** A data directory, seen from outside as another program sees it. */
 export class CellFolder {
@@ -41,11 +41,21 @@ export class CellFolder {
     );
   }
 
-  /** Serves this Cell from the built command, for tests of signals, crashes and the environment. */
+  /** Serves this Cell from another process, for tests of signals, crashes and the environment. */
   async serve(variables: Variables = {}, launcher: string[] = []) {
-    const server = await serveProcess(this.root, variables, launcher);
-    cleanUp(() => server.command.stop('SIGKILL'));
-    return server;
+    const args = serveArguments(this.root);
+    if (!mayRunWarm(variables, launcher)) {
+      const command = new Command(args, variables, '', launcher);
+      cleanUp(() => command.stop('SIGKILL'));
+      return listening(command);
+    }
+    const command = new WarmCommand(args, variables, { launcher });
+    cleanUp(async () => {
+      // A server that stops in good time leaves its process to the next test.
+      const timer = setTimeout(() => void command.stop('SIGKILL'), 2_000);
+      await command.stop().finally(() => clearTimeout(timer));
+    });
+    return listening(command);
   }
 
   /** Runs a command on this Cell, in a process that has the program loaded already. */

@@ -71,18 +71,18 @@ export interface ServerProcess {
   http: Http;
 }
 
+export const serveArguments = (root: string) => ['serve', '--data-dir', root, '--port', '0'];
+
 /** Starts `relay-ops serve` on a free port and waits for its banner. */
-export async function serveProcess(
+export function serveProcess(
   root: string,
   variables: Variables = {},
   launcher: string[] = [],
 ): Promise<ServerProcess> {
-  const command = new Command(
-    ['serve', '--data-dir', root, '--port', '0'],
-    variables,
-    '',
-    launcher,
-  );
+  return listening(new Command(serveArguments(root), variables, '', launcher));
+}
+
+export async function listening(command: Command): Promise<ServerProcess> {
   const url = await new Promise<string>((resolve, reject) => {
     const look = () => {
       const address = /is listening on (\S+)/.exec(command.stdout)?.[1];

@@ -1,6 +1,9 @@
-import { existsSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+
+const folder = join(tmpdir(), `relay-ops-path-${randomUUID()}`);
 
 /** What a Linux system has before anything is installed on it. */
 const BASE_TOOLS = `
@@ -19,7 +22,8 @@ const BASE_TOOLS = `
  */
 export function useBarePath() {
   const hostPath = process.env.PATH ?? '';
-  const folder = mkdtempSync(join(tmpdir(), 'relay-ops-path-'));
+  // Threads and warm processes outlive a spec file and remember the PATH, so its name stays.
+  mkdirSync(folder);
   symlinkSync(process.execPath, join(folder, 'node'));
   for (const tool of BASE_TOOLS) {
     const installed = hostPath

@@ -1,5 +1,5 @@
 import { tempDirectory } from '../support/cleanup.js';
-import { runTimelineModel } from './model.js';
+import { runTimelineModel } from '../timeline/model.js';
 
 test('each moment is a state that a second writer made, also across kills', async () => {
   const { compared } = await runTimelineModel({
