@@ -19,5 +19,7 @@ export default {
     [`^${root}src/(?!console/web/)|/node_modules/`]: '<rootDir>/test/support/jest/built-program.js',
     '\\.ts$': ['ts-jest', { useESM: true }],
   },
-  transformIgnorePatterns: ['/node_modules/(?!(@nestjs|age-encryption|better-sqlite3|typeorm)/)'],
+  transformIgnorePatterns: [
+    '/node_modules/(?!(@aws-sdk|@nestjs|age-encryption|better-sqlite3|playwright-core|typeorm)/)',
+  ],
 };

@@ -3,10 +3,8 @@ import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect, it } from '@jest/globals';
-import { describeInChromium, openConsole } from '../console/browser.js';
 import { Offsite } from '../recovery/support.js';
 import { tempDirectory } from '../support/cleanup.js';
-import { eventually } from '../support/eventually.js';
 import { cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
 import type { TestCell } from '../support/test-cell.js';
 import { cellWithVault, newKey } from '../vault/support.js';
@@ -79,23 +77,6 @@ it('keeps a migration that succeeds under the manual’s deploy script, and roll
   expect(cell.sql("SELECT name FROM sqlite_schema WHERE name GLOB 'new_*'")).toEqual([
     { name: 'new_kept' },
   ]);
-});
-
-describeInChromium('the console', () => {
-  it('runs an action once whose answer was lost on the way', async () => {
-    const total = async () => (await cell.http.get('/api/snapshots')).body.snapshots.length;
-    const [ui, before, statuses] = [await openConsole(cell), await total(), []];
-    await ui.page.route('**/api/snapshots', async (route) => {
-      if (route.request().method() !== 'POST') return route.continue();
-      const response = await route.fetch();
-      statuses.push(response.status());
-      await route.fulfill(statuses.length === 1 ? { status: 504 } : { response });
-    });
-
-    await ui.press('Back up now');
-    await eventually(() => expect(statuses).toEqual([201, 201]));
-    expect(await total()).toBe(before + 1);
-  });
 });
 
 /** What Swagger UI fills in for a schema. */

@@ -5,7 +5,7 @@ import { expect, it } from '@jest/globals';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
-import { describeInChromium, openConsole } from './browser.js';
+import { describeInChromium, openConsole } from './support.js';
 
 async function cellWithBundles() {
   const [destination, keyFile] = [

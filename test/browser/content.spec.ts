@@ -8,7 +8,7 @@ import { PROJECT_ROOT } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import { numbered, post } from '../telemetry/log-client.js';
 import { insertDocument } from '../uploads/support.js';
-import { describeInChromium, MARKUP, openConsole } from './browser.js';
+import { describeInChromium, MARKUP, openConsole } from './support.js';
 
 describeInChromium('a Cell’s content in the console', () => {
   let cell;

@@ -8,7 +8,7 @@ import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { Http } from '../support/http.js';
 import { startCell } from '../support/test-cell.js';
-import { describeInChromium, openConsole } from './browser.js';
+import { describeInChromium, openConsole } from './support.js';
 
 describeInChromium('reaching the console', () => {
   it('asks for the token, and sends it with downloads and the live log', async () => {

@@ -4,7 +4,7 @@ import { takeSnapshot } from '../snapshots/helpers.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
-import { describeInChromium, MARKUP, openConsole } from './browser.js';
+import { describeInChromium, MARKUP, openConsole } from './support.js';
 
 describeInChromium('getting things back in the console', () => {
   it('restores a document, a version, a folder and a row, and leaves the rest', async () => {

@@ -1,8 +1,8 @@
 import { expect, it } from '@jest/globals';
-import { describeInChromium, openConsole } from '../console/browser.js';
+import { describeInChromium, openConsole } from './support.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
-import { insert } from './log-client.js';
+import { insert } from '../telemetry/log-client.js';
 
 describeInChromium('a browser’s EventSource at tail=0', () => {
   it('gets the rows that were written while it reconnected before its first', async () => {

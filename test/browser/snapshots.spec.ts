@@ -6,7 +6,7 @@ import { makeAllAutomatic } from '../snapshots/catalogue.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
-import { describeInChromium, MARKUP, openConsole } from './browser.js';
+import { describeInChromium, MARKUP, openConsole } from './support.js';
 
 async function cellWithSnapshot() {
   const cell = await startCell();
@@ -89,6 +89,22 @@ describeInChromium('snapshots in the console', () => {
     await ui.press('Save and remove');
     await ui.dialog.waitFor({ state: 'detached' });
     expect(await settings()).toMatchObject({ maxCount: '1', keepYearly: '1' });
+  });
+
+  it('runs an action once whose answer was lost on the way', async () => {
+    const cell = await startCell();
+    const total = async () => (await cell.http.get('/api/snapshots')).body.snapshots.length;
+    const [ui, before, statuses] = [await openConsole(cell), await total(), []];
+    await ui.page.route('**/api/snapshots', async (route) => {
+      if (route.request().method() !== 'POST') return route.continue();
+      const response = await route.fetch();
+      statuses.push(response.status());
+      await route.fulfill(statuses.length === 1 ? { status: 504 } : { response });
+    });
+
+    await ui.press('Back up now');
+    await eventually(() => expect(statuses).toEqual([201, 201]));
+    expect(await total()).toBe(before + 1);
   });
 
   it('shows the progress of work that it did not start', async () => {

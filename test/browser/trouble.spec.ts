@@ -10,7 +10,7 @@ import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { describeWithModes, describeWithProgram } from '../support/optional.js';
 import { OBEYING_MODES } from '../support/process.js';
-import { describeInChromium, openConsole } from './browser.js';
+import { describeInChromium, openConsole } from './support.js';
 
 /** The variables for bundles on a store that accepts each request and never answers. */
 async function hangingStore() {

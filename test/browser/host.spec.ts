@@ -8,10 +8,10 @@ import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
 import { PROJECT_ROOT } from '../support/process.js';
-import { describeInChromium, openConsole } from './browser.js';
+import { describeInChromium, openConsole } from './support.js';
 
 const DAY_MS = 86_400_000;
-const helper = (name) => join(PROJECT_ROOT, 'test/console', name);
+const helper = (name) => join(PROJECT_ROOT, 'test/browser', name);
 const mayMount = spawnSync('unshare', ['--mount', 'true']).status === 0;
 
 describeInChromium('the console of a server on a real host', () => {
