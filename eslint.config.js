@@ -50,7 +50,7 @@ const PURE = {
 };
 /** `base` and `policy` are collections of small modules, which are imported one by one. */
 const ENTRY_FILES = {
-  regex: `engine/(${ENGINE_FOLDERS.slice(2).join('|')})/(?!index\\.js$)`,
+  regex: `engine/(${[...ENGINE_FOLDERS.slice(2), 'alerts'].join('|')})/(?!index\\.js$)`,
   message: 'Import a feature of the engine through its index.ts.',
 };
 
@@ -59,6 +59,7 @@ const layering = [
   ...ENGINE_FOLDERS.map((folder, level) => {
     const above = [
       ...ENGINE_FOLDERS.slice(level + 1).map((name) => `${name}/`),
+      'alerts/',
       `(${ENGINE_FILES.join('|')})\\.js$`,
     ];
     // The pattern climbs exactly to `src/engine`, so each depth has its own.

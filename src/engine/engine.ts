@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { AlertChannel, type AlertOptions } from './alerts/alert-channel.js';
+import { Alerter } from './alerts/alerter.js';
 import { type CellLayout, isCell } from './base/cell-layout.js';
 import { retentionLock } from './base/cell-locks.js';
 import { type Clock, SYSTEM_CLOCK } from './base/clock.js';
@@ -6,7 +8,7 @@ import { describeError, hasCode } from './base/errors.js';
 import type { Log } from './base/log.js';
 import { WorkerPool } from './base/workers/worker-pool.js';
 import { localJobs } from './jobs.js';
-import { MonitoringWatch } from './monitoring-watch.js';
+import { MonitoringWatch } from './alerts/monitoring-watch.js';
 import type { BundleSetup } from './offsite/bundle/setup.js';
 import { Offsite } from './offsite/offsite.js';
 import type { VaultVariables } from './offsite/vault/registry.js';
@@ -35,9 +37,7 @@ import { LossMoments } from './timeline/loss-moments.js';
 import { Timeline } from './timeline/timeline.js';
 import { upgrade } from './upgrade.js';
 
-export interface EngineOptions {
-  cell: CellLayout;
-  cellId: string;
+export interface EngineOptions extends AlertOptions {
   workers: WorkerPool;
   log: Log;
   clock?: Clock;
@@ -127,6 +127,11 @@ async function assemble(store: OpsDatabase, options: EngineOptions) {
     ],
     dataOperationsAllowed: options.dataOperationsAllowed,
   });
+  const alertChannel = new AlertChannel(options, state);
+  const alerter = new Alerter(options, alertChannel, scheduler, protection, state, log);
+  scheduler.onSuccess(({ heartbeat }) => {
+    if (heartbeat) void alerter.sendHeartbeat();
+  });
 
   /** Refuses new work, gives what is running `graceMs` to finish, and then cancels it. */
   const stop = async (graceMs?: number) => {
@@ -134,6 +139,7 @@ async function assemble(store: OpsDatabase, options: EngineOptions) {
       parts.operations.windDown(graceMs),
       snapshots.checks.stop(),
       offsite.stop(),
+      alerter.stop(),
     ]);
   };
   return {
@@ -142,6 +148,8 @@ async function assemble(store: OpsDatabase, options: EngineOptions) {
     reader: new SnapshotReader(parts, timeline),
     scheduler,
     protection,
+    alertChannel,
+    alerter,
     stop,
     close: () => stop().finally(() => store.close()),
   };

@@ -7,6 +7,7 @@ import {
   type OnModuleDestroy,
   type Provider,
 } from '@nestjs/common';
+import { AlertChannel } from '../engine/alerts/index.js';
 import { type Engine, openEngine } from '../engine/engine.js';
 import { Bundles, Vaults } from '../engine/offsite/index.js';
 import { Protection } from '../engine/protection.js';
@@ -33,6 +34,7 @@ export const ENGINE = Symbol('engine');
 
 /** Each part of the engine is injected by its class. */
 const PARTS = {
+  alertChannel: AlertChannel,
   coverage: Coverage,
   bundles: Bundles,
   databaseWatch: DatabaseWatch,

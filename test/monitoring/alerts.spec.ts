@@ -4,8 +4,8 @@ import { promisify } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { isNews } from '../../src/engine/policy/alerting.js';
-import { formatOfAddress, jobAlert, render } from '../../src/monitoring/alerts/alert.js';
-import { call } from '../../src/monitoring/alerts/call.js';
+import { formatOfAddress, jobAlert, render } from '../../src/engine/alerts/alert.js';
+import { call } from '../../src/engine/alerts/call.js';
 import { opsSql } from '../snapshots/catalogue.js';
 import { takeSnapshot } from '../snapshots/helpers.js';
 import { CellFolder } from '../support/cell-folder.js';
@@ -135,7 +135,7 @@ describe('a call', () => {
 
   it('times out, however often memory is collected', async () => {
     const { url } = await receiver(() => undefined);
-    const script = `const { call } = await import('./dist/src/monitoring/alerts/call.js');
+    const script = `const { call } = await import('./dist/src/engine/alerts/call.js');
       const collector = setInterval(gc, 500);
       await call('${url}', undefined, new AbortController().signal).catch(({ message }) => console.log(message));
       clearInterval(collector);`;

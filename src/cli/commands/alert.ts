@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { commandText } from '../../engine/policy/command-text.js';
-import type { AlertTest } from '../../monitoring/alerts/alert-channel.js';
-import { ALERT_FORMATS, type AlertFormat } from '../../platform/config/environment.js';
+import type { AlertTest } from '../../engine/alerts/index.js';
+import { ALERT_FORMATS, type AlertFormat } from '../../engine/policy/alerting.js';
 import { type LocalCell, openCell, recorded } from '../open-cell.js';
 import { addCommand } from '../options.js';
 import { type JsonFlag, print } from '../terminal.js';
@@ -17,7 +17,7 @@ export function addAlertCommands(program: Command): void {
     )
     .action((url: string, { format }: { format?: AlertFormat }, command: Command) =>
       openCell(command, { here: true }, async (cell) => {
-        await recorded(cell, 'alert set', async () => (await channelOf(cell)).store(url, format));
+        await recorded(cell, 'alert set', () => cell.engine.alertChannel.store(url, format));
         console.log(`Stored. Try it with: ${commandText(['alert test'], cell.config.cell.root)}`);
       }),
     );
@@ -27,7 +27,7 @@ export function addAlertCommands(program: Command): void {
     .description('forget the stored address')
     .action((_flags: object, command: Command) =>
       openCell(command, { here: true }, async (cell) => {
-        await recorded(cell, 'alert clear', async () => (await channelOf(cell)).forget());
+        await recorded(cell, 'alert clear', () => cell.engine.alertChannel.forget());
         console.log('No address is stored.');
       }),
     );
@@ -41,13 +41,10 @@ export function addAlertCommands(program: Command): void {
     openCell(command, { ifMissing: 'proceed' }, async (cell) => {
       const result = cell.server
         ? await cell.server.request<AlertTest>('POST', '/api/alerts/test')
-        : await (await channelOf(cell)).test();
+        : await cell.engine.alertChannel.test();
       print(flags, result, () => `The test alert was delivered, in the format ${result.format}.`);
     }),
   );
 }
 
-export async function channelOf({ config, engine }: LocalCell) {
-  const { AlertChannel } = await import('../../monitoring/alerts/alert-channel.js');
-  return new AlertChannel(config, engine.state);
-}
+export const channelOf = ({ engine }: LocalCell) => Promise.resolve(engine.alertChannel);

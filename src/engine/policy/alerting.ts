@@ -1,6 +1,19 @@
+import { z } from 'zod';
 import { shellWord } from './command-text.js';
 import { type Assessment, type Reason, toReasons } from './reasons.js';
 import type { Verdict } from './verdict.js';
+
+export const ALERT_FORMATS = ['json', 'slack', 'discord', 'teams', 'ntfy'] as const;
+export type AlertFormat = (typeof ALERT_FORMATS)[number];
+
+export const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https address' });
+
+/** What the variables say of alerts and the heartbeat. */
+export interface AlertSetup {
+  alertUrl?: string;
+  format?: AlertFormat;
+  heartbeatUrl?: string;
+}
 
 /** What could keep the operator from learning that the Cell is no longer protected. */
 export interface MonitoringFacts {

@@ -1,7 +1,7 @@
 import type { CellLayout } from '../../engine/base/cell-layout.js';
 import type { Clock } from '../../engine/base/clock.js';
 import type { RuntimeId } from '../runtimes.js';
-import type { AlertFormat } from './environment.js';
+import type { AlertSetup } from '../../engine/policy/alerting.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -47,7 +47,7 @@ export abstract class AppConfig {
     s3PathStyle?: boolean;
   };
   abstract readonly vault: { destination?: string; recipients: string[]; isOnlyOne?: boolean };
-  abstract readonly alerts: { alertUrl?: string; format?: AlertFormat; heartbeatUrl?: string };
+  abstract readonly alerts: AlertSetup;
   abstract readonly telemetry: {
     launchDirectory: string;
     runtime?: RuntimeId;

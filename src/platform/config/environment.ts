@@ -1,9 +1,7 @@
 import { z } from 'zod';
 import { RUNTIME_IDS } from '../runtimes.js';
+import { ALERT_FORMATS, httpUrl } from '../../engine/policy/alerting.js';
 import { INTERVAL_RULE, parseInterval } from '../../engine/policy/interval.js';
-
-export const ALERT_FORMATS = ['json', 'slack', 'discord', 'teams', 'ntfy'] as const;
-export type AlertFormat = (typeof ALERT_FORMATS)[number];
 
 const text = z.string().trim().min(1).optional();
 const list = z
@@ -11,7 +9,6 @@ const list = z
   .default('')
   .transform((items) => items.split(/[\s,;]+/).filter(Boolean));
 const flag = z.stringbool({ error: 'must be true or false' });
-export const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https address' });
 
 const oneOf = <const Word extends string>(words: readonly Word[]) =>
   z

@@ -1,26 +1,36 @@
-import { type BeforeApplicationShutdown, Injectable, type OnModuleInit } from '@nestjs/common';
+import {
+  type BeforeApplicationShutdown,
+  Inject,
+  Injectable,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
 import { Interval } from '@nestjs/schedule';
-import { Scheduler } from '../../engine/scheduler.js';
+import type { Engine } from '../../engine/engine.js';
 import { AppConfig } from '../config/app-config.js';
+import { ENGINE } from '../engine.module.js';
 
-/** Ticks the engine's scheduler for as long as the server runs. */
+/** Ticks the engine's scheduler and its alerter for as long as the server runs. */
 @Injectable()
-export class JobTicker implements OnModuleInit, BeforeApplicationShutdown {
+export class JobTicker implements OnApplicationBootstrap, BeforeApplicationShutdown {
   constructor(
     private readonly config: AppConfig,
-    private readonly scheduler: Scheduler,
+    @Inject(ENGINE) private readonly engine: Engine,
   ) {}
 
-  onModuleInit(): void {
-    if (this.config.role === 'server') this.scheduler.start();
+  onApplicationBootstrap(): void {
+    if (this.config.role !== 'server') return;
+    this.engine.scheduler.start();
+    // This comes before the first tick makes up for a run that was missed while the server was down.
+    void this.engine.alerter.tick();
   }
 
   @Interval(1000)
   tick(): void {
-    void this.scheduler.tick();
+    void this.engine.scheduler.tick();
+    void this.engine.alerter.tick();
   }
 
   beforeApplicationShutdown(): Promise<void> {
-    return this.scheduler.stop();
+    return this.engine.scheduler.stop();
   }
 }

@@ -15,7 +15,7 @@ import { Settings } from '../../engine/store/index.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { fromEpochSeconds, toEpochSeconds } from '../../platform/database/time-column.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
-import { SingleFlight } from '../../platform/scheduling/single-flight.js';
+import { SingleFlight } from '../../engine/base/single-flight.js';
 import { LogRetentionDto, type LogSettingsDto, type UpdateLogSettingsDto } from './log.dto.js';
 
 const SECONDS_PER_DAY = 86_400;
@@ -80,7 +80,7 @@ export class LogRetention implements OnApplicationBootstrap, OnModuleDestroy {
 
   @Interval(EVERY_MS)
   start(): void {
-    if (this.config.role === 'server') this.flight.start(() => this.deleteExpired());
+    if (this.config.role === 'server') void this.flight.start(() => this.deleteExpired());
   }
 
   private async deleteExpired(): Promise<void> {

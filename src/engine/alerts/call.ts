@@ -1,7 +1,7 @@
 import { basename } from 'node:path/posix';
 import { unescape } from 'node:querystring';
-import { codeOf, messageOf } from '../../engine/base/errors.js';
-import { parseJson } from '../../engine/base/io/json-file.js';
+import { codeOf, messageOf } from '../base/errors.js';
+import { parseJson } from '../base/io/json-file.js';
 
 export interface Message {
   headers: Record<string, string>;

@@ -5,11 +5,17 @@ export class SingleFlight {
 
   constructor(private readonly onError: (error: unknown) => void) {}
 
-  start(work: () => Promise<void>): void {
+  get isRunning(): boolean {
+    return this.running !== undefined;
+  }
+
+  /** Resolves when the work under way has ended, and never rejects. */
+  async start(work: () => Promise<void>): Promise<void> {
     if (this.stopped) return;
     this.running ??= work()
       .catch(this.onError)
       .finally(() => (this.running = undefined));
+    await this.running;
   }
 
   async stop(): Promise<void> {

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { setAsideDatabases } from './store/ops-database.js';
-import type { StateStore } from './store/state-store.js';
-import type { CellLayout } from './base/cell-layout.js';
-import { assessMonitoring } from './policy/alerting.js';
-import type { Assessment } from './policy/reasons.js';
+import { setAsideDatabases } from '../store/ops-database.js';
+import type { StateStore } from '../store/state-store.js';
+import type { CellLayout } from '../base/cell-layout.js';
+import { assessMonitoring } from '../policy/alerting.js';
+import type { Assessment } from '../policy/reasons.js';
 
 const FAILURE_KEY = 'alerts.failure';
 /** The address is a secret, so the record has only its hash. */

@@ -1,24 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import {
-  type BeforeApplicationShutdown,
-  Injectable,
-  Logger,
-  type OnApplicationBootstrap,
-} from '@nestjs/common';
-import { Interval } from '@nestjs/schedule';
 import { z } from 'zod';
-import { describeError } from '../../engine/base/errors.js';
-import { isCorruption } from '../../engine/base/sqlite/database-file.js';
-import { ALERTS_TOLD, codesToRemember, isNews, UNREADABLE } from '../../engine/policy/alerting.js';
-import { namingCell } from '../../engine/policy/command-text.js';
-import { isTroubled } from '../../engine/policy/jobs.js';
-import { VERDICTS } from '../../engine/policy/verdict.js';
-import { Protection } from '../../engine/protection.js';
-import { Scheduler } from '../../engine/scheduler.js';
-import { StateStore } from '../../engine/store/index.js';
-import { AppConfig } from '../../platform/config/app-config.js';
-import { SingleFlight } from '../../platform/scheduling/single-flight.js';
-import { AlertChannel, type Receiver } from './alert-channel.js';
+import { describeError } from '../base/errors.js';
+import { isCorruption } from '../base/sqlite/database-file.js';
+import { ALERTS_TOLD, codesToRemember, isNews, UNREADABLE } from '../policy/alerting.js';
+import { namingCell } from '../policy/command-text.js';
+import { isTroubled } from '../policy/jobs.js';
+import { VERDICTS } from '../policy/verdict.js';
+import { Protection } from '../protection.js';
+import { Scheduler } from '../scheduler.js';
+import { StateStore } from '../store/state-store.js';
+import type { Log } from '../base/log.js';
+import { SingleFlight } from '../base/single-flight.js';
+import { AlertChannel, type AlertOptions, type Receiver } from './alert-channel.js';
 import { type Alert, jobAlert, render, verdictAlert } from './alert.js';
 import { Webhooks } from './webhooks.js';
 
@@ -42,12 +35,12 @@ interface News {
  * one when it is out, and one for each change of the verdict or further reason. What was delivered is remembered
  * across restarts; the rest is tried again.
  */
-@Injectable()
-export class Alerter implements OnApplicationBootstrap, BeforeApplicationShutdown {
-  private readonly logger = new Logger(Alerter.name);
+export class Alerter {
+  private readonly webhooks: Webhooks;
+  private readonly heartbeats = new Set<Promise<void>>();
   private readonly flight = new SingleFlight((error) => {
     const warning = `Alerts were put off: ${describeError(error)}`;
-    if (warning !== this.lastWarning) this.logger.warn(warning);
+    if (warning !== this.lastWarning) this.log.warn(warning);
     this.lastWarning = warning;
   });
   private lastWarning?: string;
@@ -57,26 +50,42 @@ export class Alerter implements OnApplicationBootstrap, BeforeApplicationShutdow
   private isDamageTold = false;
 
   constructor(
-    private readonly config: AppConfig,
+    private readonly config: AlertOptions,
     private readonly channel: AlertChannel,
     private readonly scheduler: Scheduler,
     private readonly protection: Protection,
     private readonly state: StateStore,
-    private readonly webhooks: Webhooks,
-  ) {}
-
-  /** Before the first tick makes up for a run that was missed while the server was down. */
-  onApplicationBootstrap(): void {
-    if (this.config.role === 'server') this.tick();
+    private readonly log: Log,
+  ) {
+    this.webhooks = new Webhooks(log);
   }
 
-  @Interval(1000)
-  tick(): void {
-    if (performance.now() >= this.pausedUntil) this.flight.start(() => this.reportChanges());
+  /** Sends what is news. It resolves when that is done, and never rejects. */
+  async tick(): Promise<void> {
+    if (performance.now() >= this.pausedUntil) await this.flight.start(() => this.reportChanges());
   }
 
-  beforeApplicationShutdown(): Promise<void> {
-    return this.flight.stop();
+  /**
+   * Calls the dead man's switch, whose silence covers what an alert cannot: a dead host. It does so
+   * only while the Cell is protected, since one job's success must not vouch for another that fails.
+   */
+  sendHeartbeat(): Promise<void> {
+    const { heartbeatUrl } = this.config.alerts;
+    if (!heartbeatUrl) return Promise.resolve();
+    const sending = this.protection
+      .status()
+      .then(async ({ verdict }) => {
+        if (verdict === 'protected') await this.webhooks.deliver('heartbeat', heartbeatUrl);
+      })
+      .catch((error: unknown) => this.log.warn(`No heartbeat was sent: ${describeError(error)}`))
+      .finally(() => this.heartbeats.delete(sending));
+    this.heartbeats.add(sending);
+    return sending;
+  }
+
+  async stop(): Promise<void> {
+    this.webhooks.stop();
+    await Promise.all([this.flight.stop(), ...this.heartbeats]);
   }
 
   private async reportChanges(): Promise<void> {

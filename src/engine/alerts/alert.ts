@@ -1,7 +1,7 @@
-import type { JobStatus } from '../../engine/policy/jobs.js';
-import type { Verdict } from '../../engine/policy/verdict.js';
-import type { Status } from '../../engine/protection.js';
-import type { AlertFormat } from '../../platform/config/environment.js';
+import type { JobStatus } from '../policy/jobs.js';
+import type { Verdict } from '../policy/verdict.js';
+import type { Status } from '../protection.js';
+import type { AlertFormat } from '../policy/alerting.js';
 import type { Message } from './call.js';
 
 /** As the format `json` sends it. The other formats send only its text. */

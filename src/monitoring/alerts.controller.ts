@@ -1,9 +1,9 @@
 import { Controller, Get, HttpCode, Post } from '@nestjs/common';
 import { ApiOkResponse, ApiOperation, ApiProperty, ApiTags } from '@nestjs/swagger';
-import { AppConfig } from '../../platform/config/app-config.js';
-import { ALERT_FORMATS, type AlertFormat } from '../../platform/config/environment.js';
-import { ApiErrors } from '../../platform/http/api-errors.js';
-import { AlertChannel } from './alert-channel.js';
+import { AppConfig } from '../platform/config/app-config.js';
+import { ALERT_FORMATS, type AlertFormat } from '../engine/policy/alerting.js';
+import { ApiErrors } from '../platform/http/api-errors.js';
+import { AlertChannel } from '../engine/alerts/index.js';
 
 class AlertSetupDto {
   @ApiProperty({ description: 'Whether alerts have an address. It is never shown.' })

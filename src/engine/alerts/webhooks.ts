@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
-import { messageOf } from '../../engine/base/errors.js';
+import type { Log } from '../base/log.js';
+import { messageOf } from '../base/errors.js';
 import { call, type Message, Refusal } from './call.js';
 
 const RETRY_DELAYS_MS = [1_000, 4_000, 16_000];
 
-/** Calls the addresses that the operator has configured, again if need be, until the server stops. */
-@Injectable()
-export class Webhooks implements OnModuleDestroy {
-  private readonly logger = new Logger(Webhooks.name);
+/** Calls the addresses that the operator has configured, again if need be, until it is stopped. */
+export class Webhooks {
   private readonly stopping = new AbortController();
+
+  constructor(private readonly log: Log) {}
 
   /** A call that is cut short by this says nothing of its address. */
   get isStopping(): boolean {
@@ -31,11 +31,11 @@ export class Webhooks implements OnModuleDestroy {
         if (error instanceof Refusal) break;
       }
     }
-    this.logger.warn(`The ${purpose} was not delivered: ${cause}`);
+    this.log.warn(`The ${purpose} was not delivered: ${cause}`);
     return cause;
   }
 
-  onModuleDestroy(): void {
+  stop(): void {
     this.stopping.abort();
   }
 }

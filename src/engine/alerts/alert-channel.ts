@@ -1,19 +1,28 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { CodedError, ignoring, messageOf } from '../../engine/base/errors.js';
-import { makeDirectory, syncPath, writeJsonDurably } from '../../engine/base/io/durable.js';
-import { readJsonIfValid } from '../../engine/base/io/json-file.js';
-import { MonitoringWatch } from '../../engine/monitoring-watch.js';
-import type { StateStore } from '../../engine/store/index.js';
-import type { AppConfig } from '../../platform/config/app-config.js';
-import { ALERT_FORMATS, type AlertFormat, httpUrl } from '../../platform/config/environment.js';
-import { badSetting } from '../../platform/config/load-config.js';
+import { CodedError, ignoring, messageOf } from '../base/errors.js';
+import { makeDirectory, syncPath, writeJsonDurably } from '../base/io/durable.js';
+import { readJsonIfValid } from '../base/io/json-file.js';
+import { MonitoringWatch } from './monitoring-watch.js';
+import type { StateStore } from '../store/state-store.js';
+import type { CellLayout } from '../base/cell-layout.js';
+import { ALERT_FORMATS, type AlertFormat, type AlertSetup, httpUrl } from '../policy/alerting.js';
 import { formatOfAddress, render, testAlert } from './alert.js';
 import { call } from './call.js';
 
 const KEY = 'alerts.address';
 const storedSchema = z.object({ url: httpUrl, format: z.enum(ALERT_FORMATS).optional() });
+
+export interface AlertOptions {
+  cell: CellLayout;
+  cellId: string;
+  alerts: AlertSetup;
+  /** Strangers can write the Cell, so no address is taken from it. */
+  untrusted?: boolean;
+}
+
+const badSetting = (message: string) => new CodedError('invalid', 'SETTING_INVALID', message);
 
 export interface Receiver {
   url: string;
@@ -37,7 +46,7 @@ export class AlertChannel {
   private readonly watch: MonitoringWatch;
 
   constructor(
-    private readonly config: Pick<AppConfig, 'alerts' | 'cell' | 'cellId' | 'untrusted'>,
+    private readonly config: AlertOptions,
     private readonly state: StateStore,
   ) {
     this.file = join(config.cell.state, 'alert-address.json');
