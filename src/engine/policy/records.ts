@@ -50,17 +50,34 @@ export const UNDECLARED_LINKS = [
   { child: 'user_table_row_history', column: 'row_id', parent: 'user_table_rows' },
   { child: 'agent_messages', column: 'parent_message_id', parent: 'agent_messages' },
   { child: 'learned_context', column: 'proposal_notification_id', parent: 'notifications' },
-  { child: 'usage_budget_policies', column: 'active_schedule_id', parent: 'schedules' },
+  
 ] as const;
 
-/** Deleting a record of this kind deletes no row of these tables, although they refer to it. */
-export const OUTLIVED_BY: Partial<Record<RecordKind, string[]>> = {
-  task: ['documents', 'learned_context', 'agent_memory'],
-  conversation: ['documents'],
-  schedule: ['tasks', 'usage_ledger'],
-  customer: ['projects', 'usage_ledger'],
-  document: ['user_table_imports'],
+/** By parent table: Relay keeps these rows when the parent goes. It clears their link, or refuses to delete. */
+const OUTLIVED_BY: Partial<Record<string, string[]>> = {
+  tasks: ['documents', 'learned_context', 'agent_memory'],
+  conversations: ['documents'],
+  schedules: ['tasks', 'usage_ledger'],
+  customers: ['projects', 'usage_ledger'],
+  documents: ['user_table_imports'],
 };
+
+const OUTPUT_OF_TASKS = ['documents', 'learned_context'];
+
+/** By parent table: what Relay deletes with a record of this kind, although it would otherwise stay. */
+export const ALSO_DELETED: Partial<Record<RecordKind, Partial<Record<string, string[]>>>> = {
+  project: { tasks: OUTPUT_OF_TASKS, projects: ['workshop_runs'] },
+  workflow: { tasks: OUTPUT_OF_TASKS },
+};
+
+/** Whether a child goes with its parent, when that goes with a record of the kind `deleted`. */
+export function goesWith(
+  deleted: RecordKind,
+  { child, parent, onDelete }: Record<'child' | 'parent' | 'onDelete', string>,
+): boolean {
+  if (ALSO_DELETED[deleted]?.[parent]?.includes(child)) return true;
+  return !onDelete.startsWith('SET') && !OUTLIVED_BY[parent]?.includes(child);
+}
 
 const DERIVED_COLUMNS = new Map([
   ['user_tables', ['row_count']],

@@ -1,7 +1,7 @@
 import { open, rm, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { z } from 'zod';
-import { CodedError, toCodedError } from '../base/errors.js';
+import { CodedError, ignoring, toCodedError } from '../base/errors.js';
 import type { TaskRunner } from '../base/workers/worker-pool.js';
 import type { Uses } from './context.js';
 import { tidyPath } from './format/select-entries.js';
@@ -9,13 +9,7 @@ import type { Copy, FileQuery } from './inspect/browse.js';
 import type { Damage } from './inspect/damage.js';
 import type { DeletedQuery, DeletedRecord, DeletedRecords } from './inspect/deleted-records.js';
 import type { Comparison, SnapshotDiff } from './inspect/diff.js';
-import {
-  fileMatcher,
-  type FoundFile,
-  type History,
-  type HistoryQuery,
-  type SearchedSnapshot,
-} from './inspect/history.js';
+import { fileMatcher, type FoundFile, type History, type HistoryQuery, type SearchedSnapshot } from './inspect/history.js';
 import type { RowQuery, TableDiff } from './inspect/row-diff.js';
 import type * as InspectTasks from './inspect/tasks.js';
 import type { SnapshotView } from './snapshot-view.js';
@@ -80,7 +74,8 @@ export class SnapshotReader {
         'Give a path, a search or deleted=documents.',
       );
     const tidied = path === undefined ? undefined : tidyPath(path);
-    const saved = await this.run('findInHistory', this.context.cell, await this.searchable(), {
+    const states = (await this.context.snapshots.byAgeOfContent()).map(toSearched);
+ const saved = await this.run('findInHistory', this.context.cell, states, {
       ...query,
       path: tidied,
     });
@@ -105,17 +100,19 @@ export class SnapshotReader {
   /** Searches the timeline as well as the snapshots. */
   async deletedRecords(query: DeletedQuery): Promise<DeletedRecords> {
     const { items, unsearched } = await this.timeline.deletions();
-    const found = await this.run(
-      'findDeletedRecords',
-      this.context.cell,
-      await this.searchable(),
-      items,
-      query,
-    );
+    const { cell, snapshots } = this.context;
+for (;;) {
+  // Looking at the snapshots' files takes longer than the search, so only those in the answer get a look.
+  const states = await snapshots.byAgeOfContent('as seen');
+  const found = await this.run('findDeletedRecords', cell, states.map(toSearched), items, query);
+  const offered = states.filter(({ id, damaged }) => !damaged && found.items.some(({ snapshotId }) => snapshotId === id));
+  const seen = await Promise.all(offered.map(({ id }) => snapshots.get(id).catch(ignoring('SNAPSHOT_NOT_FOUND'))));
+  if (seen.every((snapshot) => snapshot?.damaged === false))
     return { ...found, unsearched: [...found.unsearched, ...unsearched] };
-  }
+}
+}
 
-  damage(id: string): Promise<Damage> {
+damage(id: string): Promise<Damage> {
     return this.reading(id, (folder) => this.run('describeDamage', this.context.cell, folder));
   }
 
@@ -144,11 +141,6 @@ export class SnapshotReader {
       release();
       throw error;
     }
-  }
-
-  private async searchable(): Promise<SearchedSnapshot[]> {
-    const { snapshots } = await this.context.snapshots.list();
-    return byAgeOfContent(snapshots.filter(({ status }) => status === 'completed'));
   }
 
   /** A download is served from a copy, so that all of it is checked before its first byte is sent. */
@@ -185,24 +177,8 @@ export class SnapshotReader {
   }
 }
 
-/**
- * Orders snapshots newest first. A moment, or a copy from elsewhere, goes by its date, whenever it
- * was listed.
- */
-function byAgeOfContent(snapshots: SnapshotView[]): SearchedSnapshot[] {
-  const isDated = ({ purpose }: SnapshotView) => purpose === 'moment' || purpose === 'foreign';
-  const describe = ({ id, filePath, momentAt, createdAt, damaged }: SnapshotView) => ({
-    id,
-    folder: filePath,
-    createdAt: momentAt ?? createdAt,
-    damaged,
-  });
-  const ordered = snapshots.filter((snapshot) => !isDated(snapshot)).map(describe);
-  for (const dated of snapshots.filter(isDated).map(describe)) {
-    const newer = ordered.findLastIndex(({ createdAt }) => createdAt > dated.createdAt);
-    ordered.splice(newer + 1, 0, dated);
-  }
-  return ordered;
+function toSearched({ id, filePath, momentAt, createdAt, damaged }: SnapshotView): SearchedSnapshot {
+  return { id, folder: filePath, createdAt: momentAt ?? createdAt, damaged };
 }
 
 function damaged(problem: string): CodedError {

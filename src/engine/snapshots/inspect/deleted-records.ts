@@ -3,16 +3,11 @@ import type { Database } from 'better-sqlite3';
 import type { CellLayout } from '../../base/cell-layout.js';
 import { isCorruption, withDatabase } from '../../base/sqlite/database-file.js';
 import { hasColumns, quoteName } from '../../base/sqlite/schema.js';
-import {
-  OUTLIVED_BY,
-  RECORD_KINDS,
-  type RecordId,
-  type RecordKind,
-  RECORDS,
-} from '../../policy/records.js';
+import { withScratchDatabase } from '../../base/sqlite/scratch-database.js';
+import { goesWith, RECORD_KINDS, type RecordId, type RecordKind, RECORDS } from '../../policy/records.js';
 import { matchesTerms, termsOf } from '../../policy/words.js';
-import { withDatabaseCopy } from '../format/extract-database.js';
-import { asFault, openSnapshot } from '../format/stored-snapshot.js';
+import { replaceDatabaseCopy } from '../format/replace-copy.js';
+import { asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
 import { type IndexedSnapshot, type SearchedSnapshot, withVersionIndex } from './history.js';
 
 export interface DeletedQuery {
@@ -22,14 +17,14 @@ export interface DeletedQuery {
 }
 
 /** By table: how many rows belong to a record directly. */
-export type Holdings = Record<string, number>;
+export type RowCounts = Record<string, number>;
 
 export interface DeletedRecord extends RecordId {
   name: string | null;
   /** The last state that has it: a snapshot's id, or the time of a moment. */
   snapshotId: string;
   lastSeenAt: Date;
-  held: Holdings;
+  held: RowCounts;
 }
 
 export interface DeletedRecords {
@@ -44,10 +39,10 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS databases (n INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
   -- A record has this name in every database from number since to number until; NULL is no end yet.
   CREATE TABLE IF NOT EXISTS records (kind, id, name, since, until);
-  CREATE TABLE IF NOT EXISTS holdings (kind, id, n, held, PRIMARY KEY (kind, id, n))`;
+  CREATE TABLE IF NOT EXISTS row_counts (kind, id, n, held, PRIMARY KEY (kind, id, n))`;
 
 type Sighting = RecordId & { name: string | null };
-type Found = Omit<DeletedRecord, 'held'> & { held?: Holdings; snapshot?: IndexedSnapshot };
+type Found = Omit<DeletedRecord, 'held'> & { held?: RowCounts; snapshot?: IndexedSnapshot };
 
 const keyOf = ({ kind, id }: RecordId) => `${kind}/${id}`;
 
@@ -101,7 +96,8 @@ export function findDeletedRecords(
         a.id.localeCompare(b.id),
     );
     const page = found.slice(offset, offset + limit);
-    await addHoldings(cell, index, page);
+    await addRowCounts(cell, index, page);
+ const searched = new Set(indexed.map(({ id }) => id));
     return {
       items: page.map(({ kind, id, name, snapshotId, lastSeenAt, held = {} }) => ({
         kind,
@@ -112,7 +108,7 @@ export function findDeletedRecords(
         held,
       })),
       total: found.length,
-      unsearched: snapshots.map(({ id }) => id).filter((id) => !indexed.some((it) => it.id === id)),
+      unsearched: snapshots.map(({ id }) => id).filter((id) => !searched.has(id)),
     };
   });
 }
@@ -139,43 +135,49 @@ export function namesIn(db: Database, kind: RecordKind): Map<string, string | nu
 }
 
 /** What each of some records holds, by id. */
-export function holdingsIn(db: Database, kind: RecordKind, ids: string[]): Map<string, Holdings> {
-  const holdings = new Map<string, Holdings>(ids.map((id) => [id, {}]));
-  const links = db
-    .prepare<[string], { child: string; column: string }>(
-      `SELECT t.name AS child, f."from" AS column FROM sqlite_schema AS t, pragma_foreign_key_list(t.name) AS f
-       WHERE t.type = 'table' AND f."table" = ? COLLATE NOCASE AND f.on_delete NOT LIKE 'SET%'`,
-    )
-    .all(RECORDS[kind].table);
-  for (const { child, column } of links.filter(
-    ({ child }) => !OUTLIVED_BY[kind]?.includes(child),
-  )) {
-    const counts = db.prepare<[string], [string, number]>(
+export function countHeldRows(db: Database, kind: RecordKind, ids: string[]): Map<string, RowCounts> {
+  const rowCounts = new Map<string, RowCounts>(ids.map((id) => [id, {}]));
+  const parent = RECORDS[kind].table;
+const links = db
+  .prepare<[string], Record<'child' | 'column' | 'onDelete', string>>(
+    `SELECT t.name AS child, f."from" AS column, f.on_delete AS onDelete
+       FROM sqlite_schema AS t, pragma_foreign_key_list(t.name) AS f
+       WHERE t.type = 'table' AND f."table" = ? COLLATE NOCASE`,
+  )
+  .all(parent);
+for (const { child, column } of links.filter((link) => goesWith(kind, { ...link, parent }))) {
+const counts = db.prepare<[string], [string, number]>(
       `SELECT ${quoteName(column)}, count(*) FROM ${quoteName(child)}
        WHERE ${quoteName(column)} IN (SELECT value FROM json_each(?)) GROUP BY 1`,
     );
     for (const [id, count] of counts.raw().all(JSON.stringify(ids))) {
-      const held = holdings.get(id) ?? {};
+      const held = rowCounts.get(id) ?? {};
       held[child] = (held[child] ?? 0) + count;
     }
   }
-  return holdings;
+  return rowCounts;
 }
 
-/** Undefined if the database cannot be read. */
-async function reading<T>(
-  cell: CellLayout,
-  folder: string,
-  read: (db: Database) => T,
-): Promise<T | undefined> {
-  try {
-    return await withDatabaseCopy(await openSnapshot(folder), cell, (path) =>
-      withDatabase(path, read),
-    );
-  } catch (error) {
-    if (!isCorruption(error)) asFault(error);
-    return undefined;
-  }
+/** Reads a snapshot's database. The result is undefined if that cannot be done. */
+type Reading = <T>(folder: string, read: (db: Database) => T) => Promise<T | undefined>;
+
+/** One copy serves for all snapshots in turn, since each differs little from the one before. */
+function withReading<T>(cell: CellLayout, use: (reading: Reading) => Promise<T>): Promise<T> {
+  return withScratchDatabase(cell, (copy) => {
+    let copied: StoredSnapshot | undefined;
+    return use(async (folder, read) => {
+      try {
+        const snapshot = await openSnapshot(folder);
+        await replaceDatabaseCopy(copy, copied, snapshot);
+        copied = snapshot;
+        return withDatabase(copy, read);
+      } catch (error) {
+        copied = undefined;
+        if (!isCorruption(error)) asFault(error);
+        return undefined;
+      }
+    });
+  });
 }
 
 /** Brings the index up to date. Resolves with the `snapshots` that could be read, in their order. */
@@ -191,23 +193,25 @@ async function indexDatabases(
         .prepare('DELETE FROM databases WHERE name NOT IN (SELECT value FROM json_each(?))')
         .run(names).changes > 0
     )
-      index.exec(`DELETE FROM holdings WHERE n NOT IN (SELECT n FROM databases);
+      index.exec(`DELETE FROM row_counts WHERE n NOT IN (SELECT n FROM databases);
         DELETE FROM records WHERE NOT EXISTS (SELECT 1 FROM databases WHERE n BETWEEN since AND coalesce(until, 1 << 62))`);
   })();
   const known = index.prepare<[string], number>('SELECT n FROM databases WHERE name = ?').pluck();
-  const indexed: IndexedSnapshot[] = [];
-  // Oldest first, so that each differs little from the one before.
-  for (const snapshot of snapshots.toReversed()) {
-    const name = basename(snapshot.folder);
-    const n =
-      known.get(name) ??
-      (await reading(cell, snapshot.folder, (db) => index.transaction(add)(index, name, db)));
-    if (n !== undefined) indexed.push({ ...snapshot, n });
-  }
-  return indexed.reverse();
+  const numberOf = ({ folder }: SearchedSnapshot) => known.get(basename(folder));
+const fresh = snapshots.filter((snapshot) => numberOf(snapshot) === undefined);
+if (fresh.length > 0)
+  await withReading(cell, async (reading) => {
+    // Oldest first, so that each log goes on from the one before.
+    for (const { folder } of fresh.toReversed())
+      await reading(folder, (db) => index.transaction(add)(index, basename(folder), db));
+  });
+return snapshots.flatMap((snapshot) => {
+  const n = numberOf(snapshot);
+  return n === undefined ? [] : { ...snapshot, n };
+});
 }
 
-function add(index: Database, name: string, db: Database): number {
+function add(index: Database, name: string, db: Database): void {
   const n = Number(
     index.prepare('INSERT INTO databases (name) VALUES (?)').run(name).lastInsertRowid,
   );
@@ -223,28 +227,30 @@ function add(index: Database, name: string, db: Database): number {
       else end.run(n - 1, record.rowid);
     }
     for (const [id, name] of fresh) begin.run(kind, id, name, n);
-  }
-  return n;
+ }
 }
 
 /** Opening a snapshot's database is slow, so only the page that is shown is counted, and the counts are kept. */
-async function addHoldings(cell: CellLayout, index: Database, page: Found[]): Promise<void> {
+async function addRowCounts(cell: CellLayout, index: Database, page: Found[]): Promise<void> {
   const recall = index
-    .prepare<unknown[], string>('SELECT held FROM holdings WHERE kind = ? AND id = ? AND n = ?')
+    .prepare<unknown[], string>('SELECT held FROM row_counts WHERE kind = ? AND id = ? AND n = ?')
     .pluck();
-  const keep = index.prepare('INSERT INTO holdings VALUES (?, ?, ?, ?)');
-  for (const snapshot of new Set(page.flatMap((record) => record.snapshot ?? []))) {
-    const records = page.filter((record) => record.snapshot === snapshot);
-    const unknown = records.filter(({ kind, id }) => !recall.get(kind, id, snapshot.n));
-    const count = (db: Database) => {
-      for (const kind of new Set(unknown.map((record) => record.kind))) {
-        const ids = unknown.filter((record) => record.kind === kind).map(({ id }) => id);
-        for (const [id, held] of holdingsIn(db, kind, ids))
-          keep.run(kind, id, snapshot.n, JSON.stringify(held));
-      }
-    };
-    if (unknown.length > 0) await reading(cell, snapshot.folder, index.transaction(count));
-    for (const record of records)
-      record.held = JSON.parse(recall.get(record.kind, record.id, snapshot.n) ?? '{}') as Holdings;
+  const keep = index.prepare('INSERT INTO row_counts VALUES (?, ?, ?, ?)');
+  const isUnknown = ({ kind, id, snapshot }: Found) => snapshot && !recall.get(kind, id, snapshot.n);
+const unknown = page.filter(isUnknown);
+const count = index.transaction((db: Database, snapshot: IndexedSnapshot) => {
+  const records = unknown.filter((record) => record.snapshot === snapshot);
+  for (const kind of new Set(records.map((record) => record.kind))) {
+    const ids = records.filter((record) => record.kind === kind).map(({ id }) => id);
+    for (const [id, held] of countHeldRows(db, kind, ids)) keep.run(kind, id, snapshot.n, JSON.stringify(held));
   }
+});
+if (unknown.length > 0)
+  await withReading(cell, async (reading) => {
+    for (const snapshot of new Set(unknown.toReversed().flatMap((record) => record.snapshot ?? [])))
+      await reading(snapshot.folder, (db) => count(db, snapshot));
+  });
+for (const record of page)
+  if (record.snapshot)
+    record.held = JSON.parse(recall.get(record.kind, record.id, record.snapshot.n) ?? '{}') as RowCounts;
 }

@@ -12,7 +12,7 @@ import { withDatabaseCopy } from '../../snapshots/format/extract-database.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import {
   type DeletedRecord,
-  holdingsIn,
+  countHeldRows,
   idsIn,
   namesIn,
 } from '../../snapshots/inspect/deleted-records.js';
@@ -157,7 +157,7 @@ function lastSeen(
     return player.read((db) =>
       lost.flatMap(([kind, ids]) => {
         const names = namesIn(db, kind);
-        return [...holdingsIn(db, kind, ids)].flatMap(([id, held]) =>
+        return [...countHeldRows(db, kind, ids)].flatMap(([id, held]) =>
           names.has(id)
             ? { kind, id, name: names.get(id) ?? null, snapshotId, lastSeenAt, held }
             : [],

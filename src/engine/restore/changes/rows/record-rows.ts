@@ -2,23 +2,9 @@ import type { Database } from 'better-sqlite3';
 import { CodedError } from '../../../base/errors.js';
 import { hasColumns, quoteName } from '../../../base/sqlite/schema.js';
 import { columnList, TablePair } from '../../../base/sqlite/table-pair.js';
-import {
-  kindOfTable,
-  OUTLIVED_BY,
-  RECORD_KINDS,
-  type RecordId,
-  RECORDS,
-  UNDECLARED_LINKS,
-} from '../../../policy/records.js';
-import {
-  addLaterRows,
-  columnsWithRowid,
-  createCopy,
-  createLaterList,
-  laterList,
-  sameKey,
-} from './later-rows.js';
-import { isOptional, type Reference } from './references.js';
+import { ALSO_DELETED, goesWith, kindOfTable, RECORD_KINDS, type RecordId, type RecordKind, RECORDS, UNDECLARED_LINKS } from '../../../policy/records.js';
+import { addLaterRows, columnsWithRowid, createCopy, createLaterList, laterList, sameKey } from './later-rows.js';
+import { allReferences, isOptional, type Reference } from './references.js';
 import { cleared } from './reversal.js';
 
 /** The keys of the rows of one table that belong to the records, in the order in which they were found. */
@@ -30,22 +16,25 @@ interface Reached {
 }
 
 /**
- * Lists the differences between the saved and the live state that belong to some records, and
+ * Lists the differences between the saved and the main database that belong to some records, and
  * returns their tables. From each record it follows the foreign keys downwards:
  *
  * - A row that is missing belongs to it, unless Relay keeps such rows when it deletes the record.
  * - A part, which is a row that cannot exist without its parent, belongs to a parent that still
  *   exists whether it was deleted, edited or added. So a table goes back to the rows that it had.
  * - Of any other row, only an empty link to a missing row belongs to it.
+ *
+ * @param schema Where the lists go.
  */
-export function listRecordRows(db: Database, records: RecordId[], declared: Reference[]): string[] {
+export function listRecordRows(db: Database, records: RecordId[], schema: 'temp' | 'saved'): string[] {
+ const declared = allReferences(db);
   const reached = new Map<string, Reached>();
   const of = (name: string): Reached => {
     const known = reached.get(name);
     if (known) return known;
     const table = new TablePair(db, name);
     createCopy(db, table, { schema: 'temp', name: `reached ${name}`, own: [], columns: table.key });
-    createLaterList(db, 'temp', table);
+    createLaterList(db, schema, table);
     reached.set(name, { table, keys: `temp.${quoteName(`reached ${name}`)}`, followed: 0 });
     return of(name);
   };
@@ -64,7 +53,7 @@ export function listRecordRows(db: Database, records: RecordId[], declared: Refe
     return `SELECT ${columnList('s', to)} FROM ${keys} AS k CROSS JOIN ${table.saved} ON ${sameKey(table, 's', 'k')} WHERE ${condition}`;
   };
 
-  const follow = (outliving: string[]) => {
+  const follow = (kind: RecordKind) => {
     const round = [...reached.values()]
       .map((parent) => {
         const start = parent.followed;
@@ -76,8 +65,8 @@ export function listRecordRows(db: Database, records: RecordId[], declared: Refe
     for (const { table, start, end } of round) {
       const isNew = `k.oid > ${start} AND k.oid <= ${end}`;
       for (const reference of declared.filter((it) => it.parent === table.name && isUsable(it))) {
-        const { child, from, onDelete } = reference;
-        if (outliving.includes(child) || onDelete.startsWith('SET')) continue;
+        const { child, from } = reference;
+ if (!goesWith(kind, reference)) continue;
         const refers = (alias: string, condition: string) =>
           `(${columnList(alias, from)}) IN (${parents(reference, condition)})`;
         reach(child, 's', (it) => `${refers('s', isNew)} AND ${isMissing(it)}`);
@@ -97,18 +86,15 @@ export function listRecordRows(db: Database, records: RecordId[], declared: Refe
 
   // A task that goes with its project or workflow takes more with it, so those kinds come first.
   for (const kind of RECORD_KINDS.toSorted(
-    (a, b) => Number(a in OUTLIVED_BY) - Number(b in OUTLIVED_BY),
+    (a, b) => Number(b in ALSO_DELETED) - Number(a in ALSO_DELETED),
   )) {
     const { table } = RECORDS[kind];
     for (const { id } of records.filter((record) => record.kind === kind)) {
-      const isSaved =
-        hasColumns(db, table, ['id'], 'saved') &&
-        db.prepare(`SELECT 1 FROM saved.${table} WHERE id = ?`).get(id);
-      if (!isSaved)
-        throw new CodedError('not_found', 'RECORD_NOT_FOUND', `The snapshot has no ${kind} ${id}.`);
+      if (!hasRecord(db, { kind, id }, 'saved'))
+throw new CodedError('not_found', 'RECORD_NOT_FOUND', `The snapshot has no ${kind} ${id}.`);
       db.prepare(`INSERT OR IGNORE INTO ${of(table).keys} VALUES (?)`).run(id);
     }
-    for (let outliving = OUTLIVED_BY[kind] ?? []; follow(outliving);) outliving = [];
+    while (follow(kind));
   }
   for (const { table, keys } of reached.values()) addLaterRows(db, table, keys);
 
@@ -131,7 +117,15 @@ export function listRecordRows(db: Database, records: RecordId[], declared: Refe
   return [...reached.keys()].filter((name) => db.prepare(`SELECT 1 FROM ${laterList(name)}`).get());
 }
 
-/** The condition that the Cell lacks the saved row. */
+export function hasRecord(db: Database, { kind, id }: RecordId, schema = 'main'): boolean {
+  const { table } = RECORDS[kind];
+  return (
+    hasColumns(db, table, ['id'], schema) &&
+    db.prepare(`SELECT 1 FROM ${schema}.${table} WHERE id = ?`).get(id) !== undefined
+  );
+}
+
+/** The condition that the main database lacks the saved row. */
 function isMissing({ other, sameKey }: TablePair): string {
   return `(NOT EXISTS (SELECT 1 FROM ${other} WHERE ${sameKey}))`;
 }

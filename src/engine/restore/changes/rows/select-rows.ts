@@ -77,7 +77,7 @@ export class RowPlan {
     const { db } = this;
     const references = allReferences(db);
     const reversal = new Reversal(db, reverse?.overwrite ?? false);
-    const tables = reverse?.tables ?? listRecordRows(db, records, references);
+    const tables = reverse?.tables ?? listRecordRows(db, records, 'temp');
     const merged = reversal.resolve(tables, records, references);
     if (!reverse?.isUndo) reversal.cancelRunningTasks();
     if (!reverse) reversal.pauseSchedules();
