@@ -223,6 +223,51 @@ describe('beyond the model', () => {
   });
 
   it.each([
+    // Relay keeps what a task has made, unless the task goes with its project or workflow.
+    ['task', ['agent_logs']],
+    ['workflow', ['tasks', 'agent_logs', 'documents', 'learned_context']],
+    ['project', ['workflows', 'tasks', 'conversations', 'agent_logs', 'documents', 'learned_context', 'workshop_runs']],
+    ['conversation', []],
+  ])('brings back with a %s only what Relay deletes with one', (kind, expected) => {
+    const links = {
+      projects: '',
+      workflows: 'projects',
+      tasks: 'workflows',
+      conversations: 'projects',
+      agent_logs: 'tasks',
+      documents: 'tasks',
+      learned_context: 'tasks',
+      agent_memory: 'tasks',
+      workshop_runs: 'projects ON DELETE SET NULL',
+    };
+    const each = (statement) => Object.entries(links).map(statement).join(';');
+    const db = pair(
+      `${each(([table, parent]) => `CREATE TABLE @${table} (id TEXT PRIMARY KEY, link ${parent && `REFERENCES ${parent}`})`)};
+       ALTER TABLE @documents ADD COLUMN chat REFERENCES conversations`,
+      `${each(([table]) => `INSERT INTO @${table} (id, link) VALUES ('a', 'a')`)};
+       INSERT INTO @documents VALUES ('of the chat', NULL, 'a')`,
+      '',
+    );
+    const { rows, broughtAlong } = writeRows(db.exec('BEGIN'), { records: [{ kind, id: 'a' }] }).report;
+    const own = rows.filter(({ table }) => table !== `${kind}s` && !broughtAlong.some((it) => it.table === table));
+    expect(own.map(({ table }) => table).sort()).toEqual(expected.sort());
+  });
+
+  it('keeps the order of a chat’s messages, when new ones have taken some of their rowids', () => {
+    const messages = (chat, ids) =>
+      `INSERT INTO @conversations VALUES ('${chat}');
+       INSERT INTO @chat_messages VALUES ${ids.map((id) => `('${id}', '${chat}')`)}`;
+    const db = pair(
+      `CREATE TABLE @conversations (id TEXT PRIMARY KEY);
+       CREATE TABLE @chat_messages (id TEXT PRIMARY KEY, chat NOT NULL REFERENCES conversations)`,
+      messages('old', ['d', 'a', 'c', 'b']),
+      messages('new', ['x', 'y']),
+    );
+    writeRows(db.exec('BEGIN'), { records: [{ kind: 'conversation', id: 'old' }] });
+    expect(db.prepare('SELECT id FROM main.chat_messages ORDER BY rowid').pluck().all().join('')).toBe('xydacb');
+  });
+
+  it.each([
     ['a unique value that is taken', '(id TEXT PRIMARY KEY, v UNIQUE)', false, [['b', 1]]],
     ['the same, overwriting', '(id TEXT PRIMARY KEY, v UNIQUE)', true, [['a', 1]]],
     [

@@ -112,7 +112,17 @@ export class TablePlan {
       .all(change, start);
   }
 
-  /** @param condition On `p`. */
+  count(change: Change): number {
+  return this.db.prepare<[Change], number>(`SELECT count(*) FROM ${this.list} WHERE change = ?`).pluck().get(change) ?? 0;
+}
+
+/** For FROM: the saved rows `s` whose numbers are bound as the JSON array `:numbers`. */
+get numberedRows(): string {
+  return `json_each(:numbers) AS j CROSS JOIN ${this.rows} ON p.n = j.value
+      CROSS JOIN ${this.table.saved} ON ${this.names('s')}`;
+}
+
+/** @param condition On `p`. */
   find(condition: string, limit = -1): (RowName & { change: Change })[] {
     return this.select(condition, limit).map(([change, ...key]) => ({
       table: this.table.name,
@@ -150,18 +160,19 @@ export class TablePlan {
   /** Adds the plan, and the live rows that it replaces, to `hash`. */
   describeTo(hash: Hash): void {
     const { otherColumns, other } = this.table;
-    const values = [
-      ...this.slots.map((slot) => `p.${slot}`),
-      ...otherColumns.map((name) => `o.${quoteName(name)}`),
-    ];
-    const rows = this.db.prepare<[], string[]>(
-      `SELECT p.change, ${values.map((value) => `quote(${value})`).join(', ')}
-       FROM ${this.rows} LEFT JOIN ${other} ON ${this.names('o')} ORDER BY p.n`,
-    );
-    for (const row of rows.raw().iterate()) hash.update(`${row.join()}\n`);
-  }
+    const quoted = (values: string[]) => values.map((value) => `quote(${value})`).join(', ');
+const key = quoted(this.slots.map((slot) => `p.${slot}`));
+const live = quoted(otherColumns.map((name) => `o.${quoteName(name)}`));
+// A row that is added replaces none.
+const rows = this.db.prepare<[], string>(
+  `SELECT concat_ws(',', change, ${key},
+         iif(change = 'added', NULL, (SELECT concat_ws(',', ${live}) FROM ${other} WHERE ${this.names('o')})))
+       FROM ${this.rows} ORDER BY n`,
+);
+for (const row of rows.pluck().iterate()) hash.update(`${row}\n`);
+}
 
-  private add(isParent: boolean, query: string, parameters: SqlValue[] = []): void {
+private add(isParent: boolean, query: string, parameters: SqlValue[] = []): void {
     this.db
       .prepare(
         `INSERT OR IGNORE INTO ${this.list}

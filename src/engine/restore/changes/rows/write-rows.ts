@@ -165,9 +165,9 @@ function describe(db: Database, plan: RowPlan): Omit<RowReport, 'named'> {
   return {
     tables: written.map((rows) => ({
       name: rows.table.name,
-      added: rows.numbersOf('added').length,
-      removed: rows.numbersOf('removed').length,
-      changed: rows.numbersOf('changed').length,
+      added: rows.count('added'),
+ removed: rows.count('removed'),
+ changed: rows.count('changed'),
     })),
     rows: written.flatMap((rows) => rows.find('true', MAX_LISTED)).slice(0, MAX_LISTED),
     broughtAlong: written

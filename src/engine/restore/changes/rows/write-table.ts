@@ -8,7 +8,7 @@ import { hasTriggers } from './triggers.js';
 
 type IsDone = (n: number, result: RunResult) => boolean;
 
-/** Carries out the plan's rows after number `start`, one by one, so that a refusal names its row. */
+/** Carries out the plan's rows after number `start`. A refusal names its row. */
 export function writeTable(db: Database, plan: TablePlan, start: number): void {
   const { table } = plan;
   const target = `main.${quoteName(table.name)} AS o`;
@@ -29,7 +29,7 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
         if (!isDone(n, statement.run({ n })))
           refused.set(n, 'a trigger skips it, or its key has changed its type');
       } catch (error) {
-        if (!/^SQLITE_(CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '')) throw error;
+        if (!isRefusal(error)) throw error;
         // A trigger's RAISE(ROLLBACK) has ended the transaction, so a further write would be for real.
         if (!db.inTransaction)
           throw restoreRefused(`a trigger on ${table.name} refuses it (${messageOf(error)})`);
@@ -60,18 +60,57 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
   remove([...notUpdated.keys()]);
 
   const missing = [...notUpdated.keys(), ...plan.numbersOf('added', start)];
-  const insert = (rowid: string) =>
-    table.hasOwnRowid
-      ? `INSERT ${or} INTO ${target} (${ROWID}, ${columns}) SELECT ${rowid}, ${values} ${source}`
-      : `INSERT ${or} INTO ${target} (${columns}) SELECT ${values} ${source}`;
-  // A row gets its old place in the order of insertion, unless another has taken it.
-  const displaced = run(insert(`s.${ROWID}`), missing);
-  const isRenumbered: IsDone = (n, { changes, lastInsertRowid }) => {
+if (missing.length === 0) return;
+const insert = (rowid: string, rows = source) =>
+  table.hasOwnRowid
+    ? `INSERT ${or} INTO ${target} (${ROWID}, ${columns}) SELECT ${rowid}, ${values} ${rows}`
+    : `INSERT ${or} INTO ${target} (${columns}) SELECT ${values} ${rows}`;
+const { numbers, rowid } = inOrderOfInsertion(db, plan, missing);
+const insertAll = insert(rowid, `FROM ${plan.numberedRows} ORDER BY j.rowid`);
+if (!isWatched && !table.goesByRowid && succeeds(db, insertAll, numbers)) return;
+
+const displaced = run(insert(rowid), numbers);
+const isRenumbered: IsDone = (n, { changes, lastInsertRowid }) => {
     if (changes > 0) plan.renumber(n, lastInsertRowid);
     return changes > 0;
   };
   refuse(plan, run(insert('NULL'), [...displaced.keys()], isRenumbered));
 }
+
+/**
+ * Relay reads a chat's messages in the order of their rowids, and SQLite gives those of deleted rows
+ * to new ones. So rows keep their old rowids up to the first that is taken, and the rest follow in order.
+ */
+function inOrderOfInsertion(db: Database, plan: TablePlan, numbers: number[]) {
+  const { hasOwnRowid, goesByRowid, other } = plan.table;
+  const saved = `s.${ROWID}`;
+  if (!hasOwnRowid || goesByRowid) return { numbers, rowid: saved };
+  const bound = { numbers: JSON.stringify(numbers) };
+  const firstTaken = db
+    .prepare<[object], bigint | null>(
+      `SELECT min(${saved}) FROM ${plan.numberedRows} CROSS JOIN ${other} ON o.${ROWID} = ${saved}`,
+    )
+    .pluck()
+    .safeIntegers()
+    .get(bound);
+  return {
+    numbers: db.prepare<[object], number>(`SELECT p.n FROM ${plan.numberedRows} ORDER BY ${saved}`).pluck().all(bound),
+    rowid: `iif(${saved} >= ${firstTaken ?? 'NULL'}, NULL, ${saved})`,
+  };
+}
+
+/** One statement for all rows is several times as fast. If it is refused, SQLite has taken all of it back. */
+function succeeds(db: Database, sql: string, numbers: number[]): boolean {
+  try {
+    db.prepare(sql).run({ numbers: JSON.stringify(numbers) });
+    return true;
+  } catch (error) {
+    if (isRefusal(error)) return false;
+    throw error;
+  }
+}
+
+const isRefusal = (error: unknown) => /^SQLITE_(CONSTRAINT|MISMATCH)/.test(codeOf(error) ?? '');
 
 function refuse(plan: TablePlan, refused: Map<number, string>): void {
   refuseConflicts(
