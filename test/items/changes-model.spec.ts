@@ -226,7 +226,18 @@ describe('beyond the model', () => {
     // Relay keeps what a task has made, unless the task goes with its project or workflow.
     ['task', ['agent_logs']],
     ['workflow', ['tasks', 'agent_logs', 'documents', 'learned_context']],
-    ['project', ['workflows', 'tasks', 'conversations', 'agent_logs', 'documents', 'learned_context', 'workshop_runs']],
+    [
+      'project',
+      [
+        'workflows',
+        'tasks',
+        'conversations',
+        'agent_logs',
+        'documents',
+        'learned_context',
+        'workshop_runs',
+      ],
+    ],
     ['conversation', []],
   ])('brings back with a %s only what Relay deletes with one', (kind, expected) => {
     const links = {
@@ -248,8 +259,12 @@ describe('beyond the model', () => {
        INSERT INTO @documents VALUES ('of the chat', NULL, 'a')`,
       '',
     );
-    const { rows, broughtAlong } = writeRows(db.exec('BEGIN'), { records: [{ kind, id: 'a' }] }).report;
-    const own = rows.filter(({ table }) => table !== `${kind}s` && !broughtAlong.some((it) => it.table === table));
+    const { rows, broughtAlong } = writeRows(db.exec('BEGIN'), {
+      records: [{ kind, id: 'a' }],
+    }).report;
+    const own = rows.filter(
+      ({ table }) => table !== `${kind}s` && !broughtAlong.some((it) => it.table === table),
+    );
     expect(own.map(({ table }) => table).sort()).toEqual(expected.sort());
   });
 
@@ -264,7 +279,9 @@ describe('beyond the model', () => {
       messages('new', ['x', 'y']),
     );
     writeRows(db.exec('BEGIN'), { records: [{ kind: 'conversation', id: 'old' }] });
-    expect(db.prepare('SELECT id FROM main.chat_messages ORDER BY rowid').pluck().all().join('')).toBe('xydacb');
+    expect(
+      db.prepare('SELECT id FROM main.chat_messages ORDER BY rowid').pluck().all().join(''),
+    ).toBe('xydacb');
   });
 
   it.each([

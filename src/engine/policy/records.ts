@@ -50,7 +50,6 @@ export const UNDECLARED_LINKS = [
   { child: 'user_table_row_history', column: 'row_id', parent: 'user_table_rows' },
   { child: 'agent_messages', column: 'parent_message_id', parent: 'agent_messages' },
   { child: 'learned_context', column: 'proposal_notification_id', parent: 'notifications' },
-  
 ] as const;
 
 /** By parent table: Relay keeps these rows when the parent goes. It clears their link, or refuses to delete. */

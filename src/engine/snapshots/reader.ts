@@ -9,7 +9,13 @@ import type { Copy, FileQuery } from './inspect/browse.js';
 import type { Damage } from './inspect/damage.js';
 import type { DeletedQuery, DeletedRecord, DeletedRecords } from './inspect/deleted-records.js';
 import type { Comparison, SnapshotDiff } from './inspect/diff.js';
-import { fileMatcher, type FoundFile, type History, type HistoryQuery, type SearchedSnapshot } from './inspect/history.js';
+import {
+  fileMatcher,
+  type FoundFile,
+  type History,
+  type HistoryQuery,
+  type SearchedSnapshot,
+} from './inspect/history.js';
 import type { RowQuery, TableDiff } from './inspect/row-diff.js';
 import type * as InspectTasks from './inspect/tasks.js';
 import type { SnapshotView } from './snapshot-view.js';
@@ -75,7 +81,7 @@ export class SnapshotReader {
       );
     const tidied = path === undefined ? undefined : tidyPath(path);
     const states = (await this.context.snapshots.byAgeOfContent()).map(toSearched);
- const saved = await this.run('findInHistory', this.context.cell, states, {
+    const saved = await this.run('findInHistory', this.context.cell, states, {
       ...query,
       path: tidied,
     });
@@ -101,18 +107,28 @@ export class SnapshotReader {
   async deletedRecords(query: DeletedQuery): Promise<DeletedRecords> {
     const { items, unsearched } = await this.timeline.deletions();
     const { cell, snapshots } = this.context;
-for (;;) {
-  // Looking at the snapshots' files takes longer than the search, so only those in the answer get a look.
-  const states = await snapshots.byAgeOfContent('as seen');
-  const found = await this.run('findDeletedRecords', cell, states.map(toSearched), items, query);
-  const offered = states.filter(({ id, damaged }) => !damaged && found.items.some(({ snapshotId }) => snapshotId === id));
-  const seen = await Promise.all(offered.map(({ id }) => snapshots.get(id).catch(ignoring('SNAPSHOT_NOT_FOUND'))));
-  if (seen.every((snapshot) => snapshot?.damaged === false))
-    return { ...found, unsearched: [...found.unsearched, ...unsearched] };
-}
-}
+    for (;;) {
+      // Looking at the snapshots' files takes longer than the search, so only those in the answer get a look.
+      const states = await snapshots.byAgeOfContent('as seen');
+      const found = await this.run(
+        'findDeletedRecords',
+        cell,
+        states.map(toSearched),
+        items,
+        query,
+      );
+      const offered = states.filter(
+        ({ id, damaged }) => !damaged && found.items.some(({ snapshotId }) => snapshotId === id),
+      );
+      const seen = await Promise.all(
+        offered.map(({ id }) => snapshots.get(id).catch(ignoring('SNAPSHOT_NOT_FOUND'))),
+      );
+      if (seen.every((snapshot) => snapshot?.damaged === false))
+        return { ...found, unsearched: [...found.unsearched, ...unsearched] };
+    }
+  }
 
-damage(id: string): Promise<Damage> {
+  damage(id: string): Promise<Damage> {
     return this.reading(id, (folder) => this.run('describeDamage', this.context.cell, folder));
   }
 
@@ -177,7 +193,13 @@ damage(id: string): Promise<Damage> {
   }
 }
 
-function toSearched({ id, filePath, momentAt, createdAt, damaged }: SnapshotView): SearchedSnapshot {
+function toSearched({
+  id,
+  filePath,
+  momentAt,
+  createdAt,
+  damaged,
+}: SnapshotView): SearchedSnapshot {
   return { id, folder: filePath, createdAt: momentAt ?? createdAt, damaged };
 }
 

@@ -76,29 +76,35 @@ export class Snapshots {
   }
 
   /**
- * The completed snapshots, newest first. A moment, or a copy from elsewhere, goes by its date, whenever
- * it was listed.
- */
-async byAgeOfContent(look: 'afresh' | 'as seen' = 'afresh'): Promise<SnapshotView[]> {
-  const { catalogue } = this.context;
-  const entries = await (look === 'afresh' ? catalogue.entries() : catalogue.entriesAsSeen());
-  const views = entries.filter(({ status }) => status === 'completed').map((it) => this.view(it));
-  const isDated = ({ purpose }: SnapshotView) => purpose === 'moment' || purpose === 'foreign';
-  const timeOf = ({ momentAt, createdAt }: SnapshotView) => momentAt ?? createdAt;
-  const ordered = views.filter((view) => !isDated(view));
-  for (const dated of views.filter(isDated))
-    ordered.splice(ordered.findLastIndex((view) => timeOf(view) > timeOf(dated)) + 1, 0, dated);
-  return ordered;
-}
+   * The completed snapshots, newest first. A moment, or a copy from elsewhere, goes by its date, whenever
+   * it was listed.
+   */
+  async byAgeOfContent(look: 'afresh' | 'as seen' = 'afresh'): Promise<SnapshotView[]> {
+    const { catalogue } = this.context;
+    const entries = await (look === 'afresh' ? catalogue.entries() : catalogue.entriesAsSeen());
+    const views = entries.filter(({ status }) => status === 'completed').map((it) => this.view(it));
+    const isDated = ({ purpose }: SnapshotView) => purpose === 'moment' || purpose === 'foreign';
+    const timeOf = ({ momentAt, createdAt }: SnapshotView) => momentAt ?? createdAt;
+    const ordered = views.filter((view) => !isDated(view));
+    for (const dated of views.filter(isDated))
+      ordered.splice(ordered.findLastIndex((view) => timeOf(view) > timeOf(dated)) + 1, 0, dated);
+    return ordered;
+  }
 
-/** The next state of this Cell that a snapshot without known damage holds. */
-async following(id: string): Promise<SnapshotView | undefined> {
-  const ordered = await this.byAgeOfContent('as seen');
-  const newer = ordered.slice(0, Math.max(ordered.findIndex((view) => view.id === id), 0));
-  return newer.findLast(({ purpose, damaged }) => purpose !== 'foreign' && !damaged);
-}
+  /** The next state of this Cell that a snapshot without known damage holds. */
+  async following(id: string): Promise<SnapshotView | undefined> {
+    const ordered = await this.byAgeOfContent('as seen');
+    const newer = ordered.slice(
+      0,
+      Math.max(
+        ordered.findIndex((view) => view.id === id),
+        0,
+      ),
+    );
+    return newer.findLast(({ purpose, damaged }) => purpose !== 'foreign' && !damaged);
+  }
 
-async get(id: string): Promise<SnapshotView> {
+  async get(id: string): Promise<SnapshotView> {
     return this.view(await this.leases.entry(id));
   }
 

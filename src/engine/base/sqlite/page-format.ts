@@ -22,3 +22,22 @@ export function varint(page: Buffer, start: number): { value: number; end: numbe
     if (byte < 0x80 || at === start + 8) return { value, end: at + 1 };
   }
 }
+
+/** Where a page's cells begin. What a damaged page says beyond its own end is passed over. */
+export function cellOffsets(page: Buffer, headerBytes: number): number[] {
+  const count = Math.min(page.readUInt16BE(3), (page.length - headerBytes) / 2);
+  return Array.from({ length: count }, (_, index) =>
+    page.readUInt16BE(headerBytes + 2 * index),
+  ).filter((offset) => offset + 4 <= page.length);
+}
+
+/** The rowid of a cell in a table's leaf. It may be negative, or past 2^53. */
+export function rowidOf(page: Buffer, cell: number): bigint {
+  const start = varint(page, cell).end;
+  const bytes = page.subarray(start, varint(page, start).end);
+  const value = bytes.reduce(
+    (sum, byte, at) => (at === 8 ? (sum << 8n) | BigInt(byte) : (sum << 7n) | BigInt(byte & 0x7f)),
+    0n,
+  );
+  return BigInt.asIntN(64, value);
+}

@@ -183,14 +183,20 @@ export class TablePair {
 
   /** A query for the rows that differ, as `change` and then the key's values. */
   get changes(): string {
+    return this.changesAmong(() => 'true');
+  }
+
+  /** The same, for the rows that meet a condition. */
+  changesAmong(condition: (alias: 's' | 'o') => string): string {
     return `
       SELECT * FROM (
         SELECT ${this.changeOfSaved} AS "(change)", ${columnList('s', this.key)}
-        FROM ${this.saved} WHERE ${this.restorable} ${EVALUATE_ONCE}
+        FROM ${this.saved} WHERE ${condition('s')} AND ${this.restorable} ${EVALUATE_ONCE}
       ) WHERE "(change)" IS NOT NULL
       UNION ALL
       SELECT 'removed', ${columnList('o', this.key)} FROM ${this.other}
-      WHERE ${this.restorable} AND NOT EXISTS (SELECT 1 FROM ${this.saved} WHERE ${this.sameKey})`;
+      WHERE ${condition('o')} AND ${this.restorable}
+        AND NOT EXISTS (SELECT 1 FROM ${this.saved} WHERE ${this.sameKey})`;
   }
 
   /** The condition that `alias` has the key whose values are bound in order. */

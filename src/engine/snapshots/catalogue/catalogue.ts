@@ -66,14 +66,14 @@ export class Catalogue {
   }
 
   /** Newest first, each as it was last seen. Only folders that have come or gone are noticed. */
-entriesAsSeen(): Promise<Entry[]> {
-  return this.turn.runExclusive(async () => {
-    const removing = await this.takeInFolders();
-    return this.table.all().filter(({ id }) => !removing.has(id));
-  });
-}
+  entriesAsSeen(): Promise<Entry[]> {
+    return this.turn.runExclusive(async () => {
+      const removing = await this.takeInFolders();
+      return this.table.all().filter(({ id }) => !removing.has(id));
+    });
+  }
 
-/** One snapshot, with each of its files looked at. */
+  /** One snapshot, with each of its files looked at. */
   entry(id: string): Promise<Entry | undefined> {
     return this.turn.runExclusive(async () => {
       if ((await this.takeInFolders()).has(id)) return undefined;

@@ -11,7 +11,11 @@ import { asFault, type StoredSnapshot } from './stored-snapshot.js';
  * then only the rest of the log is read.
  * @param from The snapshot of which `path` is an unchanged copy, if it is one.
  */
-export async function replaceDatabaseCopy(path: string, from: StoredSnapshot | undefined, to: StoredSnapshot): Promise<void> {
+export async function replaceDatabaseCopy(
+  path: string,
+  from: StoredSnapshot | undefined,
+  to: StoredSnapshot,
+): Promise<void> {
   if (from && writeDifference(path, from, to)) return;
   removeDatabase(path);
   await extractDatabase(to, path);
@@ -20,7 +24,9 @@ export async function replaceDatabaseCopy(path: string, from: StoredSnapshot | u
 /** False if the log of `to` lacks a page in which the two may differ. */
 function writeDifference(path: string, from: StoredSnapshot, to: StoredSnapshot): boolean {
   const [old, now] = [from, to].map(({ manifest }) =>
-    isCurrentFormat(manifest) ? contentOfDatabase(manifest.artifacts.database, manifest.dbSizeBytes) : undefined,
+    isCurrentFormat(manifest)
+      ? contentOfDatabase(manifest.artifacts.database, manifest.dbSizeBytes)
+      : undefined,
   );
   const hashes = ({ pieces }: PiecedContent) => pieces.map(({ sha256 }) => sha256).join();
   if (!old || !now || hashes(old) !== hashes(now)) return false;
@@ -33,7 +39,8 @@ function writeDifference(path: string, from: StoredSnapshot, to: StoredSnapshot)
   for (let position = old.size; position < size; position += log.pageSize) stale.add(position);
   try {
     for (const piece of old.log?.pieces.slice(shared) ?? [])
-      for (const { position } of readFrames(from.folder, old.log ?? log, piece)) if (position < size) stale.add(position);
+      for (const { position } of readFrames(from.folder, old.log ?? log, piece))
+        if (position < size) stale.add(position);
   } catch (error) {
     // That snapshot may have been deleted since it was copied.
     asFault(error);
@@ -50,4 +57,3 @@ function writeDifference(path: string, from: StoredSnapshot, to: StoredSnapshot)
   });
   return stale.size === 0;
 }
-

@@ -4,7 +4,13 @@ import type { CellLayout } from '../../base/cell-layout.js';
 import { isCorruption, withDatabase } from '../../base/sqlite/database-file.js';
 import { hasColumns, quoteName } from '../../base/sqlite/schema.js';
 import { withScratchDatabase } from '../../base/sqlite/scratch-database.js';
-import { goesWith, RECORD_KINDS, type RecordId, type RecordKind, RECORDS } from '../../policy/records.js';
+import {
+  goesWith,
+  RECORD_KINDS,
+  type RecordId,
+  type RecordKind,
+  RECORDS,
+} from '../../policy/records.js';
 import { matchesTerms, termsOf } from '../../policy/words.js';
 import { replaceDatabaseCopy } from '../format/replace-copy.js';
 import { asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
@@ -97,7 +103,7 @@ export function findDeletedRecords(
     );
     const page = found.slice(offset, offset + limit);
     await addRowCounts(cell, index, page);
- const searched = new Set(indexed.map(({ id }) => id));
+    const searched = new Set(indexed.map(({ id }) => id));
     return {
       items: page.map(({ kind, id, name, snapshotId, lastSeenAt, held = {} }) => ({
         kind,
@@ -135,18 +141,22 @@ export function namesIn(db: Database, kind: RecordKind): Map<string, string | nu
 }
 
 /** What each of some records holds, by id. */
-export function countHeldRows(db: Database, kind: RecordKind, ids: string[]): Map<string, RowCounts> {
+export function countHeldRows(
+  db: Database,
+  kind: RecordKind,
+  ids: string[],
+): Map<string, RowCounts> {
   const rowCounts = new Map<string, RowCounts>(ids.map((id) => [id, {}]));
   const parent = RECORDS[kind].table;
-const links = db
-  .prepare<[string], Record<'child' | 'column' | 'onDelete', string>>(
-    `SELECT t.name AS child, f."from" AS column, f.on_delete AS onDelete
+  const links = db
+    .prepare<[string], Record<'child' | 'column' | 'onDelete', string>>(
+      `SELECT t.name AS child, f."from" AS column, f.on_delete AS onDelete
        FROM sqlite_schema AS t, pragma_foreign_key_list(t.name) AS f
        WHERE t.type = 'table' AND f."table" = ? COLLATE NOCASE`,
-  )
-  .all(parent);
-for (const { child, column } of links.filter((link) => goesWith(kind, { ...link, parent }))) {
-const counts = db.prepare<[string], [string, number]>(
+    )
+    .all(parent);
+  for (const { child, column } of links.filter((link) => goesWith(kind, { ...link, parent }))) {
+    const counts = db.prepare<[string], [string, number]>(
       `SELECT ${quoteName(column)}, count(*) FROM ${quoteName(child)}
        WHERE ${quoteName(column)} IN (SELECT value FROM json_each(?)) GROUP BY 1`,
     );
@@ -198,17 +208,17 @@ async function indexDatabases(
   })();
   const known = index.prepare<[string], number>('SELECT n FROM databases WHERE name = ?').pluck();
   const numberOf = ({ folder }: SearchedSnapshot) => known.get(basename(folder));
-const fresh = snapshots.filter((snapshot) => numberOf(snapshot) === undefined);
-if (fresh.length > 0)
-  await withReading(cell, async (reading) => {
-    // Oldest first, so that each log goes on from the one before.
-    for (const { folder } of fresh.toReversed())
-      await reading(folder, (db) => index.transaction(add)(index, basename(folder), db));
+  const fresh = snapshots.filter((snapshot) => numberOf(snapshot) === undefined);
+  if (fresh.length > 0)
+    await withReading(cell, async (reading) => {
+      // Oldest first, so that each log goes on from the one before.
+      for (const { folder } of fresh.toReversed())
+        await reading(folder, (db) => index.transaction(add)(index, basename(folder), db));
+    });
+  return snapshots.flatMap((snapshot) => {
+    const n = numberOf(snapshot);
+    return n === undefined ? [] : { ...snapshot, n };
   });
-return snapshots.flatMap((snapshot) => {
-  const n = numberOf(snapshot);
-  return n === undefined ? [] : { ...snapshot, n };
-});
 }
 
 function add(index: Database, name: string, db: Database): void {
@@ -227,7 +237,7 @@ function add(index: Database, name: string, db: Database): void {
       else end.run(n - 1, record.rowid);
     }
     for (const [id, name] of fresh) begin.run(kind, id, name, n);
- }
+  }
 }
 
 /** Opening a snapshot's database is slow, so only the page that is shown is counted, and the counts are kept. */
@@ -236,21 +246,27 @@ async function addRowCounts(cell: CellLayout, index: Database, page: Found[]): P
     .prepare<unknown[], string>('SELECT held FROM row_counts WHERE kind = ? AND id = ? AND n = ?')
     .pluck();
   const keep = index.prepare('INSERT INTO row_counts VALUES (?, ?, ?, ?)');
-  const isUnknown = ({ kind, id, snapshot }: Found) => snapshot && !recall.get(kind, id, snapshot.n);
-const unknown = page.filter(isUnknown);
-const count = index.transaction((db: Database, snapshot: IndexedSnapshot) => {
-  const records = unknown.filter((record) => record.snapshot === snapshot);
-  for (const kind of new Set(records.map((record) => record.kind))) {
-    const ids = records.filter((record) => record.kind === kind).map(({ id }) => id);
-    for (const [id, held] of countHeldRows(db, kind, ids)) keep.run(kind, id, snapshot.n, JSON.stringify(held));
-  }
-});
-if (unknown.length > 0)
-  await withReading(cell, async (reading) => {
-    for (const snapshot of new Set(unknown.toReversed().flatMap((record) => record.snapshot ?? [])))
-      await reading(snapshot.folder, (db) => count(db, snapshot));
+  const isUnknown = ({ kind, id, snapshot }: Found) =>
+    snapshot && !recall.get(kind, id, snapshot.n);
+  const unknown = page.filter(isUnknown);
+  const count = index.transaction((db: Database, snapshot: IndexedSnapshot) => {
+    const records = unknown.filter((record) => record.snapshot === snapshot);
+    for (const kind of new Set(records.map((record) => record.kind))) {
+      const ids = records.filter((record) => record.kind === kind).map(({ id }) => id);
+      for (const [id, held] of countHeldRows(db, kind, ids))
+        keep.run(kind, id, snapshot.n, JSON.stringify(held));
+    }
   });
-for (const record of page)
-  if (record.snapshot)
-    record.held = JSON.parse(recall.get(record.kind, record.id, record.snapshot.n) ?? '{}') as RowCounts;
+  if (unknown.length > 0)
+    await withReading(cell, async (reading) => {
+      for (const snapshot of new Set(
+        unknown.toReversed().flatMap((record) => record.snapshot ?? []),
+      ))
+        await reading(snapshot.folder, (db) => count(db, snapshot));
+    });
+  for (const record of page)
+    if (record.snapshot)
+      record.held = JSON.parse(
+        recall.get(record.kind, record.id, record.snapshot.n) ?? '{}',
+      ) as RowCounts;
 }

@@ -6,6 +6,7 @@ import { readAt, writeAll } from '../../base/io/blocks.js';
 import { makeDirectory, removeTree } from '../../base/io/durable.js';
 import { withDatabase } from '../../base/sqlite/database-file.js';
 import {
+  cellOffsets,
   FILE_HEADER_BYTES,
   localBytes,
   TABLE_INTERIOR,
@@ -188,12 +189,4 @@ class TwoCopies implements PageStore {
     if (this.open) writeAll(this.after, this.open.page, (this.open.number - 1) * this.pageSize);
     this.open = undefined;
   }
-}
-
-/** Where a page's cells begin. What a damaged page says beyond its own end is passed over. */
-function cellOffsets(page: Buffer, headerBytes: number): number[] {
-  const count = Math.min(page.readUInt16BE(3), (page.length - headerBytes) / 2);
-  return Array.from({ length: count }, (_, index) =>
-    page.readUInt16BE(headerBytes + 2 * index),
-  ).filter((offset) => offset + 4 <= page.length);
 }

@@ -1,4 +1,5 @@
 import type { Database } from 'better-sqlite3';
+import type { RowidRange } from '../../../base/sqlite/changed-ranges.js';
 import { quoteName } from '../../../base/sqlite/schema.js';
 import { columnList, keyEquals, ROWID, type TablePair } from '../../../base/sqlite/table-pair.js';
 import type { TablePlan } from './table-plan.js';
@@ -66,11 +67,22 @@ export function addLaterRows(db: Database, table: TablePair, keys: string): void
       SELECT false, ${columnList('k', table.key)} FROM ${keys} AS k`);
 }
 
-/** Lists, in `saved`, all rows in which the main database differs from it. False if there are none. */
-export function listDifferences(db: Database, table: TablePair): boolean {
-  db.exec(`DROP TABLE IF EXISTS temp.differing;
-    CREATE TABLE temp.differing AS
-    WITH d ("(change)", ${table.key.map(quoteName).join(', ')}) AS (${table.changes}) SELECT * FROM d`);
+/**
+ * Lists, in `saved`, all rows in which the main database differs from it. False if there are none.
+ * @param ranges If given, no row outside them differs.
+ */
+export function listDifferences(db: Database, table: TablePair, ranges?: RowidRange[]): boolean {
+  if (ranges?.length === 0) return false;
+  db.exec(`DROP TABLE IF EXISTS temp.differing; DROP TABLE IF EXISTS temp.ranges;
+    CREATE TABLE temp.ranges (low, high)`);
+  const addRange = db.prepare('INSERT INTO temp.ranges VALUES (?, ?)');
+  for (const range of ranges ?? []) addRange.run(range);
+  const isInRange = (alias: 's' | 'o') =>
+    `${alias}.${ROWID} IN (SELECT ${alias}.${ROWID} FROM temp.ranges AS r
+      CROSS JOIN ${alias === 's' ? table.saved : table.other} ON ${alias}.${ROWID} BETWEEN r.low AND r.high)`;
+  db.exec(`CREATE TABLE temp.differing AS
+    WITH d ("(change)", ${table.key.map(quoteName).join(', ')})
+    AS (${ranges ? table.changesAmong(isInRange) : table.changes}) SELECT * FROM d`);
   if (!db.prepare('SELECT 1 FROM temp.differing').get()) return false;
   createLaterList(db, 'saved', table);
   addLaterRows(db, table, 'temp.differing');

@@ -2,8 +2,24 @@ import type { Database } from 'better-sqlite3';
 import { CodedError } from '../../../base/errors.js';
 import { hasColumns, quoteName } from '../../../base/sqlite/schema.js';
 import { columnList, TablePair } from '../../../base/sqlite/table-pair.js';
-import { ALSO_DELETED, goesWith, kindOfTable, RECORD_KINDS, type RecordId, type RecordKind, RECORDS, UNDECLARED_LINKS } from '../../../policy/records.js';
-import { addLaterRows, columnsWithRowid, createCopy, createLaterList, laterList, sameKey } from './later-rows.js';
+import {
+  ALSO_DELETED,
+  goesWith,
+  kindOfTable,
+  RECORD_KINDS,
+  type RecordId,
+  type RecordKind,
+  RECORDS,
+  UNDECLARED_LINKS,
+} from '../../../policy/records.js';
+import {
+  addLaterRows,
+  columnsWithRowid,
+  createCopy,
+  createLaterList,
+  laterList,
+  sameKey,
+} from './later-rows.js';
 import { allReferences, isOptional, type Reference } from './references.js';
 import { cleared } from './reversal.js';
 
@@ -26,8 +42,12 @@ interface Reached {
  *
  * @param schema Where the lists go.
  */
-export function listRecordRows(db: Database, records: RecordId[], schema: 'temp' | 'saved'): string[] {
- const declared = allReferences(db);
+export function listRecordRows(
+  db: Database,
+  records: RecordId[],
+  schema: 'temp' | 'saved',
+): string[] {
+  const declared = allReferences(db);
   const reached = new Map<string, Reached>();
   const of = (name: string): Reached => {
     const known = reached.get(name);
@@ -66,7 +86,7 @@ export function listRecordRows(db: Database, records: RecordId[], schema: 'temp'
       const isNew = `k.oid > ${start} AND k.oid <= ${end}`;
       for (const reference of declared.filter((it) => it.parent === table.name && isUsable(it))) {
         const { child, from } = reference;
- if (!goesWith(kind, reference)) continue;
+        if (!goesWith(kind, reference)) continue;
         const refers = (alias: string, condition: string) =>
           `(${columnList(alias, from)}) IN (${parents(reference, condition)})`;
         reach(child, 's', (it) => `${refers('s', isNew)} AND ${isMissing(it)}`);
@@ -91,7 +111,7 @@ export function listRecordRows(db: Database, records: RecordId[], schema: 'temp'
     const { table } = RECORDS[kind];
     for (const { id } of records.filter((record) => record.kind === kind)) {
       if (!hasRecord(db, { kind, id }, 'saved'))
-throw new CodedError('not_found', 'RECORD_NOT_FOUND', `The snapshot has no ${kind} ${id}.`);
+        throw new CodedError('not_found', 'RECORD_NOT_FOUND', `The snapshot has no ${kind} ${id}.`);
       db.prepare(`INSERT OR IGNORE INTO ${of(table).keys} VALUES (?)`).run(id);
     }
     while (follow(kind));

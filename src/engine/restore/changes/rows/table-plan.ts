@@ -113,16 +113,21 @@ export class TablePlan {
   }
 
   count(change: Change): number {
-  return this.db.prepare<[Change], number>(`SELECT count(*) FROM ${this.list} WHERE change = ?`).pluck().get(change) ?? 0;
-}
+    return (
+      this.db
+        .prepare<[Change], number>(`SELECT count(*) FROM ${this.list} WHERE change = ?`)
+        .pluck()
+        .get(change) ?? 0
+    );
+  }
 
-/** For FROM: the saved rows `s` whose numbers are bound as the JSON array `:numbers`. */
-get numberedRows(): string {
-  return `json_each(:numbers) AS j CROSS JOIN ${this.rows} ON p.n = j.value
+  /** For FROM: the saved rows `s` whose numbers are bound as the JSON array `:numbers`. */
+  get numberedRows(): string {
+    return `json_each(:numbers) AS j CROSS JOIN ${this.rows} ON p.n = j.value
       CROSS JOIN ${this.table.saved} ON ${this.names('s')}`;
-}
+  }
 
-/** @param condition On `p`. */
+  /** @param condition On `p`. */
   find(condition: string, limit = -1): (RowName & { change: Change })[] {
     return this.select(condition, limit).map(([change, ...key]) => ({
       table: this.table.name,
@@ -161,18 +166,18 @@ get numberedRows(): string {
   describeTo(hash: Hash): void {
     const { otherColumns, other } = this.table;
     const quoted = (values: string[]) => values.map((value) => `quote(${value})`).join(', ');
-const key = quoted(this.slots.map((slot) => `p.${slot}`));
-const live = quoted(otherColumns.map((name) => `o.${quoteName(name)}`));
-// A row that is added replaces none.
-const rows = this.db.prepare<[], string>(
-  `SELECT concat_ws(',', change, ${key},
+    const key = quoted(this.slots.map((slot) => `p.${slot}`));
+    const live = quoted(otherColumns.map((name) => `o.${quoteName(name)}`));
+    // A row that is added replaces none.
+    const rows = this.db.prepare<[], string>(
+      `SELECT concat_ws(',', change, ${key},
          iif(change = 'added', NULL, (SELECT concat_ws(',', ${live}) FROM ${other} WHERE ${this.names('o')})))
        FROM ${this.rows} ORDER BY n`,
-);
-for (const row of rows.pluck().iterate()) hash.update(`${row}\n`);
-}
+    );
+    for (const row of rows.pluck().iterate()) hash.update(`${row}\n`);
+  }
 
-private add(isParent: boolean, query: string, parameters: SqlValue[] = []): void {
+  private add(isParent: boolean, query: string, parameters: SqlValue[] = []): void {
     this.db
       .prepare(
         `INSERT OR IGNORE INTO ${this.list}

@@ -166,8 +166,8 @@ function describe(db: Database, plan: RowPlan): Omit<RowReport, 'named'> {
     tables: written.map((rows) => ({
       name: rows.table.name,
       added: rows.count('added'),
- removed: rows.count('removed'),
- changed: rows.count('changed'),
+      removed: rows.count('removed'),
+      changed: rows.count('changed'),
     })),
     rows: written.flatMap((rows) => rows.find('true', MAX_LISTED)).slice(0, MAX_LISTED),
     broughtAlong: written

@@ -60,17 +60,17 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
   remove([...notUpdated.keys()]);
 
   const missing = [...notUpdated.keys(), ...plan.numbersOf('added', start)];
-if (missing.length === 0) return;
-const insert = (rowid: string, rows = source) =>
-  table.hasOwnRowid
-    ? `INSERT ${or} INTO ${target} (${ROWID}, ${columns}) SELECT ${rowid}, ${values} ${rows}`
-    : `INSERT ${or} INTO ${target} (${columns}) SELECT ${values} ${rows}`;
-const { numbers, rowid } = inOrderOfInsertion(db, plan, missing);
-const insertAll = insert(rowid, `FROM ${plan.numberedRows} ORDER BY j.rowid`);
-if (!isWatched && !table.goesByRowid && succeeds(db, insertAll, numbers)) return;
+  if (missing.length === 0) return;
+  const insert = (rowid: string, rows = source) =>
+    table.hasOwnRowid
+      ? `INSERT ${or} INTO ${target} (${ROWID}, ${columns}) SELECT ${rowid}, ${values} ${rows}`
+      : `INSERT ${or} INTO ${target} (${columns}) SELECT ${values} ${rows}`;
+  const { numbers, rowid } = inOrderOfInsertion(db, plan, missing);
+  const insertAll = insert(rowid, `FROM ${plan.numberedRows} ORDER BY j.rowid`);
+  if (!isWatched && !table.goesByRowid && succeeds(db, insertAll, numbers)) return;
 
-const displaced = run(insert(rowid), numbers);
-const isRenumbered: IsDone = (n, { changes, lastInsertRowid }) => {
+  const displaced = run(insert(rowid), numbers);
+  const isRenumbered: IsDone = (n, { changes, lastInsertRowid }) => {
     if (changes > 0) plan.renumber(n, lastInsertRowid);
     return changes > 0;
   };
@@ -94,7 +94,10 @@ function inOrderOfInsertion(db: Database, plan: TablePlan, numbers: number[]) {
     .safeIntegers()
     .get(bound);
   return {
-    numbers: db.prepare<[object], number>(`SELECT p.n FROM ${plan.numberedRows} ORDER BY ${saved}`).pluck().all(bound),
+    numbers: db
+      .prepare<[object], number>(`SELECT p.n FROM ${plan.numberedRows} ORDER BY ${saved}`)
+      .pluck()
+      .all(bound),
     rowid: `iif(${saved} >= ${firstTaken ?? 'NULL'}, NULL, ${saved})`,
   };
 }
