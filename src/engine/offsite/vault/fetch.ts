@@ -69,7 +69,7 @@ async function fill(
   const ownLineage = lineTag(writer.lineage);
   const { opened, warnings } = await choosePoint(session, identity, order, ownLineage);
   await mkdir(folder, 0o700);
-  const files = await opened.fetchInto(folder, { localFolders: await snapshots.folders() });
+  const files = await opened.fetchInto(folder, await snapshots.folders());
   await syncPaths(new Set([...files, ...files.map((file) => dirname(file))]));
   const { manifest } = await openSnapshot(folder);
   if (!isOwnFormat(manifest))

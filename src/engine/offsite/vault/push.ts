@@ -19,9 +19,9 @@ import {
   type Summary,
   writePoint,
 } from './points.js';
-import type { Session } from './session.js';
+import { fileTasks, type Session } from './session.js';
 import { SignedFile } from './signed-file.js';
-import type { LocalPiece } from './tasks.js';
+import type { LocalPiece } from './snapshot-files.js';
 import { sendPieces } from './transfer.js';
 
 const MAX_ROUNDS = 5;
@@ -57,7 +57,7 @@ export interface Pushed {
 export async function pushSnapshot(session: Session, order: PushOrder): Promise<Pushed> {
   const { key, lineage, folder, badCopies, chainFrom } = order;
   const area: Area = chainFrom === undefined ? 'points/' : 'chains/';
-  const pieces = await session.run('piecesOf', folder, order.cellRoot);
+  const pieces = await fileTasks(session)('piecesOf', folder, order.cellRoot);
   const before = await supply(session, key, pieces, badCopies);
 
   const { manifest } = await openSnapshot(folder);
@@ -144,7 +144,7 @@ export async function repair(
     if (lacking.size === 0) break;
     const isWanted = ({ sha256 }: LocalPiece) => lacking.has(key.objectId(sha256));
     try {
-      const pieces = (await session.run('piecesOf', folder)).filter(isWanted);
+      const pieces = (await fileTasks(session)('piecesOf', folder)).filter(isWanted);
       if (pieces.length > 0) ({ storedObjects } = await supply(session, key, pieces, badCopies));
     } catch (error) {
       // That snapshot is damaged too, or was just deleted. Another may do.

@@ -1,11 +1,13 @@
-import { constants } from 'node:fs';
+import { constants, existsSync } from 'node:fs';
 import { access, mkdir } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { cellLayout, SCRATCH_PREFIX } from '../../base/cell-layout.js';
 import { CodedError, describeError, hasCode } from '../../base/errors.js';
 import { sha256Hex } from '../../base/io/blocks.js';
+import { removeTree } from '../../base/io/durable.js';
 import { pathExists } from '../../base/io/paths.js';
+import type { ProgressHandle } from '../../base/progress.js';
 import { stateBeforeLoss } from '../../policy/holds.js';
 import { assertRootAsFits, type Extracted } from '../../restore/new-cell/extract.js';
 import { assertVacant } from '../../restore/new-cell/fill-target.js';
@@ -38,7 +40,7 @@ export interface Restored extends Extracted {
   warnings: string[];
 }
 
-/** The point or the moment becomes an ordinary snapshot beside the target, which is touched only once all is checked. */
+/** A point is extracted as it arrives beside the target. A moment becomes a snapshot there first. */
 export async function restoreFromVault(session: Session, order: RestoreOrder): Promise<Restored> {
   const { identity, target, paths, rootAs } = order;
   assertRootAsFits(rootAs, paths);
@@ -48,19 +50,22 @@ export async function restoreFromVault(session: Session, order: RestoreOrder): P
   return withScratch(await scratchFor(target), async (scratch) => {
     const folder = join(scratch, 'snapshot');
     await mkdir(folder);
-    if (state instanceof OpenedPoint) await state.fetchInto(folder, { paths });
     const { opened, momentAt } =
       state instanceof OpenedPoint
         ? { opened: state, momentAt: null }
         : await fetchMoment(session, identity, state, { scratch, folder });
     const keyfile = paths ? undefined : await opened.keyfile(scratch);
-    const extracted = await run(
-      'extractSnapshot',
-      { folder, target, paths, keyfile, rootAs },
-      session.progress.handle,
-    ).catch((error: unknown) => {
-      throw momentAt ? withWayBack(error, momentAt, newestPoint) : error;
-    });
+    const extract = (progress: ProgressHandle) =>
+      run(
+        'extractSnapshot',
+        { folder, isIncoming: !momentAt, target, paths, keyfile, rootAs },
+        progress,
+      );
+    const extracted = momentAt
+      ? await extract(session.progress.handle).catch((error: unknown) => {
+          throw withWayBack(error, momentAt, newestPoint);
+        })
+      : await opened.fetchWhile(folder, paths, extract);
     const { id, line, createdAt } = opened.point;
     const { downloadedBytes } = session.traffic;
     const time = momentAt?.getTime() ?? createdAt;
@@ -93,16 +98,22 @@ function withWayBack(error: unknown, momentAt: Date, point?: ListedPoint): unkno
   });
 }
 
-/** The folder is always the same for one target, so that a second run clears up after a killed one. */
+/** The name is always the same for one target, so that a second run clears up after a killed one. */
 async function scratchFor(target: string): Promise<string> {
-  let parent = dirname(target);
-  while (!pathExists(parent)) parent = dirname(parent);
-  const isWritable = await access(parent, constants.W_OK).then(
+  const name = `${SCRATCH_PREFIX}vault-${sha256Hex(target).slice(0, 12)}`;
+  const existing = parentsOf(target).filter(pathExists);
+  // A killed run may have made the target's parents, and so have worked further up.
+  for (const parent of existing)
+    if (existsSync(join(parent, name))) await removeTree(join(parent, name));
+  const [nearest = tmpdir()] = existing;
+  const isWritable = await access(nearest, constants.W_OK).then(
     () => true,
     () => false,
   );
-  return join(
-    isWritable ? parent : tmpdir(),
-    `${SCRATCH_PREFIX}vault-${sha256Hex(target).slice(0, 12)}`,
-  );
+  return join(isWritable ? nearest : tmpdir(), name);
+}
+
+/** The nearest comes first. */
+function parentsOf(path: string): string[] {
+  return dirname(path) === path ? [] : [dirname(path), ...parentsOf(dirname(path))];
 }

@@ -8,12 +8,16 @@ import type { TaskRunner, WorkerPool } from '../../base/workers/worker-pool.js';
 import type { StoredObject } from '../destinations/backend.js';
 import { type Destination, type PutOptions, withDestination } from '../destinations/destination.js';
 import type { VaultKey } from './key.js';
+import type * as SnapshotFiles from './snapshot-files.js';
 import type * as Tasks from './tasks.js';
 
 export type VaultTasks = TaskRunner<typeof Tasks>;
 
 export const vaultTasks = (workers: WorkerPool): VaultTasks =>
   workers.tasks('engine/offsite/vault/tasks.js');
+
+export const fileTasks = ({ workers }: Session) =>
+  workers.tasks<typeof SnapshotFiles>('engine/offsite/vault/snapshot-files.js');
 
 /** How many small requests are under way at once. */
 export const REQUESTS_IN_FLIGHT = 12;

@@ -5,7 +5,7 @@ import { MAX_PIECE_BYTES, OVERHEAD_BYTES } from './description.js';
 import type { VaultKey } from './key.js';
 import { copyName, type ObjectCopy } from './listing.js';
 import { add, type Session, upTo } from './session.js';
-import type { LocalPiece } from './tasks.js';
+import type { LocalPiece } from './snapshot-files.js';
 
 /** These are enough that the cores stay busy while requests wait. It also bounds the memory. */
 const OBJECTS_IN_FLIGHT = 6;
@@ -18,16 +18,16 @@ export interface Slot {
   compute<T>(task: () => Promise<T>): Promise<T>;
 }
 
-/** Moves several objects at once, the largest first so that none is left to finish alone. */
+/** Moves several objects at once, and begins them in their order. */
 export async function moveEach<T extends { sizeBytes: number }>(
   items: T[],
   move: (item: T, slot: Slot) => Promise<unknown>,
 ): Promise<void> {
   const cores = new Semaphore(Math.min(availableParallelism(), MAX_THREADS));
-  const ordered = items.toSorted((a, b) => b.sizeBytes - a.sizeBytes);
-  const bytes = Math.min(ordered[0]?.sizeBytes ?? 0, MAX_PIECE_BYTES) + OVERHEAD_BYTES;
+  const largest = items.reduce((most, { sizeBytes }) => Math.max(most, sizeBytes), 0);
+  const bytes = Math.min(largest, MAX_PIECE_BYTES) + OVERHEAD_BYTES;
   const spare: SharedArrayBuffer[] = [];
-  await forEachLimited(ordered, OBJECTS_IN_FLIGHT, async (item) => {
+  await forEachLimited(items, OBJECTS_IN_FLIGHT, async (item) => {
     const memory = spare.pop() ?? new SharedArrayBuffer(bytes);
     await move(item, { memory, compute: (task) => cores.runExclusive(task) });
     spare.push(memory);
@@ -40,7 +40,9 @@ export function sendPieces(session: Session, key: VaultKey, pieces: LocalPiece[]
     'uploading',
     pieces.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
   );
-  return moveEach(pieces, async (piece, slot) => {
+  // The largest go first, so that none is left to finish alone.
+  const ordered = pieces.toSorted((a, b) => b.sizeBytes - a.sizeBytes);
+  return moveEach(ordered, async (piece, slot) => {
     const { memory } = slot;
     const stored = await slot.compute(() => run('encryptPiece', piece, key.recipients, memory));
     const name = copyName(key, key.objectId(piece.sha256), stored);

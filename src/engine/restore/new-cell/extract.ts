@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Ancestor, seedCatalogue } from '../../snapshots/catalogue/seed.js';
 import {
   AUTH_DATABASE_FILE,
   type CellLayout,
@@ -9,29 +8,34 @@ import {
   DATABASE_FILE,
   SECRET_ROOT_FILE,
 } from '../../base/cell-layout.js';
+import { allFinished } from '../../base/concurrency.js';
 import { CodedError } from '../../base/errors.js';
+import { publish, removeTree, scratchPath, syncPath, writeDurably } from '../../base/io/durable.js';
+import { Progress, type ProgressHandle } from '../../base/progress.js';
+import { type Ancestor, seedCatalogue } from '../../snapshots/catalogue/seed.js';
 import {
   assertIntact,
   extractAuthDatabase,
   extractDatabase,
 } from '../../snapshots/format/extract-database.js';
 import { extractTree } from '../../snapshots/format/extract-tree.js';
+import { openIncoming } from '../../snapshots/format/incoming.js';
 import { isOwnFormat } from '../../snapshots/format/manifest.js';
+import { pathNotFound, savedPaths, tidyPath } from '../../snapshots/format/select-entries.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
-import { publish, removeTree, scratchPath, syncPath, writeDurably } from '../../base/io/durable.js';
-import { Progress, type ProgressHandle } from '../../base/progress.js';
-import { fillTarget } from './fill-target.js';
 import {
   checkedRootAs,
   recordedRoots,
   type RepairedPaths,
   repairRootPaths,
 } from '../../snapshots/inspect/root-paths.js';
-import { pathNotFound, savedPaths, tidyPath } from '../../snapshots/format/select-entries.js';
+import { fillTarget } from './fill-target.js';
 
 export interface ExtractRequest {
   /** The snapshot's folder. With `paths` it may lack the stored files that hold none of them. */
   folder: string;
+  /** The folder is still being downloaded into, and is used up. */
+  isIncoming?: boolean;
   /** A missing or empty directory. */
   target: string;
   /** Only these files and folders, among which the databases may be named. Otherwise a whole Cell. */
@@ -54,11 +58,12 @@ const DATABASES = [DATABASE_FILE, AUTH_DATABASE_FILE];
 
 /** Writes a snapshot into a new directory, checked and durably. After a failure that is as it was. */
 export async function extractSnapshot(
-  { folder, target: root, paths: typed = [], keyfile, rootAs }: ExtractRequest,
-  progress: ProgressHandle,
+  { folder, isIncoming, target: root, paths: typed = [], keyfile, rootAs }: ExtractRequest,
+  handle: ProgressHandle,
 ): Promise<Extracted> {
   assertRootAsFits(rootAs, typed);
-  const snapshot = await openSnapshot(folder);
+  const progress = new Progress(handle);
+  const snapshot = await (isIncoming ? openIncoming(folder, progress) : openSnapshot(folder));
   const target = cellLayout(root);
   const wholeCell = typed.length === 0;
   const named = typed.map(tidyPath);
@@ -69,20 +74,8 @@ export async function extractSnapshot(
   if (named.includes(AUTH_DATABASE_FILE) && !snapshot.auth) throw pathNotFound(AUTH_DATABASE_FILE);
   const wants = (database: string) => wholeCell || named.includes(database);
 
-  let rootPaths: RepairedPaths | undefined;
-  const repair = (database: string) => {
-    const formerRoots = recordedRoots(snapshot);
-    if (wholeCell) rootPaths = repairRootPaths(database, { root, formerRoots, rootAs });
-  };
-
-  const { fileCount, sizeBytes } = await fillTarget(target, async (claim) => {
-    await claim([...snapshot.coveredDirs, ...snapshot.coveredFiles]);
-    const tree = await extractTree(
-      snapshot,
-      root,
-      new Progress(progress),
-      wholeCell ? {} : { paths },
-    );
+  const writeFiles = async () => {
+    const tree = await extractTree(snapshot, root, progress, wholeCell ? {} : { paths });
     if (snapshot.auth && wants(AUTH_DATABASE_FILE))
       await writeDatabase(
         target,
@@ -93,11 +86,29 @@ export async function extractSnapshot(
     const { manifest } = snapshot;
     if (wholeCell)
       await addCellState(target, isOwnFormat(manifest) ? manifest.provenance : undefined, keyfile);
-    // This comes last, since it takes the place of the mark that the directory is unfinished.
-    if (wants(DATABASE_FILE))
-      await writeDatabase(target, DATABASE_FILE, (path) => extractDatabase(snapshot, path), repair);
-    else await rm(target.database);
     return tree;
+  };
+
+  // The database is written and checked beside the files. It gets its name after them, since it takes
+  // the place of the mark that the directory is unfinished.
+  const writeMainDatabase = async (files: Promise<unknown>) => {
+    if (!wants(DATABASE_FILE)) {
+      await files;
+      await rm(target.database);
+      return undefined;
+    }
+    const extract = (path: string) => extractDatabase(snapshot, path);
+    return writeDatabase(target, DATABASE_FILE, extract, async (path) => {
+      await files;
+      const change = { root, formerRoots: recordedRoots(snapshot), rootAs };
+      return wholeCell ? repairRootPaths(path, change) : undefined;
+    });
+  };
+
+  const [{ fileCount, sizeBytes }, rootPaths] = await fillTarget(target, async (claim) => {
+    await claim([...snapshot.coveredDirs, ...snapshot.coveredFiles]);
+    const files = writeFiles();
+    return allFinished([files, writeMainDatabase(files)]);
   });
   if (!wholeCell) await removeTree(target.state);
   await syncPath(root);
@@ -133,12 +144,12 @@ export async function writeDatabase<T>(
   { root }: CellLayout,
   name: string,
   write: (path: string) => Promise<void>,
-  finish: (path: string) => T,
+  finish: (path: string) => T | Promise<T>,
 ): Promise<T> {
   const scratch = scratchPath(root, 'database');
   await write(scratch);
   assertIntact(scratch, name, 'quick');
-  const result = finish(scratch);
+  const result = await finish(scratch);
   await publish(scratch, join(root, name));
   return result;
 }

@@ -10,13 +10,11 @@ import { streamStored } from './stored-file.js';
 import type { StoredSnapshot } from './stored-snapshot.js';
 
 /** Writes the snapshot's database to a new file, checked but not flushed. */
-export async function extractDatabase(
-  { folder, manifest }: StoredSnapshot,
-  path: string,
-): Promise<void> {
+export async function extractDatabase(snapshot: StoredSnapshot, path: string): Promise<void> {
+  const { folder, manifest } = snapshot;
   if (!isCurrentFormat(manifest)) return extractOlderDatabase(folder, manifest, path);
   await writePieced(
-    folder,
+    snapshot,
     contentOfDatabase(manifest.artifacts.database, manifest.dbSizeBytes),
     path,
   );
@@ -24,10 +22,13 @@ export async function extractDatabase(
 
 /** Writes the snapshot's login database to a new file. It does nothing if the snapshot has none. */
 export async function extractAuthDatabase(
-  { folder, auth }: StoredSnapshot,
+  { folder, auth, reading }: StoredSnapshot,
   path: string,
 ): Promise<void> {
-  if (auth) await writeFile(path, streamStored(folder, auth), { flag: 'wx', mode: 0o600 });
+  if (!auth) return;
+  await reading(auth.file, () =>
+    writeFile(path, streamStored(folder, auth), { flag: 'wx', mode: 0o600 }),
+  );
 }
 
 /** Gives `use` a throwaway copy of the snapshot's database. */

@@ -138,16 +138,18 @@ function separateHardLinks(files: WantedEntry[]) {
 }
 
 async function writeFiles(
-  { folder, manifest }: StoredSnapshot,
+  snapshot: StoredSnapshot,
   files: WantedEntry[],
   progress: Progress,
 ): Promise<void> {
+  const { folder, manifest, reading } = snapshot;
   const byPart = new Map<string, WantedFile[]>();
   for (const { part, ...file } of files.filter(({ entry }) => !entry.pieces))
     if (!byPart.get(part)?.push(file)) byPart.set(part, [file]);
 
   await forEachLimited(byPart, STEPS_IN_FLIGHT, ([part, wanted]) => {
-    if (isCurrentFormat(manifest)) return step('unpackPart', folder, part, wanted, progress.handle);
+    if (isCurrentFormat(manifest))
+      return reading(part, () => step('unpackPart', folder, part, wanted, progress.handle));
     if (isOwnFormat(manifest))
       return olderStep('unpackOlderPart', folder, part, wanted, progress.handle);
     // Relay's one archive is too long for a step. It holds a hard-linked file under its first name.
@@ -162,7 +164,7 @@ async function writeFiles(
   const contentOf = pieceFinder(manifest.artifacts.parts);
   const large = files.filter(({ entry }) => entry.pieces);
   await forEachLimited(large, STEPS_IN_FLIGHT, async ({ entry, destination }) => {
-    await writePieced(folder, contentOf(entry), destination, progress);
+    await writePieced(snapshot, contentOf(entry), destination, progress);
     // The pieces' hashes cannot show that a log has every page that changed.
     if (entry.log && hashFile(destination).sha256 !== entry.sha256) throw copyDamaged(entry.path);
     withFile(destination, 'r+', (fd) => setFileAttributes(fd, entry));

@@ -2,14 +2,15 @@ import { ftruncateSync } from 'node:fs';
 import { archiveInvalid } from '../../base/archive/byte-reader.js';
 import type { Entry } from '../../base/archive/entry.js';
 import { gzipMember, unpackMember } from '../../base/archive/gzip.js';
-import { allFinished } from '../../base/concurrency.js';
+import { forEachLimited } from '../../base/concurrency.js';
 import { asBuffer, withFile, writeAll, writeSparse } from '../../base/io/blocks.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
 import { FRAME_HEADER_BYTES, WAL_HEADER_BYTES } from '../../base/sqlite/wal-file.js';
-import { steps } from '../../base/workers/steps.js';
+import { steps, STEPS_IN_FLIGHT } from '../../base/workers/steps.js';
 import type { Part, Piece, StoredDatabase } from './artifacts.js';
 import type * as Self from './pieces.js';
 import { readStored, storeFile } from './stored-file.js';
+import type { StoredSnapshot } from './stored-snapshot.js';
 
 const step = steps<typeof Self>('engine/snapshots/format/pieces.js');
 
@@ -150,24 +151,26 @@ export function* readInOrder(
 
 /** Makes the new file `path`, with each piece checked. It is not yet flushed. */
 export async function writePieced(
-  folder: string,
+  snapshot: StoredSnapshot,
   { size, pieces, log }: PiecedContent,
   path: string,
   progress?: Progress,
 ): Promise<void> {
-  await joinPieces(folder, pieces, path, progress);
+  await joinPieces(snapshot, pieces, path, progress);
   if (!log) return;
-  withFile(path, 'r+', (fd) => {
-    for (const piece of log.pieces) {
-      for (const { position, page } of readFrames(folder, log, piece))
-        if (position >= 0 && position < size) writeAll(fd, page, position);
-    }
-    ftruncateSync(fd, size);
-  });
+  for (const piece of log.pieces) {
+    await snapshot.reading(piece.file, () =>
+      withFile(path, 'r+', (fd) => {
+        for (const { position, page } of readFrames(snapshot.folder, log, piece))
+          if (position >= 0 && position < size) writeAll(fd, page, position);
+      }),
+    );
+  }
+  withFile(path, 'r+', (fd) => ftruncateSync(fd, size));
 }
 
 async function joinPieces(
-  folder: string,
+  { folder, reading }: StoredSnapshot,
   pieces: Piece[],
   path: string,
   progress?: Progress,
@@ -181,9 +184,7 @@ async function joinPieces(
     size += piece.contentBytes;
   }
   withFile(path, 'wx', (fd) => ftruncateSync(fd, size));
-  await allFinished(
-    [...uses.values()].map(({ piece, positions }) =>
-      step('writePiece', folder, piece, path, positions, progress?.handle),
-    ),
+  await forEachLimited(uses.values(), STEPS_IN_FLIGHT, ({ piece, positions }) =>
+    reading(piece.file, () => step('writePiece', folder, piece, path, positions, progress?.handle)),
   );
 }

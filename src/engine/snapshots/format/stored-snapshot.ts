@@ -34,6 +34,8 @@ export interface StoredSnapshot {
   unsaved: string[];
   /** Whether it says what should be at `path`. A restore leaves everything else alone. */
   covers: (path: string, type?: EntryType) => boolean;
+  /** An extraction reads each stored file through this, which lets it follow a download: see `incoming.ts`. */
+  reading: <T>(file: string, read: () => T | Promise<T>) => Promise<T>;
 }
 
 /** The manifest as it stands in the file, unchecked; undefined if that is not JSON. */
@@ -69,6 +71,7 @@ export async function openSnapshot(folder: string): Promise<StoredSnapshot> {
     rules,
     unsaved,
     covers: (path, type) => isMeant(path, type) && !isUnsaved(path),
+    reading: async (_file, read) => read(),
   };
 }
 

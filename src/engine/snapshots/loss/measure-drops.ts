@@ -112,7 +112,7 @@ class LaterState {
     const vanished = departed.filter(
       ({ path, part }) => hasDocuments(part.directory) && !arrived.has(path),
     );
-    if (vanished.length > 0) drops.push(await this.documentsLacking(vanished));
+    if (vanished.length > 0) drops.push(...(await this.documentsLacking(vanished)));
     const lost = withoutMoves(departed, arrived);
     for (const [name, total] of [...totals].filter(([directory]) => isWatched(directory))) {
       const files = lost.filter(({ part }) => part.directory === name);
@@ -199,8 +199,12 @@ class LaterState {
   }
 
   /** The documents that are still listed, although their file is among those that `vanished`. */
-  private async documentsLacking(vanished: SavedFile[]): Promise<Drop> {
+  private async documentsLacking(vanished: SavedFile[]): Promise<Drop[]> {
     const { cell, side } = this;
+    // Another program may have deleted a document and its file while the snapshot was taken, so only
+    // those count that are still listed now. Mostly none is, which spares unpacking the database.
+    const live = documentsIn(cell.database, { readonly: true });
+    if (live && !vanished.some(({ path }) => live.has(path))) return [];
     const saved = await withDatabaseCopy(
       side,
       cell,
@@ -208,17 +212,18 @@ class LaterState {
     );
     const total = new Set(saved.values()).size;
     const bereft = new Set(vanished.flatMap(({ path }) => saved.get(path) ?? []));
-    if (bereft.size === 0) return { ...DOCUMENTS, gone: 0, total };
+    if (bereft.size === 0) return [];
 
     const parts = side.parts.filter(({ directory }) => DOCUMENT_DIRS.includes(directory));
     const paths = new Set(parts.flatMap((part) => this.filesIn(part).map(({ path }) => path)));
-    // Another program may have deleted a document and its file while the snapshot was taken.
-    const live = documentsIn(cell.database, { readonly: true }) ?? saved;
+    const listed = live ?? saved;
     const lacking = [...bereft].filter((document) => {
       const possible = possiblePaths(document);
-      return !possible.some((path) => paths.has(path)) && possible.every((path) => live.has(path));
+      return (
+        !possible.some((path) => paths.has(path)) && possible.every((path) => listed.has(path))
+      );
     });
-    return { ...DOCUMENTS, gone: lacking.length, total };
+    return [{ ...DOCUMENTS, gone: lacking.length, total }];
   }
 }
 

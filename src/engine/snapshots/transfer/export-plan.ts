@@ -110,7 +110,7 @@ async function withoutDeadData(
   const withoutLog = (database: StoredDatabase, size: number) =>
     withScratchDatabase(cell, async (path) => {
       (await Room.at(scratch)).take(size);
-      await writePieced(folder, contentOfDatabase(database, size), path);
+      await writePieced(snapshot, contentOfDatabase(database, size), path);
       return saveDatabaseFile(draft, path, database.pageSize);
     });
   let { database } = manifest.artifacts;
