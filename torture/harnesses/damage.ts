@@ -5,6 +5,7 @@ import { growDatabase } from '../rig/changes.js';
 import { importArchive, recoveryBundle, storedSnapshot } from '../rig/damage-trials.js';
 import { leftovers } from '../rig/leftovers.js';
 import { timelineSegment, vaultFile } from '../rig/offsite-damage.js';
+import { otlpBody } from '../rig/otlp-damage.js';
 import { Rig } from '../rig/rig.js';
 
 const SPECIMENS = {
@@ -13,6 +14,7 @@ const SPECIMENS = {
   bundles: recoveryBundle,
   vaults: vaultFile,
   'timeline segments': timelineSegment,
+  'OTLP bodies': otlpBody,
 };
 
 const MEMORY_CAP_BYTES = 512 * 1024 * 1024;

@@ -1,14 +1,15 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, rmSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import Database from 'better-sqlite3';
 import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer } from '../../test/support/http.js';
 import { launchMinio } from '../../test/support/minio-server.js';
 import type { Variables } from '../../test/support/process.js';
 import { type Harness, type Run, Tally } from '../harness.js';
 import { changeEverything, writeFile } from '../rig/changes.js';
-import { type Content, departures, type Facts } from '../rig/content.js';
+import { APP_DATABASE, type Content, departures, type Facts } from '../rig/content.js';
 import type { Random } from '../rig/random.js';
 import { Rig, succeeded } from '../rig/rig.js';
 import { contentAt, recorded, timelineRanges } from '../rig/timeline-operations.js';
@@ -43,7 +44,7 @@ interface Saved {
   point: string;
 }
 
-/** Every schedule, a second writer, and a vault behind an unsteady link. Old states are restored all along. */
+/** Every schedule, a second writer, an app's database, and a vault behind an unsteady link. Old states are restored all along. */
 export const soak: Harness = async (run) => {
   if (run.short) {
     run.note('left out: it has to run long');
@@ -71,8 +72,9 @@ async function soakFor(rig: Rig, variables: Variables, run: Run): Promise<void> 
   for (const [path, settings] of Object.entries(SCHEDULES))
     await succeeded(rig.http.put(path, settings));
   const [saved, samples, compared] = [[] as Saved[], [] as Record<string, number>[], new Tally()];
+  const app = openApp(rig);
   for (const end = Date.now() + minutes * 60_000; Date.now() < end;) {
-    await work(rig, random);
+    await work(rig, app, random);
     saved.push(await save(rig));
     if (saved.length > REMEMBERED)
       await rig.deleteSnapshots(saved.splice(0, 1).map(({ snapshot }) => snapshot));
@@ -97,18 +99,31 @@ async function soakFor(rig: Rig, variables: Variables, run: Run): Promise<void> 
     }
     samples.push(measure(rig));
   }
+  app.close();
   note(`${minutes} minutes; restored and compared: ${compared.toString()}`);
   judgeGrowth(samples, run);
 }
 
-/** The second writer keeps the database's size level, so that any growth is the server's. */
-async function work(rig: Rig, random: Random): Promise<void> {
+function openApp(rig: Rig): Database.Database {
+  const path = join(rig.cell.root, APP_DATABASE);
+  mkdirSync(dirname(path));
+  return new Database(path).exec(`
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE orders (name, details);
+    CREATE TABLE catalogue AS SELECT randomblob(4 * 1024 * 1024)`);
+}
+
+/** The other writers keep their databases' sizes level, so that any growth is the server's. */
+async function work(rig: Rig, app: Database.Database, random: Random): Promise<void> {
   await changeEverything(rig, random);
   for (let step = 0; step < 100; step++) {
     rig.sql(`
       INSERT INTO agent_logs (id, agent_type, event, payload, timestamp)
         VALUES ('${random.word()}', 'second', '${random.word()}', hex(randomblob(2000)), ${step});
       DELETE FROM agent_logs WHERE rowid <= (SELECT max(rowid) - 200 FROM agent_logs)`);
+    app.exec(`
+      INSERT INTO orders VALUES ('${random.word()}', randomblob(2000));
+      DELETE FROM orders WHERE rowid <= (SELECT max(rowid) - 200 FROM orders)`);
     const path = `sessions/${random.int(1, 20)}/${random.int(1, 5)}`;
     if (random.oneIn(5)) rmSync(join(rig.cell.root, path), { force: true });
     else writeFile(rig, path, random.bytes(random.int(1, 50_000)));

@@ -9,6 +9,9 @@ import { about, departures, type Facts } from '../rig/content.js';
 import { leftovers } from '../rig/leftovers.js';
 import type { Random } from '../rig/random.js';
 import { Rig, succeeded } from '../rig/rig.js';
+import { contentAt, recorded } from '../rig/timeline-operations.js';
+import { until } from '../rig/until.js';
+import { listPoints, push, restorePoint, VAULT } from '../rig/vault-operations.js';
 
 /** The commit of each release, oldest first. */
 const RELEASES = ['f8b465b', '020c943'];
@@ -42,6 +45,51 @@ async function upgradeFrom(commit: string, run: Run): Promise<void> {
     judge('what the release stored', await openAll(rig, stored));
     judge('the release on this build’s data', await goBack(rig, release, random));
   });
+  if (commit !== RELEASES[0])
+    await Rig.with(directory, async (rig) =>
+      judge('a Cell with a vault, upgraded in place', await upgradeInPlace(rig, release, random)),
+    );
+}
+
+/** Its points, moments and tokens open, and its schedule goes on pushing with no step by hand. */
+async function upgradeInPlace(rig: Rig, release: string, random: Random): Promise<string[]> {
+  await rig.kill();
+  rmSync(rig.cell.root, { recursive: true });
+
+  await rig.start({}, release);
+  await succeeded(rig.http.put('/api/timeline/settings', { enabled: true }));
+  await succeeded(rig.http.put(`${VAULT}/settings`, { timeline: true }));
+  await changeEverything(rig, random);
+  const point = { facts: rig.content().facts, id: await push(rig) };
+  await changeEverything(rig, random);
+  const moment = { facts: rig.content().facts, at: await recorded(rig) };
+  const create = ['token', 'create', 'reader', '--scope=read', '--json'];
+  const { token } = JSON.parse(
+    execFileSync(process.execPath, [release, ...create, `--data-dir=${rig.cell.root}`]).toString(),
+  ) as { token: string };
+  await succeeded(rig.http.put(`${VAULT}/settings`, { enabled: true, interval: '10s' }));
+  await rig.stop();
+
+  await rig.start({ RELAY_API_TOKEN: random.word().repeat(4) });
+  const asReader = await rig.http.get('/api/projects', { Authorization: `Bearer ${token}` });
+  await rig.stop();
+  await rig.start();
+  const problems = about('the moment', departures(await contentAt(rig, moment.at), moment.facts));
+  await changeEverything(rig, random);
+  const [{ facts }, changedAt] = [rig.content(), Date.now()];
+  const pushed = await until('a scheduled push', async () =>
+    (await listPoints(rig)).find(({ createdAt }) => new Date(createdAt).getTime() > changedAt),
+  );
+  for (const [name, id, expected] of [
+    ['the release’s point', point.id, point.facts],
+    ['the scheduled point', pushed.id, facts],
+  ] as const) {
+    const restored = await restorePoint(rig, id);
+    problems.push(
+      ...about(name, typeof restored === 'string' ? [restored] : departures(restored, expected)),
+    );
+  }
+  return asReader.status === 200 ? problems : [...problems, `the token got ${asReader.status}`];
 }
 
 /** Returns the path of its command. The build is kept for the next run. */

@@ -33,6 +33,9 @@ const ROW_FACTS = `
   UNION SELECT 'log ' || event FROM agent_logs
   UNION SELECT 'project ' || name FROM projects`;
 
+/** An app keeps it open with a write-ahead log, so it is known by its rows and not by its bytes. */
+export const APP_DATABASE = 'shop/orders.db';
+
 const DATABASES_OF_CELL = ['relay.db', 'relay.db-wal', 'relay-auth.db'];
 
 const digest = (data: Buffer) => createHash('sha256').update(data).digest('hex').slice(0, 16);
@@ -98,10 +101,17 @@ function readContent(root: string, databases: string): Content {
   const logins = fs.existsSync(auth)
     ? withDatabase(auth, (db) => column(db, "SELECT 'login ' || name FROM logins"))
     : [];
+  const app = join(root, APP_DATABASE);
+  const orders = fs.existsSync(app)
+    ? withDatabase(app, (db) => [
+        ...column(db, "SELECT 'order ' || name FROM orders"),
+        ...column(db, "SELECT 'app database ' || integrity_check FROM pragma_integrity_check"),
+      ])
+    : [];
   const lacksFile = ({ filename, size }: StoredDocument) =>
     fs.statSync(join(root, 'uploads', filename), { throwIfNoEntry: false })?.size !== size;
   return {
-    facts: new Set([...rows, ...logins, ...fileFacts(root)]),
+    facts: new Set([...rows, ...logins, ...orders, ...fileFacts(root)]),
     documents,
     problems: [
       ...faults.map((fault) => `fails the integrity check: ${fault}`),
