@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import prettyBytes from 'pretty-bytes';
-import { CodedError, ignoring } from '../../engine/base/errors.js';
+import { CodedError, hasCode, ignoring } from '../../engine/base/errors.js';
 import { writeDurably } from '../../engine/base/io/durable.js';
 import { pathExists, resolveUserPath } from '../../engine/base/io/paths.js';
 import { Progress } from '../../engine/base/progress.js';
@@ -14,16 +14,7 @@ import { withCellNamed } from '../config.js';
 import { type Cell, openCell } from '../open-cell.js';
 import { addCommand, addRetentionFlags } from '../options.js';
 import type { Wire } from '../server-client.js';
-import {
-  describePlan,
-  type JsonFlag,
-  localTime,
-  print,
-  printable,
-  table,
-  warningLines,
-  withProgressBar,
-} from '../terminal.js';
+import { describePlan, type JsonFlag, localTime, print, printable, table, warningLines, withProgressBar } from '../terminal.js';
 
 export type Snapshot = Wire<SnapshotView>;
 
@@ -118,7 +109,11 @@ function exportSnapshot(name: string, flags: JsonFlag & { out: string }, command
     const { sizeBytes, content } = await cell.engine.reader.archive(id);
     try {
       if (file === undefined) {
-        await pipeline(content, process.stdout);
+        await pipeline(content, process.stdout).catch((error: unknown) => {
+          if (!hasCode(error, 'EPIPE')) throw error;
+          // A shell gives this to a program that SIGPIPE ended. Half an export is no success.
+          process.exitCode = 141;
+        });
         return;
       }
       const progress = new Progress();
