@@ -125,8 +125,12 @@ function cellOf(command: Command, config: AppConfig, way: Served | Local): Cell 
       ),
     ) as EngineCalls;
   const call = calls();
-  const running = async (kind: OperationKind) =>
-    (await call.operations.list()).find((one) => one.kind === kind && one.status === 'running');
+  const running = async (kind: OperationKind) => {
+    const all = (await call.operations.list()).filter(({ status }) => status === 'running');
+    const own = all.find((one) => one.kind === kind);
+    // A push begins with a snapshot, which is an operation of its own.
+    return own?.phase === 'starting' ? (all.find((one) => one.kind === 'snapshot') ?? own) : own;
+  };
   return {
     ...way,
     config,

@@ -14,7 +14,16 @@ import { withCellNamed } from '../config.js';
 import { type Cell, openCell } from '../open-cell.js';
 import { addCommand, addRetentionFlags } from '../options.js';
 import type { Wire } from '../server-client.js';
-import { describePlan, type JsonFlag, localTime, print, printable, table, warningLines, withProgressBar } from '../terminal.js';
+import {
+  describePlan,
+  type JsonFlag,
+  localTime,
+  print,
+  printable,
+  table,
+  warningLines,
+  withProgressBar,
+} from '../terminal.js';
 
 export type Snapshot = Wire<SnapshotView>;
 

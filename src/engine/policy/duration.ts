@@ -23,7 +23,7 @@ export interface Duration {
 }
 
 /** Reads `90s`, `1h30m` or `2 weeks`. Each unit is shorter than the one before, so `1M 30m` is refused. */
-export function parseDuration(typed: string): Duration | undefined {
+export function parseDuration(typed: string, shortestMs = SHORTEST): Duration | undefined {
   const text = typed.trim().toLowerCase();
   const words: string[] = [];
   let [milliseconds, read, previousSpan] = [0, 0, Infinity];
@@ -36,6 +36,6 @@ export function parseDuration(typed: string): Duration | undefined {
     read += term.length;
     previousSpan = unit.span;
   }
-  const valid = read === text.length && milliseconds >= SHORTEST && milliseconds <= LONGEST;
+  const valid = read === text.length && milliseconds >= shortestMs && milliseconds <= LONGEST;
   return valid ? { milliseconds, words: words.join(' ') } : undefined;
 }

@@ -8,6 +8,7 @@ import {
 import { addressFlags, commandText } from './command-text.js';
 import { isPostdated } from './copies.js';
 import { type Assessment, combine, type Reason, toReasons } from './reasons.js';
+import { recipientCaveats, type RecipientKind, undrillable } from './recipients.js';
 import { refusalReasons, type WriterRefusal } from './writer.js';
 
 /** What is done with an off-site target. Each task has a job, and one outcome under the job's name. */
@@ -17,7 +18,7 @@ export type Task = (typeof TASKS)[number];
 export const vaultJobName = (task: Task, vault: string) => `vault-${task}:${vault}`;
 export const BUNDLE_JOBS = { push: 'bundle', check: 'bundle-drill', prune: 'bundle-prune' };
 
-/** With the timeline, a lost host is to cost seconds. */
+/** With the timeline, a lost host is to cost seconds, unless the moments are set to be sent seldom. */
 const MAX_LAG_SECONDS = 60;
 /** A schedule has its own reasons for lateness. Without one, an older copy no longer stands for the Cell. */
 const MAX_UNSCHEDULED_LAG_SECONDS = 7 * 86_400;
@@ -159,6 +160,7 @@ export interface VaultFacts extends TargetFacts {
   getsMoments?: boolean;
   /** When the oldest moment was recorded that it lacks. */
   unsentSince?: number;
+  sendIntervalMs?: number;
   /** It is to get the moments, but the Cell records none. */
   lacksTimeline?: boolean;
   /** How many older points a push could not repair. */
@@ -168,6 +170,7 @@ export interface VaultFacts extends TargetFacts {
   /** This Cell's newest point has no files, and another Cell's has. */
   looksRebuilt?: boolean;
   isKeyProved?: boolean;
+  recipients?: RecipientKind[];
 }
 
 export function assessVault(vault: VaultFacts, now: number): Assessment {
@@ -190,7 +193,10 @@ export function assessVault(vault: VaultFacts, now: number): Assessment {
 
   const isSound = !vault.isFailing && !vault.looksRebuilt && shared.reasons.length === 0;
   const lag = vaultLagSeconds(vault, now) ?? 0;
+  const noDrill = undrillable(vault.recipients ?? []);
+  const caveats = noDrill ? '' : recipientCaveats(vault.recipients ?? []).join(' ');
   const reasons = toReasons({
+    VAULT_NOT_RESTORABLE: noDrill && `Vault ${name} must be added again, since ${noDrill}`,
     VAULT_RESTORE_WANTED:
       vault.looksRebuilt &&
       `This Cell has no files, and vault ${name} holds another that has. If this host was rebuilt, you may want: ${remoteCommand('vault restore', vault, '--target-data-dir', 'NEW_DIR')}`,
@@ -202,7 +208,7 @@ export function assessVault(vault: VaultFacts, now: number): Assessment {
     VAULT_LAGGING:
       isSound &&
       getsMoments &&
-      lag > MAX_LAG_SECONDS &&
+      lag > Math.max(MAX_LAG_SECONDS, (2 * (vault.sendIntervalMs ?? 0)) / 1000) &&
       `Vault ${name} is ${lag} seconds behind, and the loss of this host would cost that much work. The Cell changes faster than it is uploaded.`,
     VAULT_NOT_APPEND_ONLY:
       destruction &&
@@ -213,6 +219,7 @@ export function assessVault(vault: VaultFacts, now: number): Assessment {
       Boolean(pointCount) &&
       !vault.isKeyProved &&
       `No drill has shown that your identity opens vault ${name}. Where the identity is, run: ${remoteCommand('vault check', vault)}`,
+    VAULT_RECIPIENTS_MIXED: caveats && `Vault ${name} has recipients of several kinds. ${caveats}`,
     VAULT_POINTS_LOST:
       Boolean(lostPointCount) &&
       `Vault ${name} has ${lostPointCount ?? 0} damaged older point(s) or chain(s) of the timeline that a push could not repair. Its newest point is whole.`,

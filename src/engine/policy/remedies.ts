@@ -69,7 +69,7 @@ export const RISKS = {
   VAULT_CHECK_FAILED: ['The last check could not run.', 'Fix the cause, and run `vault check`.'],
   VAULT_TIMELINE_FAILED: ['Moments do not reach the vault.', 'Fix the cause. They follow then.'],
   VAULT_LAGGING: [
-    'The vault is over a minute behind the timeline.',
+    'The vault is over a minute behind the timeline, and over twice its `timelineInterval`.',
     'Raise the upload limit, or exclude what changes most.',
   ],
   VAULT_DAMAGED: ['An object is missing or damaged.', 'Run `vault push`, which repairs it.'],
@@ -81,6 +81,10 @@ export const RISKS = {
   VAULT_RESTORE_WANTED: [
     'This Cell is empty, and the vault holds another that is not.',
     'Restore that Cell, or give this one its own vault.',
+  ],
+  VAULT_NOT_RESTORABLE: [
+    'Every recipient is a hardware key, which relay-ops cannot use.',
+    'Add the vault again, with an age key as well.',
   ],
   VAULT_NOT_APPEND_ONLY: [
     'This host can destroy an append-only vault.',
@@ -123,6 +127,10 @@ export const ADVICE = {
   VAULT_UNSCHEDULED: ['The vault has no schedule.', 'Run `schedule vault --enabled true`.'],
   VAULT_KEY_UNPROVED: ['No drill has tried your key.', 'Run `vault check --identity FILE`.'],
   VAULT_TIMELINE_OFF: ['The vault expects moments, and none are recorded.', 'Run `timeline on`.'],
+  VAULT_RECIPIENTS_MIXED: [
+    'A hardware or post-quantum recipient stands beside another kind.',
+    'Keep an age identity. Against a quantum computer, use post-quantum keys alone.',
+  ],
   VAULT_POINTS_LOST: ['Older points are beyond repair.', 'Drop them with `vault prune --remove`.'],
   VAULT_OTHER_LINEAGE: ['The vault has another Cell’s points.', 'Restore one if it is yours.'],
   VAULT_VERSIONED: ['The bucket keeps what is pruned.', 'Have a lifecycle rule expire it.'],

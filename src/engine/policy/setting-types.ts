@@ -74,6 +74,21 @@ export const DURATION: SettingType<string> = {
   ifInvalid: (text) => text,
 };
 
+export const DURATION_OR_OFF = textThat(
+  'text',
+  `${DURATION.rule}, or off`,
+  (text) => /^(off|0)$/i.test(text) || parseDuration(text) !== undefined,
+);
+
+const [SECOND_MS, HOUR_MS] = [1000, 3600_000];
+/** The milliseconds of a `SHORT_DURATION`. */
+export const parseShortDuration = (text: string) => parseDuration(text, SECOND_MS)?.milliseconds;
+export const SHORT_DURATION = textThat(
+  'text',
+  'a duration from 1 second to 1 hour (3s, 1m)',
+  (text) => (parseShortDuration(text) ?? Infinity) <= HOUR_MS,
+);
+
 /** A value from a request or a flag, which may be a string, a number or a boolean. Undefined if it breaks the rule. */
 export function parseSetting<T>(type: SettingType<T>, input: unknown): T | undefined {
   const isScalar =

@@ -2,10 +2,12 @@ import type { CalendarRule } from './calendar.js';
 import {
   BYTES,
   DURATION,
+  DURATION_OR_OFF,
   INTERVAL,
   INTERVAL_OR_OFF,
   LIMIT,
   type Setting,
+  SHORT_DURATION,
   SWITCH,
   type Values,
 } from './setting-types.js';
@@ -93,9 +95,18 @@ export function settingsOf(vault: string) {
       'How often the vault is checked, and a share of it read',
       INTERVAL_OR_OFF,
     ),
-    timeline: toggle(
-      `${prefix}.timeline`,
-      'Whether the vault gets the timeline’s moments, every few seconds.',
+    readInterval: interval(
+      `${prefix}.readInterval`,
+      '45d',
+      'In what time the checks download and hash all of the vault once',
+      DURATION_OR_OFF,
+    ),
+    timeline: toggle(`${prefix}.timeline`, 'Whether the vault gets the timeline’s moments.'),
+    timelineInterval: interval(
+      `${prefix}.timelineInterval`,
+      '3s',
+      'How often new moments are sent, in one request',
+      SHORT_DURATION,
     ),
     maxCount: limit(`${prefix}.maxCount`, 30, 'How many points are kept.'),
     maxAgeDays: limit(`${prefix}.maxAgeDays`, 0, 'For how many days a point is kept.', 90),

@@ -25,3 +25,20 @@ export function parseRate(text: string): number | undefined {
   const rate = (Number(amount) * scale) / (bits ? 8 : 1);
   return rate >= (prefix || unit ? SLOWEST_RATE : SLOWEST_BARE_RATE) ? rate : undefined;
 }
+
+/** The time between two scheduled checks, and that in which the checks are to read everything once. */
+export interface ReadingTurn {
+  from: number;
+  to: number;
+  periodMs: number;
+}
+
+/**
+ * An object's id, which is a hash, gives it one instant in each period, and the first check after that
+ * instant reads it. So the download is the vault's size a period, however often it is checked, however
+ * large its objects are, and whichever come and go.
+ */
+export function isReadIn({ from, to, periodMs }: ReadingTurn, id: string): boolean {
+  const instant = (parseInt(id.slice(0, 8), 16) / 2 ** 32) * periodMs;
+  return Math.floor((to - instant) / periodMs) > Math.floor((from - instant) / periodMs);
+}

@@ -1,7 +1,7 @@
 import { mapRead } from '../api/client.js';
 import { type Vault, vaultsApi } from '../api/vaults.js';
 import { formatExactTime } from '../format.js';
-import { IntervalSetting, SwitchSetting } from '../settings/fields.js';
+import { IntervalSetting, SwitchSetting, TextSetting } from '../settings/fields.js';
 import type { Copies } from '../settings/retention-plan.js';
 import { ScheduleForm } from '../settings/schedule-form.js';
 import { Warnings } from '../ui/feedback.js';
@@ -32,10 +32,18 @@ export function VaultSchedule({ name, appendOnly, reasons }: Vault) {
         {(draft) => (
           <>
             <IntervalSetting draft={draft} name="checkInterval" label="Check every" mayBeOff />
-            <SwitchSetting
+            <TextSetting
               draft={draft}
-              name="timeline"
-              label="Also send the timeline, every few seconds"
+              name="readInterval"
+              label="Read all of it once in"
+              hint="Such as 45d, or off. The checks download the vault’s size in this time."
+            />
+            <SwitchSetting draft={draft} name="timeline" label="Also send the timeline" />
+            <TextSetting
+              draft={draft}
+              name="timelineInterval"
+              label="Send new moments every"
+              hint="From 1s to 1h. Each sending is one request."
             />
           </>
         )}

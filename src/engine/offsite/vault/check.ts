@@ -1,5 +1,6 @@
 import { forEachLimited } from '../../base/concurrency.js';
 import { type CodedError, describeError } from '../../base/errors.js';
+import { isReadIn, type ReadingTurn } from '../../policy/vault-amounts.js';
 import { ignoringArchived } from '../destinations/errors.js';
 import { archivedError, vaultError } from './errors.js';
 import type { ObjectCopy, VaultListing } from './listing.js';
@@ -40,6 +41,8 @@ export interface Reading {
   share: number;
   atLeastBytes?: number;
   cursor?: string;
+  /** The objects whose turn it is are read as well. */
+  turn?: ReadingTurn;
 }
 
 export interface CheckOrder extends Reading {
@@ -78,7 +81,9 @@ export async function checkVault(
     order,
   );
   const isToRead = (id: string, copies: { name: string }[]) =>
-    share.has(id) || copies.some(({ name }) => order.badCopies?.includes(name));
+    share.has(id) ||
+    (order.turn !== undefined && isReadIn(order.turn, id)) ||
+    copies.some(({ name }) => order.badCopies?.includes(name));
 
   const toRead = needed.filter(({ objectId, copies }) => isToRead(objectId, copies));
   const archived = await findArchivedCopies(session, needed);

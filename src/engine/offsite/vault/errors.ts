@@ -16,6 +16,7 @@ const FAILURES = {
   NOT_MOUNTED: ['invalid', 'The destination seems not to be mounted'],
   UNSTEADY: ['failed', 'Objects keep vanishing from the destination as they are sent'],
   RECIPIENT_INVALID: ['invalid', 'A recipient is an age public key, which begins with age1'],
+  RECIPIENT_UNUSABLE: ['invalid', 'The recipients cannot be used'],
   KEY_EXISTS: ['invalid', 'That file exists, and a key is never overwritten'],
   KEY_INSIDE_CELL: ['invalid', 'The identity must lie outside the Cell'],
   IDENTITY_INVALID: ['invalid', 'The identity file cannot be used'],

@@ -198,6 +198,8 @@ const PARTS = {
   /** It is noted before its point is written, so that a killed push leaves no point that seems a stranger's. */
   lastSequence: z.number(),
   checked: z.object({ at: z.number(), ok: z.boolean(), cursor: z.string().optional() }),
+  /** When the last scheduled check began. The next reads the objects whose turn has come since. */
+  readUntil: z.number(),
   damage: z.object({
     faults: z.array(z.object({ point: z.string(), objects: strings, isOwnFault: z.boolean() })),
     badCopies: strings,

@@ -56,6 +56,8 @@ export async function readIdentityFile(run: VaultTasks, path: string): Promise<I
 function whatItHolds(text: string): string {
   if (/AGE-ENCRYPTION\.ORG|BEGIN AGE ENCRYPTED/.test(text))
     return 'it is itself encrypted. Pass it as --identity <(age --decrypt FILE).';
+  if (/AGE-PLUGIN-|PRIVATE KEY-----/.test(text))
+    return 'it holds a hardware or SSH key, which relay-ops cannot use. Give the identity of another recipient, which begins with AGE-SECRET-KEY.';
   if (/\bAGE1/.test(text)) return 'it holds a recipient, which is the public half of a key.';
   return 'it has no line that begins with AGE-SECRET-KEY.';
 }

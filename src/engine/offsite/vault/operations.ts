@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { SCRATCH_PREFIX } from '../../base/cell-layout.js';
 import { describeError, hasCode, toCodedError } from '../../base/errors.js';
 import { commandText, namingCell } from '../../policy/command-text.js';
+import { kindOfRecipient, undrillable, unusableRecipient } from '../../policy/recipients.js';
 import { listChains } from '../../timeline/chains.js';
 import { isDestinationInCell } from '../containment.js';
 import { isFolderMissing, survivesDiskLoss } from '../destinations/same-disk.js';
@@ -36,6 +37,10 @@ export interface PushReport {
 export async function assertUsable(handle: VaultHandle, session: Session): Promise<void> {
   const { parts, vault } = handle;
   const { address, key } = vault;
+  const kinds = key.recipients.map(kindOfRecipient);
+  // A vault that an earlier release began goes on getting copies, and the verdict names its fault.
+  const fault = unusableRecipient(kinds) ?? (vault.holds ? undefined : undrillable(kinds));
+  if (fault) throw vaultError('RECIPIENT_UNUSABLE', fault);
   await session.run('assertRecipients', key.recipients);
   if (await isDestinationInCell(address, parts.cell)) throw vaultError('INSIDE_CELL');
   await listPoints(session);

@@ -1,5 +1,6 @@
 import type { Address } from '../../base/address.js';
 import { describeError, hasCode } from '../../base/errors.js';
+import { parseDuration } from '../../policy/duration.js';
 import { every, parseInterval } from '../../policy/interval.js';
 import {
   assessVault,
@@ -12,7 +13,9 @@ import {
   type Wording,
 } from '../../policy/offsite-verdict.js';
 import { type Assessment, combine, namingCellIn, type Reason } from '../../policy/reasons.js';
+import { kindOfRecipient } from '../../policy/recipients.js';
 import { retentionRules } from '../../policy/retention.js';
+import { parseShortDuration } from '../../policy/setting-types.js';
 import { settingsOf, TIMELINE_SETTINGS, type VaultSettings } from '../../policy/settings.js';
 import { limitsOf } from '../../policy/timeline-retention.js';
 import { isOvertaken } from '../../policy/writer.js';
@@ -25,8 +28,8 @@ import type { Pruned, PruneOrder } from './prune.js';
 import { type OwnVault, Registry } from './registry.js';
 import { TimelineFeed } from './timeline/sender.js';
 
-/** A daily check so reads a large vault through in 20 days, and a small one each time. */
-const SCHEDULED_READING = { share: 0.05, atLeastBytes: 64 * 1024 * 1024 };
+/** Reading a folder costs no fee, so a small vault in one is read through at each check. */
+const FOLDER_READING_BYTES = 64 * 1024 * 1024;
 const [PROBE_INTERVAL, TIMELINE_INTERVAL, PRUNE_INTERVAL] = [
   every(300_000),
   every(3600_000),
@@ -98,7 +101,7 @@ export class VaultTarget extends Target {
           ? parseInterval(checkInterval)
           : undefined;
       },
-      run: () => check(this.open(), SCHEDULED_READING),
+      run: () => this.checkOnSchedule(),
     },
     probe: {
       interval: () => (this.open().record.hasCopies ? PROBE_INTERVAL : undefined),
@@ -106,7 +109,7 @@ export class VaultTarget extends Target {
     },
     timeline: {
       interval: () => TIMELINE_INTERVAL,
-      hasWork: () => this.moments.hasWork(),
+      hasWork: () => this.moments.hasWork(this.sendIntervalMs()),
       run: async () => {
         // A new chain may let an old one go.
         if (await this.moments.send(this.open())) this.wantsPrune = true;
@@ -218,6 +221,20 @@ export class VaultTarget extends Target {
     });
   }
 
+  private async checkOnSchedule(): Promise<void> {
+    const [handle, to] = [this.open(), this.parts.clock.now()];
+    const periodMs = parseDuration(this.settings().readInterval)?.milliseconds;
+    const from = handle.record.get('readUntil') ?? to;
+    const atLeastBytes = handle.vault.address.kind === 'folder' ? FOLDER_READING_BYTES : 0;
+    const reading = periodMs ? { atLeastBytes, turn: { from, to, periodMs } } : {};
+    await check(handle, { share: 0, ...reading });
+    await handle.record.set('readUntil', to);
+  }
+
+  private sendIntervalMs(): number {
+    return parseShortDuration(this.settings().timelineInterval) ?? 0;
+  }
+
   /** It is undefined once the vault is removed, or while it is not set up rightly. */
   private definition(): OwnVault | undefined {
     try {
@@ -258,6 +275,8 @@ export class VaultTarget extends Target {
       getsMoments: timeline && hasTimeline,
       lacksTimeline: timeline && !hasTimeline,
       unsentSince: this.moments.unsentSince(handle),
+      sendIntervalMs: this.sendIntervalMs(),
+      recipients: vault.key.recipients.map(kindOfRecipient),
       damage: record.hasFreshDamage ? damage?.message : undefined,
       missing: record.missingSequence?.toString(),
       isOvertaken: isOvertaken(

@@ -41,8 +41,12 @@ export class MomentSender {
     );
   }
 
-  /** @param chains Oldest first. Resolves with whether a chain was begun in the vault. */
-  async send(session: Session, chains: Chain[]): Promise<boolean> {
+  /**
+   * Resolves with whether a chain was begun in the vault.
+   * @param chains Oldest first.
+   * @param confirms Makes sure that the vault still has each chain's base.
+   */
+  async send(session: Session, chains: Chain[], confirms: boolean): Promise<boolean> {
     const hasNew = chains.some((chain) => !this.sent.has(chain.name));
     const bases = hasNew ? await this.basesOf(session, chains) : [];
     // The vault takes up the timeline where it left it, or else at the present. It never fills in the past.
@@ -58,6 +62,7 @@ export class MomentSender {
         await usingChain(this.order.cell, chain, async () => {
           hasBegun ||= !base;
           base ??= await this.begin(session, chain);
+          if (confirms) await assertStored(session, base);
           await this.sendMoments(session, chain, base, known?.bytes);
           this.sent.set(chain.name, { base, bytes: chain.durableBytes });
         });
@@ -95,10 +100,6 @@ export class MomentSender {
 
   private async sendMoments(session: Session, chain: Chain, base: ListedPoint, sentBytes?: number) {
     const { key, badCopies } = this.order;
-    if (!(await session.destination.stat(base.name))) {
-      await listPoints(session);
-      throw vaultError('POINT_MISSING', 'the base of the timeline’s chain will be sent again.');
-    }
     const present = async () =>
       (await listSlices(session, base.id)).filter(({ name }) => !badCopies.includes(name));
     const gaps =
@@ -126,6 +127,12 @@ export class MomentSender {
   }
 }
 
+async function assertStored(session: Session, base: ListedPoint): Promise<void> {
+  if (await session.destination.stat(base.name)) return;
+  await listPoints(session);
+  throw vaultError('POINT_MISSING', 'the base of the timeline’s chain will be sent again.');
+}
+
 function cut({ start, end }: { start: number; end: number }) {
   return Array.from({ length: Math.ceil((end - start) / MAX_SLICE_BYTES) }, (_, index) => ({
     start: start + index * MAX_SLICE_BYTES,
@@ -133,9 +140,11 @@ function cut({ start, end }: { start: number; end: number }) {
   }));
 }
 
-/** The claims are listed no more often than this, since S3 charges for a listing as for an upload. */
-const CONFIRM_EVERY_MS = 10_000;
-const SEND_EVERY_MS = 3_000;
+/**
+ * A store charges for each request, so between two looks at its claims and the chain's base a batch
+ * is one upload. A folder is looked at for each batch, since it may have been unmounted.
+ */
+const CONFIRM_EVERY_MS = 60_000;
 
 /** Keeps one vault up with the timeline. It runs every few seconds, so it is not listed among the operations. */
 export class TimelineFeed {
@@ -154,9 +163,9 @@ export class TimelineFeed {
     this.waitingSince ??= this.clock.now();
   }
 
-  hasWork(): boolean {
+  hasWork(intervalMs: number): boolean {
     if (this.ranAt === undefined) return true;
-    return this.waitingSince !== undefined && this.clock.elapsed() >= this.ranAt + SEND_EVERY_MS;
+    return this.waitingSince !== undefined && this.clock.elapsed() >= this.ranAt + intervalMs;
   }
 
   /** When the oldest moment was recorded that the vault lacks. It is undefined if the vault has all. */
@@ -215,12 +224,15 @@ export class TimelineFeed {
       { ...parts, progress: this.progress },
       async (opened) => {
         if (!known) await assertUsable(handle, opened);
-        if (this.clock.elapsed() - sending.confirmedAt > CONFIRM_EVERY_MS) {
+        const confirms =
+          vault.address.kind === 'folder' ||
+          this.clock.elapsed() - sending.confirmedAt >= CONFIRM_EVERY_MS;
+        if (confirms) {
           await handle.confirmWriter(opened);
           sending.confirmedAt = this.clock.elapsed();
         }
         const session = { ...opened, holds: opened.holds ?? 'marker' };
-        const began = await sending.sender.send(session, chains);
+        const began = await sending.sender.send(session, chains, confirms);
         if (began) await handle.noteInUse();
         if (began || !known) await handle.noteListing(session);
         return began;
