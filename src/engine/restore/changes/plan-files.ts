@@ -137,5 +137,5 @@ export function stampFiles(
 }
 
 function look(stat: typeof statSync, path: string): BigIntStats | undefined {
-  return unless(['ENOENT', 'ENOTDIR'], () => stat(path, { bigint: true }));
+  return unless(['ENOENT', 'ENOTDIR', 'ELOOP'], () => stat(path, { bigint: true }));
 }

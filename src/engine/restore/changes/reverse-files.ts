@@ -93,7 +93,7 @@ export function reverseFiles(
 }
 
 function look(root: string, path: string) {
-  return unless(['ENOENT', 'ENOTDIR'], () => lstatSync(join(root, path)));
+  return unless(['ENOENT', 'ENOTDIR', 'ELOOP'], () => lstatSync(join(root, path)));
 }
 
 /** No link below the top is followed, so that nothing outside the Cell is read or removed. */
