@@ -20,6 +20,8 @@ import { addTimelineCommands } from './commands/timeline.js';
 import { addVaultCommands } from './commands/vault.js';
 import { withCellNamed } from './config.js';
 import { waitOption } from './options.js';
+import { actAsOwner, type Flags, overrideFlags } from './owner/command.js';
+import { withOwnerNote } from './owner/owner.js';
 
 /** A new command goes into the file of its group in `commands/`, and a new group into this list. */
 const GROUPS = [
@@ -54,20 +56,26 @@ export function createProgram(): Command {
   return program;
 }
 
-/** Runs one command, and leaves its outcome in `process.exitCode`. */
-export async function runProgram(args: string[]): Promise<void> {
-  const program = createProgram().hook('preAction', assertSqliteLoads);
+/**
+ * Runs one command, and leaves its outcome in `process.exitCode`, with which it also resolves.
+ * @param resolved Flags that root has resolved for this process, which take the place of those in `args`.
+ */
+export async function runProgram(args: string[], resolved: Flags = {}): Promise<number> {
+  const program = createProgram()
+    .hook('preAction', assertSqliteLoads)
+    .hook('preAction', (_, command) => {
+      overrideFlags(command, resolved);
+      return actAsOwner(command, args);
+    });
   try {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
-    // Commander has already printed its help or its complaint.
-    if (error instanceof CommanderError) {
-      process.exitCode = error.exitCode;
-      return;
-    }
-    console.error(`${toCodedError(error).code}: ${explain(program, error)}`);
+    // Commander has already printed its help or its complaint, or the Cell's owner has run the command.
+    if (error instanceof CommanderError) return (process.exitCode = error.exitCode);
+    console.error(`${toCodedError(error).code}: ${withOwnerNote(explain(program, error))}`);
     process.exitCode = 1;
   }
+  return Number(process.exitCode ?? 0);
 }
 
 function explain(program: Command, error: unknown): string {

@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises';
 import type { Command } from 'commander';
 import prettyBytes from 'pretty-bytes';
 import type { CellLayout } from '../../engine/base/cell-layout.js';
-import { describeError } from '../../engine/base/errors.js';
+import { describeError, unless } from '../../engine/base/errors.js';
 import { pathExists } from '../../engine/base/io/paths.js';
 import { commandText, namingCell } from '../../engine/policy/command-text.js';
 import type { Status } from '../../engine/protection.js';
@@ -10,6 +10,7 @@ import { commandConfig } from '../config.js';
 import type { Outcome } from '../host-checks.js';
 import { type Cell, openCell, requireCell } from '../open-cell.js';
 import { addCommand } from '../options.js';
+import { isActingForRoot } from '../owner/owner.js';
 import type { Wire } from '../server-client.js';
 import { type JsonFlag, print, table } from '../terminal.js';
 
@@ -108,7 +109,14 @@ function checkSpace(status: Wire<Status>): Outcome {
 }
 
 function checkKeys(status: Wire<Status>, keyFiles: string[]): Outcome {
-  const onHost = keyFiles.find(pathExists);
+  const onHost = keyFiles.find((file) => unless(['EACCES'], () => pathExists(file)));
+  const unseen: Outcome | undefined =
+    keyFiles[0] && isActingForRoot()
+      ? [
+          'unknown',
+          `Check that ${keyFiles[0]} has left this host. The Cell’s owner may not see it.`,
+        ]
+      : undefined;
   return (
     said(status, /_KEY_(UNUSABLE|CHANGED)$/, 'problem') ??
     (onHost
@@ -116,10 +124,8 @@ function checkKeys(status: Wire<Status>, keyFiles: string[]): Outcome {
           'warning',
           `${onHost} is still on this host, and would be lost or stolen with it. Move it away.`,
         ]
-      : (said(status, /_KEY_/, 'warning') ?? [
-          'ok',
-          'No key is known to be misplaced or unproved.',
-        ]))
+      : (said(status, /_KEY_/, 'warning') ??
+        unseen ?? ['ok', 'No key is known to be misplaced or unproved.']))
   );
 }
 

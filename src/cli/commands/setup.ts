@@ -1,29 +1,16 @@
-import { userInfo } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { packagePath } from '../../engine/base/package-info.js';
-import { assertCellOrVacant } from '../../engine/claim-cell.js';
-import type { Engine } from '../../engine/engine.js';
 import { commandText } from '../../engine/policy/command-text.js';
-import { RECOMMENDED_BACKUPS } from '../../engine/policy/recommended.js';
-import { BACKUP_SETTINGS } from '../../engine/policy/settings.js';
 import type { Status } from '../../engine/protection.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { commandConfig } from '../config.js';
-import { type Cell, openCell, whenFree } from '../open-cell.js';
 import { addCommand } from '../options.js';
 import type { Wire } from '../server-client.js';
 import { type Answers, ask, assertValid, type SetupFlags } from '../setup/answers.js';
-import { ENVIRONMENT_FILE, systemdUnit, UNIT_FILE } from '../setup/systemd-unit.js';
-import type { Step, VaultOutcome } from '../setup/vault.js';
-import { print, printable, withProgressBar } from '../terminal.js';
-import { channelOf } from './alert.js';
+import { ENVIRONMENT_FILE, serviceUser, systemdUnit, UNIT_FILE } from '../setup/systemd-unit.js';
+import type { VaultOutcome } from '../setup/vault.js';
+import { print, printable } from '../terminal.js';
 import { describeVerdict } from './status.js';
-
-/** The schedules that this switches on start at once in a running server, and take the same locks. */
-const WAIT_SECONDS = 3600;
-
-const SETTLE_MS = 10_000;
 
 interface Outcome {
   cell: string;
@@ -57,63 +44,18 @@ async function setUp({ yes, json, ...flags }: SetupFlags, command: Command): Pro
   const given = { ...flags, dataDir: dataDir ?? process.env.RELAY_DATA_DIR };
   const answers = yes ? given : await ask(given, commandConfig(command).cell.root);
   const config = commandConfig(command, { RELAY_DATA_DIR: answers.dataDir });
-  const { assertDatabaseUsable } = await import('../../engine/snapshots/index.js');
-  await assertCellOrVacant(config.cell);
-  await assertDatabaseUsable(config.cell);
-
-  const vault = await openCell(
-    command,
-    { here: true, config, ifMissing: 'create' },
-    async (cell) => {
-      const { engine } = cell;
-      if (answers.alertUrl) await (await channelOf(cell)).store(answers.alertUrl);
-      return protect(engine, answers, (doing, work) => {
-        if (!json) console.log(`${printable(doing)}…`);
-        const running = () =>
-          engine.operations.list().findLast(({ status }) => status === 'running');
-        return withProgressBar(running, () => whenFree(command, work, WAIT_SECONDS));
-      });
-    },
-  );
-  await openCell(command, { config }, async (cell) => {
-    const status = await settledStatus(cell);
-    const unit = cell.server ? null : unitFor(config);
-    print({ json }, { cell: config.cell.root, vault, status, unit }, describe);
-  });
-}
-
-async function protect(engine: Engine, answers: Answers, step: Step) {
-  const { settings, snapshots, timeline } = engine;
-  const { interval, destination } = answers;
-  await settings.writeUnset(BACKUP_SETTINGS, RECOMMENDED_BACKUPS);
-  await settings.write(BACKUP_SETTINGS, { enabled: true, interval });
-  await timeline.configure({ enabled: true });
-  if (destination) {
-    const { setUpVault } = await import('../setup/vault.js');
-    return setUpVault(engine, { ...answers, destination }, step);
-  }
-
-  if (!(await snapshots.latest()))
-    await step('Taking a first snapshot', () =>
-      snapshots.create({ label: 'First backup', type: 'auto' }),
-    );
-  return null;
-}
-
-/** A running server takes a moment to notice the new settings, and to start the timeline. */
-async function settledStatus({ call, server }: Cell): Promise<Wire<Status>> {
-  const deadline = performance.now() + (server ? SETTLE_MS : 0);
-  for (;;) {
-    const status = await call.protection.status();
-    if (status.verdict === 'protected' || performance.now() >= deadline) return status;
-    await sleep(500);
-  }
+  const { protectAsOwner } = await import('../setup/protect.js');
+  const { wait } = command.optsWithGlobals<{ wait?: number }>();
+  const order = { ...answers, dataDir: config.cell.root, quiet: json, wait };
+  const { vault, status, isServed } = await protectAsOwner(order);
+  const unit = isServed ? null : unitFor(config);
+  print({ json }, { cell: config.cell.root, vault, status, unit }, describe);
 }
 
 function unitFor({ cell, cellId }: AppConfig): string {
   return systemdUnit({
     dataDir: cell.root,
-    user: userInfo().username,
+    user: serviceUser(cell.root),
     command: [process.execPath, packagePath('dist/src/main.js')],
     environment: { RELAY_CELL_ID: cellId === 'local' ? undefined : cellId },
   });

@@ -1,23 +1,33 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import prettyBytes from 'pretty-bytes';
 import type { VaultView } from '../../engine/offsite/index.js';
 import type { Status } from '../../engine/protection.js';
 import type { Acknowledgement } from '../../engine/snapshots/index.js';
+import { badSetting } from '../../platform/config/load-config.js';
 import { type Cell, openCell } from '../open-cell.js';
 import { addCommand } from '../options.js';
 import type { Wire } from '../server-client.js';
 import { type JsonFlag, localTime, print, printable, table } from '../terminal.js';
 
+interface StatusFlags extends JsonFlag {
+  all?: boolean;
+  prometheus?: boolean;
+}
+
 export function addStatusCommands(program: Command): void {
-  addCommand(program, 'status', 'say whether the Cell is protected; exits 1 unless it is').action(
-    (flags: JsonFlag, command: Command) =>
-      openCell(command, { database: 'usable' }, async (cell) => {
-        const status = await cell.call.protection.status();
-        const further = flags.json ? [] : await furtherFacts(cell);
-        print(flags, status, () => describeStatus(status, further, cell.server?.url));
-        if (status.verdict !== 'protected') process.exitCode = 1;
-      }),
-  );
+  addCommand(program, 'status', 'say whether the Cell is protected; exits 1 unless it is')
+    .option('--all', 'one row for each Cell that setup knows')
+    .addOption(
+      new Option(
+        '--prometheus',
+        'every Cell, in Prometheus’s text format; exits 0 whatever the verdicts',
+      )
+        .implies({ all: true })
+        .conflicts('json'),
+    )
+    .action((flags: StatusFlags, command: Command) =>
+      (flags.all ? showAll : showOne)(flags, command),
+    );
 
   addCommand(
     program,
@@ -29,6 +39,27 @@ export function addStatusCommands(program: Command): void {
       print(flags, result, describeAcknowledged);
     }),
   );
+}
+
+function showOne(flags: StatusFlags, command: Command): Promise<void> {
+  return openCell(command, { database: 'usable' }, async (cell) => {
+    const status = await cell.call.protection.status();
+    const further = flags.json ? [] : await furtherFacts(cell);
+    print(flags, status, () => describeStatus(status, further, cell.server?.url));
+    if (status.verdict !== 'protected') process.exitCode = 1;
+  });
+}
+
+async function showAll(flags: StatusFlags, command: Command): Promise<void> {
+  if (command.optsWithGlobals<{ dataDir?: string }>().dataDir !== undefined)
+    throw badSetting('give either --all or --data-dir');
+  const { describeRows, prometheusText, reportOnAll } = await import('../host/status.js');
+  const reports = await reportOnAll();
+  const cells = reports.map(({ row }) => row);
+  if (flags.prometheus) process.stdout.write(await prometheusText(reports));
+  else print(flags, { cells }, () => describeRows(cells));
+  if (!flags.prometheus && cells.some(({ verdict }) => verdict !== 'protected'))
+    process.exitCode = 1;
 }
 
 export function describeVerdict({ verdict, reasons, survivesDiskLoss }: Wire<Status>): string {

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import prettyBytes from 'pretty-bytes';
 import type { Address, S3Access } from '../../engine/base/address.js';
-import { describeError, toCodedError } from '../../engine/base/errors.js';
+import { describeError, hasCode, toCodedError } from '../../engine/base/errors.js';
 import { resolveUserPath } from '../../engine/base/io/paths.js';
 import { Progress } from '../../engine/base/progress.js';
 import type {
@@ -17,6 +17,7 @@ import type {
   VaultView,
   VaultVisit,
 } from '../../engine/offsite/index.js';
+import type { VaultBelow } from '../../engine/offsite/vault/prefix.js';
 import { commandText } from '../../engine/policy/command-text.js';
 import { retentionRules } from '../../engine/policy/retention.js';
 import { VAULT_SETTINGS, type VaultSettings } from '../../engine/policy/settings.js';
@@ -34,6 +35,7 @@ import {
   rootAsOption,
   takeOverOption,
 } from '../options.js';
+import type { Owner } from '../owner/owner.js';
 import { toWire, type Wire } from '../server-client.js';
 import {
   describePlan,
@@ -117,11 +119,10 @@ export function addVaultCommands(program: Command): void {
     push,
   ).option('--allow-empty-destination', 'start over in one vault, whose earlier points are gone');
 
-  withAddress(define('list [name]', 'list the points', list), ELSEWHERE).option(
-    '--trust-until <time>',
-    TRUST_UNTIL,
-    filled,
-  );
+  withAddress(
+    define('list [name]', 'list the points, or the vaults below a prefix', list),
+    ELSEWHERE,
+  ).option('--trust-until <time>', TRUST_UNTIL, filled);
 
   withAddress(
     define('check [name]', 'check that every object is there; with an identity, drill', check),
@@ -172,7 +173,17 @@ export function addVaultCommands(program: Command): void {
     'a folder or s3://bucket/prefix (RELAY_VAULT_DESTINATION)',
   )
     .requiredOption('--identity <file>', IDENTITY, filled)
-    .requiredOption('--target-data-dir <path>', 'a missing or empty directory', filled)
+    .option('--target-data-dir <path>', 'a missing or empty directory', filled)
+    .addOption(
+      new Option(
+        '--each <pattern>',
+        'as root: restore each vault below the address, with its name for the *',
+      )
+        .argParser(filled)
+        .conflicts(['targetDataDir', 'point', 'path']),
+    )
+    .option('--only <name...>', 'with --each: only these vaults')
+    .option('--owner <uid:gid>', 'with --each: the Cells’ owner, if not the recorded one', owner)
     .option('--point <id>', POINT, filled)
     .option('--line <line>', LINE, filled)
     .option('--trust-until <time>', TRUST_UNTIL, filled)
@@ -200,6 +211,13 @@ function withAddress(command: Command, description: string, isRequired = false):
 }
 
 const rate = (text: string) => parseRate(text) ?? refuse(`It must be ${RATE_RULE}.`);
+
+function owner(text: string): Owner {
+  const [, uid, gid = uid] = /^([1-9]\d{0,8})(?::([1-9]\d{0,8}))?$/.exec(text) ?? [];
+  return uid
+    ? { uid: Number(uid), gid: Number(gid) }
+    : refuse('Give numbers other than root’s, such as 10001:10001.');
+}
 
 const share = (text: string) =>
   parseShare(text) === undefined
@@ -298,13 +316,27 @@ async function list(command: Command) {
   const flags = command.opts<Flags<{ trustUntil?: string }>>();
   const address = await addressOf(command);
   const trustUntil = await timeOf(flags.trustUntil);
+  if (address) return listAt(address, flags, trustUntil);
   // After a theft, the credentials to use are the new ones that this command was given.
-  const listed = address
-    ? await withoutCell(address, (vault) => vault.points(trustUntil))
-    : await openCell(command, { vaults: true, here: trustUntil !== undefined }, ({ call }) =>
-        call.vaults.points(command.args[0], trustUntil),
-      );
+  const listed = await openCell(
+    command,
+    { vaults: true, here: trustUntil !== undefined },
+    ({ call }) => call.vaults.points(command.args[0], trustUntil),
+  );
   print(flags, listed, describeListing);
+}
+
+/** An address that is no vault may be the prefix of a host's vaults. */
+async function listAt(address: Address, flags: JsonFlag, trustUntil?: number): Promise<void> {
+  try {
+    print(flags, await withoutCell(address, (vault) => vault.points(trustUntil)), describeListing);
+  } catch (error) {
+    const vaults = hasCode(error, 'VAULT_EMPTY')
+      ? await (await offsite()).vaultsBelow(address)
+      : [];
+    if (vaults.length === 0) throw error;
+    print(flags, { vaults }, describeVaultsBelow);
+  }
 }
 
 async function check(command: Command) {
@@ -378,7 +410,10 @@ async function restore(command: Command): Promise<void> {
   const flags = command.opts<
     Flags<{
       identity: string;
-      targetDataDir: string;
+      targetDataDir?: string;
+      each?: string;
+      only?: string[];
+      owner?: Owner;
       point?: string;
       line?: string;
       trustUntil?: string;
@@ -388,12 +423,12 @@ async function restore(command: Command): Promise<void> {
       rootAs?: string;
     }>
   >();
-  const config = commandConfig(command);
-  const destination = flags.destination ?? config.vault.destination;
+  const destination = flags.destination ?? commandConfig(command).vault.destination;
   if (!destination) throw badSetting('give the vault’s address with --destination');
-  const order = {
+  const request = {
+    address: (await offsite()).parseAddress(destination, accessOf(flags)),
+    takeOver: flags.takeOver,
     identityFile: resolveUserPath(flags.identity),
-    target: resolveUserPath(flags.targetDataDir),
     point: flags.point,
     line: flags.line,
     trustUntil: await timeOf(flags.trustUntil),
@@ -401,12 +436,32 @@ async function restore(command: Command): Promise<void> {
     paths: flags.path,
     rootAs: flags.rootAs,
   };
-  const address = (await offsite()).parseAddress(destination, accessOf(flags));
+  const { each, targetDataDir } = flags;
+  if (each) return (await import('../host/restore.js')).restoreEach({ ...flags, each }, request);
+  if (!targetDataDir) throw badSetting('give the new Cell’s directory with --target-data-dir');
+  if (flags.only ?? flags.owner) throw badSetting('--only and --owner belong to --each');
+  const restored = await restoreInto(command, {
+    ...request,
+    target: resolveUserPath(targetDataDir),
+  });
+  print(flags, restored, describeRestored);
+}
+
+export type RestoreRequest = Parameters<VaultVisit['restore']>[0] & {
+  address: Address;
+  takeOver?: boolean;
+};
+
+export async function restoreInto(
+  command: Command,
+  { address, takeOver, ...order }: RestoreRequest,
+) {
+  const config = commandConfig(command, { RELAY_DATA_DIR: order.target });
   const restored = await withoutCell(address, (vault) => vault.restore(order));
-  const takenOver = flags.takeOver
+  const takenOver = takeOver
     ? await takeOverRestored(command, config, order.target, address)
     : undefined;
-  print(flags, { ...restored, takenOver }, describeRestored);
+  return { ...restored, takenOver };
 }
 
 async function timeOf(typed?: string): Promise<number | undefined> {
@@ -529,6 +584,19 @@ function describeListing({ points, chains, warnings: all }: Wire<Listing>): stri
     warningLines(all),
   );
 }
+
+const describeVaultsBelow = ({ vaults }: { vaults: VaultBelow[] }) =>
+  lines(
+    table(
+      ['VAULT', 'OWNER', 'DESTINATION'],
+      vaults.map(({ name, owner: ids, destination }) => [
+        name,
+        ids ? `${ids.uid}:${ids.gid}` : '',
+        destination,
+      ]),
+    ),
+    'These vaults lie below that address. List one by its destination, or restore them all with vault restore --each.',
+  );
 
 function describeCheck({
   ok,

@@ -84,7 +84,7 @@ export async function ask(given: Answers, cellRoot: string): Promise<Answers> {
       await question(
         'keyOut',
         'Where should the key be written?',
-        join(homedir(), 'relay-vault-key.txt'),
+        join(home(), 'relay-vault-key.txt'),
       );
     await question('alertUrl', 'Where should alerts go? A webhook’s address. Enter for nowhere.');
     return answers;
@@ -95,9 +95,12 @@ export async function ask(given: Answers, cellRoot: string): Promise<Answers> {
 
 /** Relay keeps its Cell in `~/.relay`, or in a dot folder named after the project that it was started in. */
 function findCells(configured: string): string[] {
-  const hidden = (unless(['ENOENT', 'EACCES'], () => readdirSync(homedir())) ?? []).filter((name) =>
+  const hidden = (unless(['ENOENT', 'EACCES'], () => readdirSync(home())) ?? []).filter((name) =>
     name.startsWith('.'),
   );
-  const candidates = [configured, ...['.relay', ...hidden].map((name) => join(homedir(), name))];
+  const candidates = [configured, ...['.relay', ...hidden].map((name) => join(home(), name))];
   return [...new Set(candidates)].filter((root) => existsSync(cellLayout(root).database));
 }
+
+/** A uid with no passwd entry may have no home. */
+const home = () => unless(['ERR_SYSTEM_ERROR'], homedir) ?? process.cwd();

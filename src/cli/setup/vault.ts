@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { CodedError } from '../../engine/base/errors.js';
 import { writeDurably } from '../../engine/base/io/durable.js';
-import { pathExists, resolveUserPath } from '../../engine/base/io/paths.js';
+import { resolveUserPath } from '../../engine/base/io/paths.js';
 import type { Engine } from '../../engine/engine.js';
 import {
   addressText,
@@ -12,12 +12,13 @@ import {
   readIdentityFile,
   vaultTasks,
 } from '../../engine/offsite/index.js';
+import { hasIdentityFile } from '../../engine/offsite/vault/identity-file.js';
 import { RECOMMENDED_BACKUPS } from '../../engine/policy/recommended.js';
 import { settingsOf } from '../../engine/policy/settings.js';
 import { badSetting } from '../../platform/config/load-config.js';
 import { accessOf } from '../commands/vault.js';
 import type { Answers } from './answers.js';
-import { recoverySheet } from './recovery-sheet.js';
+import { recoverySheet, type SheetFacts } from './recovery-sheet.js';
 
 /** This entry of the state lists the keys that `setup` has written, which `doctor` expects to have left the host. */
 export const KEY_FILES = ['setup.key-files', z.array(z.string())] as const;
@@ -33,34 +34,44 @@ export interface VaultOutcome {
   recoverySheet: string | null;
 }
 
+/** The sheet is still to be written, by whoever can write beside the key. */
+export interface Protected extends Omit<VaultOutcome, 'recoverySheet'> {
+  sheet?: SheetFacts;
+}
+
 /** Runs a long step, and says so. */
 export type Step = <T>(doing: string, work: () => Promise<T>) => Promise<T>;
+
+/** The vault that `answers` mean. It has a name if the Cell has it already. */
+export async function findVault({ vaults }: Engine, answers: Answers & { destination: string }) {
+  // The server and the next host may lack the variables that lead this command to the store.
+  const given = await resolveAddress(parseAddress(answers.destination, accessOf(answers)));
+  const [destination, access] = [addressText(given), given.kind === 's3' ? accessOf(given) : {}];
+  const known = vaults.list().vaults.find((vault) => vault.destination === destination);
+  return { given, destination, access, name: known?.name };
+}
 
 /** Makes the vault unless the Cell has it, pushes, and proves the key. */
 export async function setUpVault(
   engine: Engine,
   answers: Answers & { destination: string },
   step: Step,
-): Promise<VaultOutcome> {
+): Promise<Protected> {
   const { vaults, settings, cell, cellId } = engine;
-  // The server and the next host may lack the variables that lead this command to the store.
-  const given = await resolveAddress(parseAddress(answers.destination, accessOf(answers)));
-  const [destination, access] = [addressText(given), given.kind === 's3' ? accessOf(given) : {}];
+  const { given, destination, access, name: known } = await findVault(engine, answers);
   const keyFile = answers.keyOut && resolveUserPath(answers.keyOut);
-  const known = vaults.list().vaults.find((vault) => vault.destination === destination);
-  const name = known?.name ?? (await addVault(engine, { destination, access }, keyFile));
+  const name = known ?? (await addVault(engine, { destination, access }, keyFile));
 
   const { interval } = answers;
   await settings.writeUnset(settingsOf(name), { ...RECOMMENDED_BACKUPS, timeline: true });
   await vaults.configure(name, { enabled: true, interval });
   await step(`Sending a first copy to ${destination}`, () => vaults.push(name));
-  if (!keyFile || !pathExists(keyFile))
+  if (!keyFile || !hasIdentityFile(keyFile))
     return {
       name,
       destination,
       keyProved: vaults.view(name).keyProved,
       keyFile: null,
-      recoverySheet: null,
     };
 
   const drill = await step('Proving the key with a drill', () =>
@@ -72,12 +83,22 @@ export async function setUpVault(
       detail,
     });
   }
-  const sheet = `${keyFile.replace(/\.txt$/, '')}.recovery-sheet.txt`;
+
   const keyFingerprint = vaults.view(name).keyFingerprint ?? '';
   const address = await resolveAddress(vaults.address(name) ?? given);
   const facts = { cellId, root: cell.root, vault: name, address, keyFile, keyFingerprint };
-  await writeDurably(sheet, recoverySheet({ ...facts, line: lineTag(settings.lineage()) }));
-  return { name, destination, keyProved: true, keyFile, recoverySheet: sheet };
+  const sheet = { ...facts, line: lineTag(settings.lineage()) };
+  return { name, destination, keyProved: true, keyFile, sheet };
+}
+
+export const sheetBeside = (keyFile: string) =>
+  `${keyFile.replace(/\.txt$/, '')}.recovery-sheet.txt`;
+
+export async function writeSheet({ sheet, ...vault }: Protected): Promise<VaultOutcome> {
+  if (!sheet) return { ...vault, recoverySheet: null };
+  const file = sheetBeside(sheet.keyFile);
+  await writeDurably(file, recoverySheet(sheet));
+  return { ...vault, recoverySheet: file };
 }
 
 async function addVault(
@@ -87,7 +108,7 @@ async function addVault(
 ): Promise<string> {
   const { vaults, workers, state } = engine;
   if (!keyFile) throw badSetting('a new vault needs --key-out, the file for its key');
-  const recipients = pathExists(keyFile)
+  const recipients = hasIdentityFile(keyFile)
     ? (await readIdentityFile(vaultTasks(workers), keyFile)).recipients
     : [(await createVaultKey(engine, keyFile)).recipient];
   await state.set(KEY_FILES[0], [...new Set(state.get(...KEY_FILES)).add(keyFile)]);

@@ -1,0 +1,147 @@
+import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command } from 'commander';
+import { cellLayout } from '../../engine/base/cell-layout.js';
+import { resolveUserPath } from '../../engine/base/io/paths.js';
+import { assertCellOrVacant } from '../../engine/claim-cell.js';
+import type { Engine } from '../../engine/engine.js';
+import { createVaultKey, parseAddress } from '../../engine/offsite/index.js';
+import { RECOMMENDED_BACKUPS } from '../../engine/policy/recommended.js';
+import { BACKUP_SETTINGS } from '../../engine/policy/settings.js';
+import type { Status } from '../../engine/protection.js';
+import { assertDatabaseUsable } from '../../engine/snapshots/index.js';
+import { channelOf } from '../commands/alert.js';
+import { commandConfig } from '../config.js';
+import { cellGrant } from '../host/host.js';
+import { type Cell, openCell, whenFree, withWorkers } from '../open-cell.js';
+import { ownerTasks } from '../owner/as-owner.js';
+import { grantIdentity, grantPath } from '../owner/command.js';
+import { followAsRoot, otherOwnerOf } from '../owner/owner.js';
+import type { Wire } from '../server-client.js';
+import { printable, withProgressBar } from '../terminal.js';
+import type { Answers } from './answers.js';
+import type * as Self from './protect.js';
+import type * as Vault from './vault.js';
+import {
+  type VaultOutcome,
+  writeSheet,
+  findVault,
+  type Protected,
+  setUpVault,
+  type Step,
+} from './vault.js';
+
+/** The schedules that this switches on start at once in a running server, and take the same locks. */
+const WAIT_SECONDS = 3600;
+
+const SETTLE_MS = 10_000;
+
+/** It is plain data, since another process may carry it out. */
+export interface Order extends Answers {
+  dataDir: string;
+  /** The steps are not announced. */
+  quiet?: boolean;
+  /** How many seconds to wait for a busy Cell. */
+  wait?: number;
+}
+
+export interface Protection<Outcome = Protected> {
+  vault: Outcome | null;
+  status: Wire<Status>;
+  isServed: boolean;
+}
+
+/** This is all that `setup` does in a Cell. In another user's, root only makes the key and the vault's folder. */
+export async function protectAsOwner(given: Order): Promise<Protection<VaultOutcome>> {
+  const owner = otherOwnerOf(given.dataDir);
+  if (!owner) return withSheet(await protect(given), writeSheet);
+
+  const grant = cellGrant(given.dataDir, owner);
+  const run = ownerTasks<typeof Self>('cli/setup/protect.js', grant);
+  const order = { ...given, dataDir: grant.folder };
+  const address = order.destination ? parseAddress(order.destination) : undefined;
+  if (address?.kind === 'folder')
+    order.destination = await grantPath(grant, address.path, { make: true, show: false });
+  const keyFile = address && order.keyOut && resolveUserPath(order.keyOut);
+  if (keyFile && followAsRoot(keyFile, owner).isOwners) {
+    const keyOut = await grantPath(grant, keyFile);
+    const inOwners = ownerTasks<typeof Vault>('cli/setup/vault.js', grant);
+    return withSheet(await run('protect', { ...order, keyOut }), (vault) =>
+      inOwners('writeSheet', vault),
+    );
+  }
+  if (keyFile && !existsSync(keyFile) && !(await run('hasVault', order)))
+    await withWorkers((workers) =>
+      createVaultKey({ cell: cellLayout(grant.folder), workers }, keyFile),
+    );
+  const keyOut = keyFile && existsSync(keyFile) ? await grantIdentity(grant, keyFile) : undefined;
+  return withSheet(await run('protect', { ...order, keyOut }), writeSheet);
+}
+
+async function withSheet({ vault, ...rest }: Protection, write: typeof writeSheet) {
+  return { ...rest, vault: vault && (await write(vault)) };
+}
+
+async function usableCell({ dataDir, wait }: Order) {
+  const command = new Command().setOptionValue('dataDir', dataDir).setOptionValue('wait', wait);
+  const config = commandConfig(command);
+  await assertCellOrVacant(config.cell);
+  await assertDatabaseUsable(config.cell);
+  return { command, config };
+}
+
+export async function hasVault({ destination = '', ...order }: Order): Promise<boolean> {
+  const { command, config } = await usableCell(order);
+  return openCell(command, { here: true, config, ifMissing: 'create' }, async ({ engine }) =>
+    Boolean((await findVault(engine, { ...order, destination })).name),
+  );
+}
+
+/** Running it again changes only what the order names, and what is switched off. */
+export async function protect(order: Order): Promise<Protection> {
+  const { command, config } = await usableCell(order);
+  const vault = await openCell(
+    command,
+    { here: true, config, ifMissing: 'create' },
+    async (cell) => {
+      const { engine } = cell;
+      if (order.alertUrl) await (await channelOf(cell)).store(order.alertUrl);
+      return switchOn(engine, order, (doing, work) => {
+        if (!order.quiet) console.log(`${printable(doing)}…`);
+        const running = () =>
+          engine.operations.list().findLast(({ status }) => status === 'running');
+        return withProgressBar(running, () => whenFree(command, work, WAIT_SECONDS));
+      });
+    },
+  );
+  return openCell(command, { config }, async (cell) => ({
+    vault,
+    status: await settledStatus(cell),
+    isServed: Boolean(cell.server),
+  }));
+}
+
+async function switchOn(engine: Engine, answers: Answers, step: Step) {
+  const { settings, snapshots, timeline } = engine;
+  const { interval, destination } = answers;
+  await settings.writeUnset(BACKUP_SETTINGS, RECOMMENDED_BACKUPS);
+  await settings.write(BACKUP_SETTINGS, { enabled: true, interval });
+  await timeline.configure({ enabled: true });
+  if (destination) return setUpVault(engine, { ...answers, destination }, step);
+
+  if (!(await snapshots.latest()))
+    await step('Taking a first snapshot', () =>
+      snapshots.create({ label: 'First backup', type: 'auto' }),
+    );
+  return null;
+}
+
+/** A running server takes a moment to notice the new settings, and to start the timeline. */
+async function settledStatus({ call, server }: Cell): Promise<Wire<Status>> {
+  const deadline = performance.now() + (server ? SETTLE_MS : 0);
+  for (;;) {
+    const status = await call.protection.status();
+    if (status.verdict === 'protected' || performance.now() >= deadline) return status;
+    await sleep(500);
+  }
+}
