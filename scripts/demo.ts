@@ -32,7 +32,7 @@ try {
   Telemetry  ${http.url}/api/telemetry
   Snapshots  ${http.url}/api/snapshots
   Files      ${root}
-Two of its tasks are running, which blocks a restore: docs/staging.md shows how to stop them.
+Two of its tasks are running, so a whole restore offers to cancel them.
 Press Ctrl-C to stop the server and delete the Cell.`);
     await Promise.race([stopRequested, command.finished]);
   } finally {

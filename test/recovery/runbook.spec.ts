@@ -9,7 +9,7 @@ import { startCell } from '../support/test-cell.js';
 import { forgeBundle } from './forged-bundle.js';
 import { failure, Offsite, succeeds } from './support.js';
 
-const page = ['docs/recovery.md', 'docs/formats/bundle.md']
+const page = ['docs/bundles.md', 'docs/host-is-lost.md', 'docs/formats/bundle.md']
   .map((file) => readFileSync(join(PROJECT_ROOT, file), 'utf8'))
   .join('\n');
 
@@ -21,7 +21,7 @@ async function follow(heading: string, home: CellFolder, disk: string): Promise<
   return (await promisify(execFile)('bash', ['-euc', script], { cwd: home.root, env })).stdout;
 }
 
-describe('docs/recovery.md', () => {
+describe('docs/bundles.md', () => {
   it('leads from the set-up, through the loss of the machine, to a running Cell', async () => {
     const [laptop, replacement, disk] = [new CellFolder(), new CellFolder(), new CellFolder().root];
     const cell = await startCell({}, laptop.path('.relay-ops'));
@@ -32,7 +32,7 @@ describe('docs/recovery.md', () => {
 
     replacement.write('recovery.key.txt', `${printed.trim().split('\n').at(-1)}\n`);
     rmSync(laptop.root, { recursive: true });
-    expect(await follow('When the machine is lost', replacement, disk)).toContain(
+    expect(await follow('From a bundle', replacement, disk)).toContain(
       'RECOVERY_RESTORED',
     );
     const { http } = await startCell({}, replacement.path('.relay-ops'));

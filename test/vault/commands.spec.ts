@@ -58,7 +58,10 @@ describeWithProgram('age', 'age-keygen')('docs/vaults.md', () => {
 
   it('brings the Cell back on a bare machine, with its vault', async () => {
     const home = replacementMachine();
-    await follow('When the machine is lost', home);
+    await new CellFolder(home.path('.relay-ops')).run([
+      ...['vault', 'restore', '--destination', join(disk, 'vault'), '--take-over'],
+      ...['--identity', home.path('vault-identity.txt'), '--target-data-dir', home.path('.relay-ops')],
+    ]);
     expect(readTree(home.path('.relay-ops'))).toEqual(readTree(cell.root));
     const { stdout } = await new CellFolder(home.path('.relay-ops')).run([
       'vault',

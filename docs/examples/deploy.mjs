@@ -1,15 +1,9 @@
-# Migrate with a way back
+// Takes a snapshot, runs a migration, and restores the snapshot if the migration fails.
+//   RELAY_URL=http://127.0.0.1:3000 RELAY_API_TOKEN=… node deploy.mjs npm run migrate
+// It needs an admin token. Stop Relay and its agents first, since a rollback takes back everything.
+// It exits with 0 if the migration succeeded, with 2 if it was rolled back, and with 1 if the
+// snapshot or the rollback failed. After a failed rollback, restore the printed snapshot by hand.
 
-This script takes a snapshot, runs your migration, and restores the snapshot if the migration fails. It needs Node 20 and an `admin`
-[token](access.md). Stop Relay and its agents first, and leave relay-ops running: a rollback takes back everything since the snapshot.
-
-```sh
-RELAY_URL=http://127.0.0.1:3000 RELAY_API_TOKEN=… node deploy.mjs npm run migrate
-```
-
-Save this as `deploy.mjs`:
-
-```js
 import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -56,12 +50,3 @@ if (migration.status !== 0) {
   console.error(`Rolled back. Snapshot ${preRestoreSnapshotId} holds what the migration left.`);
   process.exitCode = 2;
 }
-```
-
-| Exit code | Means                                                                                                                      |
-| --------- | -------------------------------------------------------------------------------------------------------------------------- |
-| 0         | The migration succeeded                                                                                                    |
-| 2         | It failed, and the Cell is as it was before                                                                                |
-| 1         | The snapshot failed, so nothing was migrated. Or the rollback failed: [restore](restoring.md) the printed snapshot by hand |
-
-[Calling the API](api.md) explains the two headers.
