@@ -193,7 +193,9 @@ export class LossWatch {
   }
 
   /** Says that what has gone so far was meant to. The copies from before stay for their 30 days. */
-  acknowledge(): Promise<Acknowledgement> {
+  async acknowledge(): Promise<Acknowledgement> {
+    // A script acknowledges straight after its backup. A damaged record fails this, and is reset below.
+    await this.compare().catch(() => undefined);
     return this.exclusively(async () => {
       const { states, pending } = await this.backlog();
       const losses = await this.losses().catch(async (error: unknown) => {
