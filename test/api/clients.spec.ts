@@ -63,7 +63,12 @@ it('compiles and runs the manual’s typed client', async () => {
 it('keeps a migration that succeeds under the manual’s deploy script, and rolls back one that fails', async () => {
   const deploy = (table: string, code: number) =>
     node(
-      ...[`${PROJECT_ROOT}docs/examples/deploy.mjs`, process.execPath, '--input-type=commonjs', '-e'],
+      ...[
+        `${PROJECT_ROOT}docs/examples/deploy.mjs`,
+        process.execPath,
+        '--input-type=commonjs',
+        '-e',
+      ],
       `require('better-sqlite3')(process.argv[1]).exec('CREATE TABLE ${table} (id)').close();
        process.exit(${code})`,
       join(cell.root, 'relay.db'),

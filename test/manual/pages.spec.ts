@@ -22,7 +22,12 @@ function leadsSomewhere(file: string, anchor?: string): boolean {
       .toLowerCase()
       .replace(/[^\w -]/g, '')
       .replaceAll(' ', '-');
-  return !anchor || found(file, /^#+ (.*)/gm).map(anchorOf).includes(anchor);
+  return (
+    !anchor ||
+    found(file, /^#+ (.*)/gm)
+      .map(anchorOf)
+      .includes(anchor)
+  );
 }
 
 /** The words and flags of a command line that the program does not know. */
@@ -64,7 +69,9 @@ it('has each page that the source names', () => {
 it('shows only commands and flags that exist', () => {
   const lines = PAGES.flatMap((page) =>
     found(page, /(```sh\n.*?```|`[^`\n]+`)/gs)
-      .flatMap((code) => code.replaceAll('\\\n', '').match(/(?<=(^ *|[`(])relay-ops )[^`\n|#)]+/gm) ?? [])
+      .flatMap(
+        (code) => code.replaceAll('\\\n', '').match(/(?<=(^ *|[`(])relay-ops )[^`\n|#)]+/gm) ?? [],
+      )
       .map((line) => ({ page, line, unknown: unknownIn(line) })),
   );
   expect(lines.length).toBeGreaterThan(50);

@@ -32,9 +32,7 @@ describe('docs/bundles.md', () => {
 
     replacement.write('recovery.key.txt', `${printed.trim().split('\n').at(-1)}\n`);
     rmSync(laptop.root, { recursive: true });
-    expect(await follow('From a bundle', replacement, disk)).toContain(
-      'RECOVERY_RESTORED',
-    );
+    expect(await follow('From a bundle', replacement, disk)).toContain('RECOVERY_RESTORED');
     const { http } = await startCell({}, replacement.path('.relay-ops'));
     expect((await http.get(`/api/uploads/${id}`)).bytes.toString()).toBe('paid in full');
 

@@ -60,7 +60,12 @@ describeWithProgram('age', 'age-keygen')('docs/vaults.md', () => {
     const home = replacementMachine();
     await new CellFolder(home.path('.relay-ops')).run([
       ...['vault', 'restore', '--destination', join(disk, 'vault'), '--take-over'],
-      ...['--identity', home.path('vault-identity.txt'), '--target-data-dir', home.path('.relay-ops')],
+      ...[
+        '--identity',
+        home.path('vault-identity.txt'),
+        '--target-data-dir',
+        home.path('.relay-ops'),
+      ],
     ]);
     expect(readTree(home.path('.relay-ops'))).toEqual(readTree(cell.root));
     const { stdout } = await new CellFolder(home.path('.relay-ops')).run([
