@@ -58,8 +58,12 @@ export function readHost(): Host | undefined {
 
 export const sharedVariables = () => variablesIn(sharedFile());
 
-/** Sets the given variables, and leaves the file's other lines as the operator wrote them. */
-export async function storeHost(host: Host, variables: Environment): Promise<void> {
+/**
+ * Sets the given variables, and leaves the file's other lines as the operator wrote them.
+ * Resolves with whether a variable has changed, which a running unit would not know.
+ */
+export async function storeHost(host: Host, variables: Environment): Promise<boolean> {
+  const before = sharedVariables();
   const given = Object.entries(variables).flatMap(([name, value]) => {
     if (value === undefined) return [];
     // Between single quotes, systemd and Node read every other character alike.
@@ -72,6 +76,7 @@ export async function storeHost(host: Host, variables: Environment): Promise<voi
   await makeDirectory(hostFolder(), 0o700);
   await writeDurably(sharedFile(), `${[...kept, ...given.map(({ line }) => line)].join('\n')}\n`);
   await writeJsonDurably(recordFile(), host);
+  return given.some(({ name }) => before[name] !== variables[name]);
 }
 
 /** The variables that lead to the store, for a process that cannot read root's AWS files. */

@@ -1,8 +1,9 @@
-import { readdirSync, realpathSync, statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { unless } from '../../engine/base/errors.js';
 import { resolveUserPath } from '../../engine/base/io/paths.js';
 import { badSetting } from '../../platform/config/load-config.js';
+import { realPathOf } from '../owner/owner.js';
 
 /**
  * Where the Cells of a host lie: in `above/NAME/below`, for each name that fits `names`. Only one
@@ -26,12 +27,8 @@ export function parsePattern(typed: string): Pattern {
     throw badSetting(
       `--each takes a path in which one folder's name has a * or a ?, in quotes, such as '/home/relay/.relay-host/cells/*/data'`,
     );
-  const path = above.join('/');
-  return {
-    above: unless(['ENOENT'], () => realpathSync(path)) ?? path,
-    names,
-    below: below.join('/'),
-  };
+
+  return { above: realPathOf(above.join('/')), names, below: below.join('/') };
 }
 
 export const rootOf = ({ above, below }: Pattern, name: string) => join(above, name, below);

@@ -3,8 +3,9 @@ import { dirname } from 'node:path';
 import { Command } from 'commander';
 import type { Address } from '../../engine/base/address.js';
 import { CodedError } from '../../engine/base/errors.js';
-import { addressText } from '../../engine/offsite/destinations/address.js';
+
 import {
+  addressText,
   readIdentityText,
   resolveAddress,
   type VaultBelow,

@@ -1,7 +1,7 @@
 import { lstatSync, realpathSync, statSync } from 'node:fs';
 import { chmod, lchown, mkdir } from 'node:fs/promises';
 import { userInfo } from 'node:os';
-import { dirname, join, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import { CodedError, hasCode, unless } from '../../engine/base/errors.js';
 import { syncPath } from '../../engine/base/io/durable.js';
 import { pathExists } from '../../engine/base/io/paths.js';
@@ -103,6 +103,13 @@ function as<T>(uid: number, look: () => T): T {
 /** `path` and the folders above it, from the top down. */
 export function ancestry(path: string): string[] {
   return path === dirname(path) ? [path] : [...ancestry(dirname(path)), path];
+}
+
+/** Where `path` leads, or will once it has been made. */
+export function realPathOf(path: string): string {
+  return (
+    unless(['ENOENT'], () => realpathSync(path)) ?? join(realPathOf(dirname(path)), basename(path))
+  );
 }
 
 export const isWithin = (path: string, folder: string) => ancestry(path).includes(folder);

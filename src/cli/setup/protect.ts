@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
-import { cellLayout } from '../../engine/base/cell-layout.js';
+import { cellLayout, isCell } from '../../engine/base/cell-layout.js';
+import { CodedError } from '../../engine/base/errors.js';
 import { resolveUserPath } from '../../engine/base/io/paths.js';
 import { assertCellOrVacant } from '../../engine/claim-cell.js';
 import type { Engine } from '../../engine/engine.js';
@@ -41,6 +42,8 @@ export interface Order extends Answers {
   dataDir: string;
   /** The steps are not announced. */
   quiet?: boolean;
+  /** An empty directory is not made a Cell, since Relay is still to start in it. */
+  mustExist?: boolean;
   /** How many seconds to wait for a busy Cell. */
   wait?: number;
 }
@@ -82,9 +85,11 @@ async function withSheet({ vault, ...rest }: Protection, write: typeof writeShee
   return { ...rest, vault: vault && (await write(vault)) };
 }
 
-async function usableCell({ dataDir, wait }: Order) {
+async function usableCell({ dataDir, wait, mustExist }: Order) {
   const command = new Command().setOptionValue('dataDir', dataDir).setOptionValue('wait', wait);
   const config = commandConfig(command);
+  if (mustExist && !isCell(config.cell))
+    throw new CodedError('not_found', 'CELL_NOT_FOUND', 'Relay has not started in this Cell yet.');
   await assertCellOrVacant(config.cell);
   await assertDatabaseUsable(config.cell);
   return { command, config };

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { basename } from 'node:path';
 import type { Address } from '../../engine/base/address.js';
 import { packageVersion } from '../../engine/base/package-info.js';
-import { locationOf } from '../../engine/offsite/index.js';
+import { addressText, locationOf } from '../../engine/offsite/index.js';
 import { addressFlags, commandText, shellWord } from '../../engine/policy/command-text.js';
 
 export interface SheetFacts {
@@ -95,6 +95,71 @@ Prove that this key still opens the vault:
 WITHOUT RELAY-OPS
 
 age, tar and sh open the vault too. The manual has the recipe, in docs/vaults.md.
+`;
+}
+
+/** This sheet serves all the Cells of a host, also those that are taken in later. `root` is their pattern. */
+export function hostSheet({ root, address, keyFile, keyFingerprint }: SheetFacts): string {
+  const key = basename(keyFile);
+  const flags = addressFlags(address);
+  const [, , ...store] = flags;
+  const restore = (...more: string[]) =>
+    commandText(['vault restore', ...flags, '--identity', key, '--each', root, ...more]);
+  const setUp = (...more: string[]) =>
+    commandText(['setup --yes --install', '--each', root, ...more]);
+  const oneVault = ['--destination', `${addressText(address)}/NAME`, ...store];
+  return `RECOVERY SHEET OF A RELAY HOST
+
+Keep this with the key, away from the host. The key opens every customer's vault, and nothing else does.
+
+  Cells        ${root} on ${hostname()}
+  Vaults       one for each Cell, below ${locationOf(address)}
+  Key          ${key}, fingerprint ${keyFingerprint}
+  Key proved   ${new Date().toISOString()}, by a drill with relay-ops ${packageVersion()}
+
+FIRST, IN EITHER CASE BELOW
+
+On a Linux machine, make the supervisor's user, install relay-ops, and copy the key there. Work as root.
+${howToReach({ ...address, ...(address.kind === 's3' && { profile: undefined }) })}
+
+IF THE HOST IS LOST
+
+1. See which Cells there are:
+
+   ${commandText(['vault list', ...flags])}
+
+2. Restore them all, each with its owner, in place of the old host:
+
+   ${restore('--take-over')}
+
+   Add --only NAME for some of them, or --at "yesterday 14:03" for an earlier time.
+
+3. Protect them again, and take the key off that machine. Add --alert-url for alerts.
+
+   ${setUp(...flags, '--key-out', key)}
+
+4. Put back the supervisor's host.db, which no vault holds, and start the Cells with Relay.
+
+IF THE HOST WAS STOLEN OR BROKEN INTO
+
+The thief can add copies with any date and data, which your key opens like your own.
+
+1. Revoke the old host's access to the store, and use new credentials from here on.
+
+2. Choose a TIME at which the host was certainly yours, such as "2030-01-31 14:00".
+   Restore what the store had by then. Give the owner too, since the thief could change its record.
+
+   ${restore('--trust-until', 'TIME', '--owner', 'UID:GID', '--take-over')}
+
+3. Make new vaults, at a new address and with a new key. Replace every password and API key in the Cells.
+
+   ${setUp('--destination', 'NEW_ADDRESS', ...store, '--key-out', 'NEW_KEY_FILE')}
+
+TWICE A YEAR
+
+Prove that this key still opens each vault:
+
+   ${commandText(['vault check', ...oneVault, '--identity', key])}
 `;
 }
 

@@ -6,13 +6,14 @@ import type { Engine } from '../../engine/engine.js';
 import {
   addressText,
   createVaultKey,
+  hasIdentityFile,
   lineTag,
   parseAddress,
   resolveAddress,
   readIdentityFile,
   vaultTasks,
 } from '../../engine/offsite/index.js';
-import { hasIdentityFile } from '../../engine/offsite/vault/identity-file.js';
+
 import { RECOMMENDED_BACKUPS } from '../../engine/policy/recommended.js';
 import { settingsOf } from '../../engine/policy/settings.js';
 import { badSetting } from '../../platform/config/load-config.js';
