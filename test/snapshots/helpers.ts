@@ -8,6 +8,7 @@ import { captureLock } from '../../src/engine/base/cell-locks.js';
 import { cellLayout } from '../../src/engine/base/cell-layout.js';
 import { Snapshots } from '../../src/engine/snapshots/snapshots.js';
 import { formatManifest } from '../../src/engine/snapshots/format/manifest.js';
+import { WriteGate } from '../../src/platform/database/write-gate.js';
 import { eventually } from '../support/eventually.js';
 import { opsSql } from './catalogue.js';
 
@@ -112,6 +113,19 @@ export async function scratchLeftIn(root: string): Promise<string[]> {
     return [];
   };
   return eventually(none, 20_000).catch(find);
+}
+
+/** Starts a whole restore, and holds it where it has staged all and waits for a write to end. */
+export async function heldAtPause(cell, id: string, body?) {
+  const gate = cell.server.app.get(WriteGate);
+  let release;
+  void gate.pass(() => new Promise((resolve) => (release = resolve)));
+  const answer = cell.http.post(`/api/snapshots/${id}/restore`, body);
+  await eventually(() => expect(gate.pass(async () => undefined)).rejects.toThrow('paused'));
+  return () => {
+    release();
+    return answer;
+  };
 }
 
 /** Starts `request` and holds it at the point where its snapshot would fix the database. */

@@ -13,12 +13,15 @@ import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
 import { rowsOf } from './bare-cell.js';
-import { heldAtCapture, projectNames, takeSnapshot } from './helpers.js';
+import { heldAtCapture, heldAtPause, projectNames, takeSnapshot } from './helpers.js';
 
 describe('a whole restore beside another program', () => {
-  /** Calls `meanwhile` once the restore has begun its safety snapshot, and unpacks that afterwards. */
+  /** Calls `meanwhile` once the restore has begun to catch up, and unpacks its safety snapshot afterwards. */
   async function restoreWhile(cell, id: string, meanwhile: () => void) {
-    const finish = await heldAtCapture(cell, () => cell.http.post(`/api/snapshots/${id}/restore`));
+    cell.write('outputs/differs', '');
+    const pause = await heldAtPause(cell, id);
+    cell.write('outputs/differs', 'since the first safety snapshot');
+    const finish = await heldAtCapture(cell, pause);
     let answer;
     try {
       meanwhile();

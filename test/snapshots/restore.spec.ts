@@ -1,7 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import {
+  appendFileSync,
+  chmodSync,
   cpSync,
   existsSync,
+  linkSync,
   renameSync,
   rmSync,
   statSync,
@@ -10,10 +13,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, it } from '@jest/globals';
+import { beforeAll, describe, expect, it, jest } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { cellLayout } from '../../src/engine/base/cell-layout.js';
 import { WorkerPool } from '../../src/engine/base/workers/worker-pool.js';
+import { WriteGate } from '../../src/platform/database/write-gate.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
@@ -21,7 +25,7 @@ import {
   addLogRows,
   addProject,
   flipByte,
-  heldAtCapture,
+  heldAtPause,
   listSnapshots,
   noise,
   partOf,
@@ -122,11 +126,114 @@ describe('restore', () => {
     expect([readTree(cell.root), (await listSnapshots(cell)).length]).toEqual([edited, 1]);
   });
 
-  it('refuses writes while it runs, keeps answering reads, and holds on to its snapshot', async () => {
+  it('takes writes until it has staged all, and has them in its one safety snapshot', async () => {
+    const { cell, snapshot, saved } = await cellWithSnapshot();
+    const gate = cell.server.app.get(WriteGate);
+    const closeFor = gate.closeFor.bind(gate);
+    let upload;
+    jest.spyOn(gate, 'closeFor').mockImplementationOnce(async (reason, work) => {
+      upload = await cell.http.upload('late.png', 'late');
+      return closeFor(reason, work);
+    });
+
+    const safetyId = await restore(cell, snapshot.id);
+
+    expect([upload.status, cell.sql('SELECT id FROM documents')]).toEqual([201, []]);
+    expect(readTree(cell.root)).toEqual(saved);
+    expect((await listSnapshots(cell)).map(({ id }) => id)).toEqual([safetyId, snapshot.id]);
+    await restore(cell, safetyId);
+    expect(cell.sql('SELECT id FROM documents')).toEqual([{ id: upload.body.id }]);
+    expect(cell.read(`uploads/${upload.body.filename}`)).toBe('late');
+  });
+
+  it.each([
+    ['a file that matched is edited', (cell) => cell.write('outputs/kept.txt', 'late')],
+    ['a file that is staged is edited', (cell) => cell.write('outputs/edited.txt', 'late')],
+    ['a file is added', (cell) => cell.write('licenses/late.txt', 'late')],
+    ['a file is removed', (cell) => rmSync(cell.path('outputs/kept.txt'))],
+    ['a mode is changed', (cell) => chmodSync(cell.path('outputs/kept.txt'), 0o600)],
+    ['a row is added', (cell) => addProject(cell, 'late')],
+  ])('catches up when, after its first safety snapshot, %s', async (_name, change) => {
+    const { cell, snapshot, saved } = await cellWithSnapshot();
+    const state = () => [readTree(cell.root), projectNames(cell)];
+    const withoutFolders = ([tree, names]) => [
+      Object.entries(tree).filter(([path]) => path.endsWith('.txt') && !path.includes('/.')),
+      names,
+    ];
+    const finish = await heldAtPause(cell, snapshot.id);
+    change(cell);
+    const changed = withoutFolders(state());
+
+    const { body } = await finish();
+
+    expect(state()).toEqual([saved, ['old']]);
+    await restore(cell, body.preRestoreSnapshotId);
+    expect(withoutFolders(state())).toEqual(changed);
+  });
+
+  it('stages a hard link anew if the live file that it names is written to meanwhile', async () => {
+    const { cell } = await cellWithSnapshot();
+    linkSync(cell.path('outputs/kept.txt'), cell.path('outputs/link.txt'));
+    const { id } = await takeSnapshot(cell);
+    rmSync(cell.path('outputs/link.txt'));
+    const finish = await heldAtPause(cell, id);
+    appendFileSync(cell.path('outputs/kept.txt'), ' and more');
+
+    expect((await finish()).status).toBe(200);
+
+    expect([cell.read('outputs/kept.txt'), cell.read('outputs/link.txt')]).toEqual([
+      'kept',
+      'kept',
+    ]);
+  });
+
+  it('holds its preview against what is written after its first safety snapshot', async () => {
     const { cell, snapshot } = await cellWithSnapshot();
-    const finish = await heldAtCapture(cell, () =>
-      cell.http.post(`/api/snapshots/${snapshot.id}/restore`),
-    );
+    const preview = await cell.http.post(`/api/snapshots/${snapshot.id}/restore`, { dryRun: true });
+    const finish = await heldAtPause(cell, snapshot.id, {
+      previewToken: preview.body.previewToken,
+    });
+    cell.write('outputs/late.txt', 'late');
+
+    expect((await finish()).body.code).toBe('PREVIEW_OUTDATED');
+
+    expect([cell.read('outputs/late.txt'), await scratchLeftIn(cell.root)]).toEqual(['late', []]);
+    expect(await listSnapshots(cell)).toHaveLength(1);
+  });
+
+  it('does not write a database that is equal, unless it is written to meanwhile', async () => {
+    const { cell } = await cellWithSnapshot();
+    const [{ id }, saved] = [await takeSnapshot(cell), readTree(cell.root)];
+    // SQLite's backup gives its target a new schema version, and so does the first marker.
+    const schemaVersion = () => cell.sql('SELECT * FROM pragma_schema_version');
+    cell.write('outputs/kept.txt', 'first');
+    await restore(cell, id);
+    const [again, before] = [await takeSnapshot(cell), schemaVersion()];
+
+    cell.write('outputs/kept.txt', 'second');
+    await restore(cell, again.id);
+    expect([readTree(cell.root), schemaVersion()]).toEqual([saved, before]);
+
+    const third = await takeSnapshot(cell);
+    cell.write('outputs/kept.txt', 'third');
+    const finish = await heldAtPause(cell, third.id);
+    addProject(cell, 'late');
+    await finish();
+    expect([readTree(cell.root), projectNames(cell)]).toEqual([saved, ['new', 'old']]);
+  });
+
+  it('reads only what it writes, so damage to a part that the Cell has whole does not stop it', async () => {
+    const { cell, snapshot, saved } = await cellWithSnapshot();
+    rot(partOf(snapshot, 'licenses'));
+
+    await restore(cell, snapshot.id);
+
+    expect(readTree(cell.root)).toEqual(saved);
+  });
+
+  it('refuses writes in its pause, keeps answering reads, and holds on to its snapshot', async () => {
+    const { cell, snapshot } = await cellWithSnapshot();
+    const finish = await heldAtPause(cell, snapshot.id);
 
     const refused = await cell.http.upload('late.txt', 'late');
 
@@ -158,7 +265,9 @@ describe('restore', () => {
     ['a damaged manifest', file('manifest.json'), flipByte, 'SNAPSHOT_MANIFEST_INVALID'],
     ['a missing manifest', file('manifest.json'), rmSync, 'SNAPSHOT_ARTIFACT_MISSING'],
   ])('refuses %s, and the next snapshot is good', async (_name, pathOf, damage, code) => {
-    const { cell, snapshot, edited } = await cellWithSnapshot();
+    const { cell, snapshot } = await cellWithSnapshot();
+    chmodSync(cell.path('licenses/unchanged.txt'), 0o600);
+    const edited = readTree(cell.root);
     damage(pathOf(snapshot));
 
     expect(await cell.http.post(`/api/snapshots/${snapshot.id}/restore`)).toMatchObject({

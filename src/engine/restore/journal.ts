@@ -214,11 +214,16 @@ export function writeMarker(db: Database, restoreId: string): void {
 }
 
 /** Whether the commit happened. If so, it is durable once this returns. */
-export async function hasCommitted({ database }: CellLayout, restoreId: string): Promise<boolean> {
-  if (!pathExists(database) || !bearsMarker(database, restoreId)) return false;
+export async function hasCommitted(cell: CellLayout, restoreId: string): Promise<boolean> {
+  if (!pathExists(cell.database) || !bearsMarker(cell.database, restoreId)) return false;
   // The backup API's own connection does not flush the log when it commits.
-  await syncPath(`${database}-wal`).catch(ignoring('ENOENT'));
+  await syncLog(cell);
   return true;
+}
+
+/** Where the database is a link, its log lies beside the target. */
+export async function syncLog({ database }: CellLayout): Promise<void> {
+  await syncPath(`${realpathSync(database)}-wal`).catch(ignoring('ENOENT'));
 }
 
 /**
@@ -254,10 +259,20 @@ function bearsMarker(database: string, restoreId: string): boolean {
   }
 }
 
-/** The log now holds all that was restored. Left there, the server's next commit would move it. */
-export function checkpoint({ database }: CellLayout, mode: 'PASSIVE' | 'TRUNCATE'): void {
+/** A shorter log is not worth the write lock that cutting it takes. */
+const LONG_LOG_FRAMES = 4096;
+
+/**
+ * The log now holds all that was restored. Left there, the server's next commit would move it.
+ * Writes go on while it is moved, and the file is cut only if nobody is using it.
+ */
+export function checkpoint({ database }: CellLayout): void {
   try {
-    withDatabase(database, (db) => db.pragma(`wal_checkpoint(${mode})`));
+    withDatabase(database, (db) => {
+      const [{ log }] = db.pragma('wal_checkpoint(PASSIVE)') as [{ log: number }];
+      if (log > LONG_LOG_FRAMES)
+        db.exec('PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)');
+    });
   } catch {
     // The restore is durable without it, and must not be called a failure.
   }

@@ -6,6 +6,7 @@ import { OwnFiles } from '../snapshots/capture/live-file.js';
 import { excludingPattern, namedTops, type SaveRules } from '../snapshots/format/rules.js';
 import { type Index, upwardsFrom } from '../snapshots/format/select-entries.js';
 import type { StoredSnapshot } from '../snapshots/format/stored-snapshot.js';
+import { workDirectory } from './journal.js';
 
 interface PartEntry {
   /** The part that holds the entry. */
@@ -129,6 +130,7 @@ export function holdsUncovered(root: string, snapshot: StoredSnapshot, folder: s
   const own = new OwnFiles(root, namedTops(snapshot.rules));
   return (children ?? []).some((child) => {
     const path = `${folder}/${child.name}`;
+    if (path === workDirectory(folder)) return false;
     return !snapshot.covers(path, typeOf(child)) || own.has(path);
   });
 }

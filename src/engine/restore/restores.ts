@@ -15,7 +15,7 @@ import { type Host, type RestoreContext, RestoreRun } from './run.js';
 import type * as RestoreTasks from './tasks.js';
 import {
   type RestoreResult,
-  restoreWhole,
+  WholeRestore,
   tasksToCancel,
   type WholeOptions,
 } from './whole/restore.js';
@@ -70,7 +70,7 @@ export class Restores {
     return this.context.snapshots.exclusively(async () => {
       tasksToCancel(this.context.cell, options.cancelTasks ?? false);
       const result = await this.usingSnapshot(id, (source) =>
-        this.carryOut(source, 'whole', (run) => restoreWhole(run, options)),
+        this.carryOut(source, 'whole', (run) => new WholeRestore(run, options).carryOut()),
       );
       await this.context.snapshots.losses.noteRestore(id);
       return result.unchanged ? this.asRepeated(id, result) : result;

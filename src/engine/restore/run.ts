@@ -8,6 +8,7 @@ import { Catalogue } from '../snapshots/catalogue/catalogue.js';
 import type { SaveRules } from '../snapshots/format/rules.js';
 import { openSnapshot } from '../snapshots/format/stored-snapshot.js';
 import { runningTasks, undoWarnings } from '../snapshots/inspect/running-tasks.js';
+import type { SnapshotOrder } from '../snapshots/maker.js';
 import { Snapshots } from '../snapshots/snapshots.js';
 import { Operations } from '../store/operations.js';
 import { Settings } from '../store/settings.js';
@@ -45,7 +46,8 @@ export interface RestoreContext {
 }
 
 /** What the safety snapshot must read afresh, and what it may trust. */
-type SafetyChecks = Omit<NonNullable<SnapshotRequest['safety']>, 'restoring' | 'covering'>;
+export type SafetyChecks = Omit<NonNullable<SnapshotRequest['safety']>, 'restoring' | 'covering'> &
+  Pick<SnapshotOrder, 'base'>;
 
 /** One restore under way, with the steps that are the same whether it is whole or in part. */
 export class RestoreRun {
@@ -69,8 +71,8 @@ export class RestoreRun {
   /** Takes the snapshot that undoes this restore, and keeps it while `work` runs. */
   async withSafety(
     rules: SaveRules,
-    checks: SafetyChecks,
-    work: (safety: Safety) => Promise<void>,
+    { base, ...checks }: SafetyChecks,
+    work: (safety: Safety & { id: string }) => Promise<void>,
   ): Promise<string> {
     const { snapshots } = this.context;
     const { rescue } = this.host;
@@ -80,13 +82,24 @@ export class RestoreRun {
     const { coveredDirs, coveredFiles } = await openSnapshot(this.source.folder);
     const covering = { coveredDirs, coveredFiles };
     const safety = await snapshots.maker.take(
-      { label, type: 'auto', rules, safety: { restoring: this.source.id, covering, ...checks } },
+      {
+        label,
+        type: 'auto',
+        rules,
+        base,
+        safety: { restoring: this.source.id, covering, ...checks },
+      },
       this.progress,
     );
     // The safety snapshot of a rescue holds an empty database, so it cannot serve as an undo.
     if (!rescue) await this.history.update(this.id, { preRestoreSnapshotId: safety.id });
     await snapshots.using(safety.id, () => work(safety));
     return safety.id;
+  }
+
+  /** For a restore that is refused, and whose safety snapshot is deleted. */
+  forgetSafety(): Promise<void> {
+    return this.history.update(this.id, { preRestoreSnapshotId: null });
   }
 
   /** Ends a restore that has found nothing to change, and leaves the earlier undo in force. */
@@ -105,6 +118,11 @@ export class RestoreRun {
       throw error;
     }
     await this.host.announceRestore(extent);
+  }
+
+  /** The restore is durable without the checkpoint, so neither the pause nor the answer waits for it. */
+  checkpointLater(): void {
+    this.context.operations.finishUnseen(this.task('checkpoint', this.context.cell));
   }
 
   undoWarnings(): string[] {

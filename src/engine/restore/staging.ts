@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync, unlinkSync } from 'node:fs';
 import { rmdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import {
@@ -10,7 +10,7 @@ import {
   within,
 } from '../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, type CellLayout } from '../base/cell-layout.js';
-import { CodedError, ignoring } from '../base/errors.js';
+import { CodedError, ignoring, unless } from '../base/errors.js';
 import { linkOrCopy, makeDirectory, syncPaths } from '../base/io/durable.js';
 import { pathExists } from '../base/io/paths.js';
 import type { Progress } from '../base/progress.js';
@@ -46,7 +46,10 @@ interface Swap {
   journal: Journal;
 }
 
-/** Writes the incoming files beside the live ones. Nothing that the Cell serves changes. */
+/**
+ * Writes the incoming files beside the live ones. Nothing that the Cell serves changes. What an
+ * earlier call has staged of the same snapshot is kept.
+ */
 export async function stage(
   { root }: CellLayout,
   snapshot: StoredSnapshot,
@@ -95,7 +98,13 @@ async function stageFiles(
   progress: Progress,
 ): Promise<void> {
   const staged = (path: string) => join(root, stagedPath(path));
-  const entries = plan.changes.map(({ entry }) => entry);
+  const linked = new Set(plan.changes.flatMap(({ entry }) => entry.sameAs ?? []));
+  // A staged hard link may be a name of a live file, which may have been written to since.
+  for (const { entry } of plan.changes)
+    if (entry.sameAs ?? linked.has(entry.path))
+      unless(['ENOENT'], () => unlinkSync(staged(entry.path)));
+  const missing = plan.changes.filter(({ entry }) => !pathExists(staged(entry.path)));
+  const entries = missing.map(({ entry }) => entry);
   const folders = new Set(
     [
       ...plan.incoming.map(parentOf),
@@ -107,11 +116,12 @@ async function stageFiles(
       .map((path) => join(root, stagedFolder(path))),
   );
   // This avoids `recursive`, under which Node reports a fault of the disk as a missing file.
-  for (const folder of folders) mkdirSync(folder);
+  const newFolders = [...folders].filter((folder) => !pathExists(folder));
+  for (const folder of newFolders) mkdirSync(folder);
 
   const files = entries.filter(({ type }) => type === 'file');
   progress.begin('unpacking', contentBytesOf(files));
-  const wanted = plan.changes.map((change) => ({
+  const wanted = missing.map((change) => ({
     ...change,
     destination: staged(change.entry.path),
   }));
@@ -125,8 +135,8 @@ async function stageFiles(
   }
 
   // The work directories are flushed too: a move can be undone only into a folder whose name has survived.
-  const holders = [...entries.map(({ path }) => staged(path)), ...folders].map(dirname);
-  await syncPaths(new Set([...files.map(({ path }) => staged(path)), ...folders, ...holders]));
+  const holders = [...entries.map(({ path }) => staged(path)), ...newFolders].map(dirname);
+  await syncPaths(new Set([...files.map(({ path }) => staged(path)), ...newFolders, ...holders]));
 }
 
 type Move = Journal['moves'][number];

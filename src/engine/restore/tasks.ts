@@ -2,8 +2,9 @@
 
 export { assertPreviewHolds } from '../snapshots/inspect/diff.js';
 export { planItems, previewItems, stageItems, swapItems } from './changes/items.js';
-export { hasCommitted, removeWorkDirectories, settleRestore } from './journal.js';
+export { checkpoint, hasCommitted, removeWorkDirectories, settleRestore } from './journal.js';
 export { cloneSnapshot } from './new-cell/clone.js';
 export { extractSnapshot } from './new-cell/extract.js';
 export { tidy } from './staging.js';
-export { applyRestore, prepareRestore } from './whole/apply.js';
+export { applyRestore } from './whole/apply.js';
+export { abandonRestore, prepareRestore, stageRestore } from './whole/prepare.js';

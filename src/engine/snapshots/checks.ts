@@ -64,7 +64,12 @@ export class SnapshotChecks {
     const newest = newestGood(copies);
     const isNew = (copy: Copy) =>
       copy === newest || this.context.clock.now() - copy.createdAt < TRUSTED_MS;
-    return copies.find((copy) => copy.condition === 'unchecked' && isNew(copy))?.id;
+    // The check would slow the restore down, which may yet replace its safety snapshot.
+    const isRestoring = this.context.operations
+      .list()
+      .some(({ kind, status }) => kind === 'restore' && status === 'running');
+    const isDue = (copy: Copy) => isNew(copy) && !(isRestoring && copy.purpose === 'safety');
+    return copies.find((copy) => copy.condition === 'unchecked' && isDue(copy))?.id;
   }
 
   hasNew(): boolean {

@@ -31,6 +31,8 @@ export interface SnapshotOrder extends Pick<
   purpose?: Purpose;
   /** It is for an off-site copy that was asked for. */
   requested?: boolean;
+  /** The folder of the only snapshot to share files with. The caller keeps it there. */
+  base?: string;
 }
 
 /** A new snapshot shares files only with snapshots that this program wrote and can still open. */
@@ -64,7 +66,7 @@ export class SnapshotMaker {
   }
 
   private async capture(
-    { id = randomUUID(), purpose: given, requested, ...order }: SnapshotOrder,
+    { id = randomUUID(), purpose: given, requested, base, ...order }: SnapshotOrder,
     progress: Progress,
   ) {
     const { cell, cellId, catalogue, assertDatabaseInPlace } = this.context;
@@ -108,7 +110,7 @@ export class SnapshotMaker {
             id,
             time,
             provenance,
-            bases,
+            bases: base ? [base] : bases,
           },
           progress.handle,
         ),

@@ -58,6 +58,7 @@ export class Operations {
   private readonly recent: Operation[] = [];
   private readonly listeners: ((operation: Operation) => void)[] = [];
   private readonly watchers = new AsyncLocalStorage<Watcher>();
+  private readonly unseen = new Set<Promise<unknown>>();
   private stopping = false;
 
   constructor(private readonly log: Log) {}
@@ -106,6 +107,14 @@ export class Operations {
     }
   }
 
+  /** Lets the tail of an operation go on after its answer. It is not listed, but a stop waits for it. */
+  finishUnseen(work: Promise<unknown>): void {
+    const ended: Promise<unknown> = Promise.allSettled([work]).then(() =>
+      this.unseen.delete(ended),
+    );
+    this.unseen.add(ended);
+  }
+
   /** Runs `work`, and tells `watcher` of each operation that it starts, however deep in its calls. */
   watch<T>(watcher: Watcher, work: () => Promise<T>): Promise<T> {
     return this.watchers.run(watcher, work);
@@ -138,6 +147,7 @@ export class Operations {
       for (const { progress } of this.running.values()) progress.cancel();
     }, graceMs);
     await Promise.allSettled(this.running.keys());
+    await Promise.all(this.unseen);
     clearTimeout(timeout);
     this.watchers.disable();
   }

@@ -353,5 +353,5 @@ export async function swapItems({ id, cell, plan }: ItemRestore, safety: Safety)
       db.exec('COMMIT');
     });
   });
-  checkpoint(cell, 'PASSIVE');
+  checkpoint(cell);
 }

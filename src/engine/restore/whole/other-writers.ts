@@ -2,7 +2,7 @@
 import { type BigIntStats, lstatSync, readdirSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Database } from 'better-sqlite3';
-import type { Entry } from '../../base/archive/entry.js';
+import { type Entry, within } from '../../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, type CellLayout } from '../../base/cell-layout.js';
 import { CodedError, describeError, hasCode, unless } from '../../base/errors.js';
 import { makeDirectory, syncPaths } from '../../base/io/durable.js';
@@ -16,14 +16,18 @@ import {
   isUntouched,
   linkTarget,
 } from '../../snapshots/capture/live-file.js';
+import { scanCell } from '../../snapshots/capture/scan.js';
+import { readIndex } from '../../snapshots/format/file-index.js';
+import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { type Journal, keptName, movesAside } from '../journal.js';
 
 // The write gate stops only this program. Whatever another one commits during a whole restore must
 // end up in the safety snapshot or stay live, or else the restore is refused before it moves anything.
 //
-// Rows: the database's write lock is held from before the safety snapshot. SQLite's backup API
-// needs that lock for a connection of its own, so it is handed over, and the commit goes on only if
-// nobody has written in between.
+// Rows: a safety snapshot counts only if nobody has committed between its start and the taking of
+// the database's write lock, or if it was taken under that lock. SQLite's backup API needs the lock
+// for a connection of its own, so it is handed over, and the commit goes on only if nobody has
+// written in between.
 //
 // Files cannot be locked. So all that is to be moved aside is held against the safety snapshot just
 // before the swap, and looked at again before it is discarded.
@@ -38,7 +42,27 @@ export function cellChanged(what: string): CodedError {
   );
 }
 
-const LOCK_WAIT_MS = 10_000;
+/** It differs once another connection has committed. */
+export const dataVersion = (db: Database) => db.pragma('data_version', { simple: true });
+
+/** These connections are opened on the event loop, which SQLite's own waiting would stall. */
+const IMPATIENT = { timeout: 100 };
+
+/** Runs `work`, which can ask whether anyone may have committed since it began. */
+export async function watchingCommits<T>(
+  database: string,
+  work: (sawCommit: () => boolean) => Promise<T>,
+): Promise<T> {
+  const db = openDatabase(database, IMPATIENT);
+  try {
+    const before = unless(['SQLITE_BUSY', 'SQLITE_BUSY_RECOVERY'], () => dataVersion(db));
+    return await work(() => dataVersion(db) !== before);
+  } finally {
+    db.close();
+  }
+}
+
+export const LOCK_WAIT_MS = 10_000;
 const [HELD, WANTED, RELEASED] = [0, 1, 2];
 
 /** Lets a worker ask for the write lock that another thread holds. */
@@ -50,8 +74,7 @@ export async function holdingWriteLock<T>(
   work: (handover: LockHandover) => Promise<T>,
 ): Promise<T> {
   const handover = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
-  // It is opened on the event loop, which SQLite's own waiting would stall.
-  const db = openDatabase(database, { timeout: 100 });
+  const db = openDatabase(database, IMPATIENT);
   const release = () => {
     if (db.inTransaction) db.exec('ROLLBACK');
     Atomics.store(handover, 0, RELEASED);
@@ -87,6 +110,42 @@ export function takeOverLock(handover: LockHandover): void {
   Atomics.store(handover, 0, WANTED);
   Atomics.notify(handover, 0);
   Atomics.wait(handover, 0, WANTED, LOCK_WAIT_MS);
+}
+
+/**
+ * Throws unless the Cell's files are as a safety snapshot has them. It has just hashed them all, so
+ * their signatures are believed.
+ * @param stagedIn Top-level folders, which staging has made if they were missing.
+ */
+export async function assertFilesUnchanged(
+  root: string,
+  safetyFolder: string,
+  stagedIn: string[],
+): Promise<void> {
+  const safety = await openSnapshot(safetyFolder);
+  const { rules, coveredDirs, unsaved } = safety;
+  const { entries: live } = scanCell(root, {
+    ...rules,
+    include: [...rules.include, ...coveredDirs],
+  });
+  for await (const { entries } of readIndex(safety)) {
+    for (const saved of entries) {
+      if (!isAsSaved(root, saved, live.get(saved.path))) throw cellChanged(saved.path);
+      live.delete(saved.path);
+    }
+  }
+  const isUnsaved = within(unsaved);
+  for (const path of live.keys())
+    if (!isUnsaved(path) && !stagedIn.includes(path)) throw cellChanged(path);
+}
+
+function isAsSaved(root: string, saved: Entry, live: Entry | undefined): boolean {
+  if (saved.type !== live?.type || saved.mode !== live.mode) return false;
+  // Scratch files change a folder's time, and what else changes it shows in other entries.
+  if (saved.type === 'directory') return true;
+  if (saved.mtimeUs !== live.mtimeUs || saved.sameAs !== live.sameAs) return false;
+  if (saved.type === 'symlink') return saved.target === live.target;
+  return isUntouched(saved, live) || saved.sha256 === hashLiveFile(join(root, saved.path));
 }
 
 const CLOCK_SLACK_MS = 60_000;

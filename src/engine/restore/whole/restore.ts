@@ -1,16 +1,25 @@
 import type { CellLayout } from '../../base/cell-layout.js';
-import { CodedError, hasCode, messageOf } from '../../base/errors.js';
+import { CodedError, describeError, hasCode, ignoring, messageOf } from '../../base/errors.js';
 import { MIGRATION_FAILED } from '../../base/sqlite/schema.js';
 import { readRules } from '../../snapshots/coverage.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
+import { PREVIEW_OUTDATED } from '../../snapshots/inspect/preview-token.js';
 import {
   type RunningTask,
   runningTasks,
   tasksRunning,
 } from '../../snapshots/inspect/running-tasks.js';
 import { safetyRules } from '../plan.js';
-import type { RestoreRun } from '../run.js';
-import { CELL_CHANGED, holdingWriteLock, type LockHandover } from './other-writers.js';
+import type { RestoreRun, SafetyChecks } from '../run.js';
+import type { Safety } from '../staging.js';
+import {
+  CELL_CHANGED,
+  cellChanged,
+  holdingWriteLock,
+  type LockHandover,
+  watchingCommits,
+} from './other-writers.js';
+import { SAFETY_DAMAGED, type WholeRequest } from './prepare.js';
 
 export const RESTORE_MESSAGE =
   'Restore complete. Please restart the server to load the restored database.';
@@ -40,78 +49,187 @@ export function tasksToCancel(cell: CellLayout, mayCancel: boolean): RunningTask
   return running;
 }
 
-/** One write by another program may be chance, so it costs only a second attempt. */
-export function restoreWhole(run: RestoreRun, options: WholeOptions): Promise<RestoreResult> {
-  return attempt(run, options).catch((error: unknown) => {
-    if (!hasCode(error, CELL_CHANGED)) throw error;
-    return attempt(run, options);
-  });
-}
+/**
+ * Nearly all of a whole restore happens while the Cell takes writes: it stages the databases, takes
+ * a safety snapshot that hashes every live file, and stages the files that differ. Then writes
+ * pause. If there were none since that snapshot began, only the swap and the commit are left.
+ * Otherwise it first catches up: a second safety snapshot takes the place of the first, and reads
+ * and stages only what has changed.
+ */
+export class WholeRestore {
+  private readonly warnings: string[] = [];
+  private readonly safeties: string[] = [];
+  /** The first staging knows the Cell as it was before any work directory was made. */
+  private firstStaged?: Uint8Array;
+  private isRewritten = false;
+  private committed = false;
+  private cancelledTasks: RunningTask[] = [];
 
-async function attempt(run: RestoreRun, options: WholeOptions): Promise<RestoreResult> {
-  const { cancelTasks = false, previewToken } = options;
-  const { id, context, host, source, progress } = run;
-  const { cell } = context;
-  const { verifiedFiles, warnings } = await prepare(run);
-  const rules = safetyRules(readRules(context.settings), (await openSnapshot(source.folder)).rules);
+  constructor(
+    private readonly run: RestoreRun,
+    private readonly options: WholeOptions,
+  ) {}
 
-  const replace = async (handover: LockHandover): Promise<RestoreResult> => {
-    const cancelledTasks = tasksToCancel(cell, cancelTasks);
-    if (previewToken !== undefined)
-      await run.task('assertPreviewHolds', { cell, folder: source.folder }, previewToken);
-    const request = {
-      id,
-      cell,
-      folder: source.folder,
-      keepSettings: !host.rescue,
-      handover,
-      sinceMs: Date.now(),
-    };
-    let changed = true as boolean;
-    const preRestoreSnapshotId = await run.withSafety(rules, { verifiedFiles }, (safety) =>
-      run.swap('whole', async () => {
-        const applied = await run.task('applyRestore', { ...request, safety }, progress.handle);
-        ({ changed } = applied);
-        warnings.push(...applied.warnings);
-      }),
-    );
-    if (!changed) await run.withdraw();
+  async carryOut(): Promise<RestoreResult> {
+    const { run, warnings } = this;
+    try {
+      const verifiedFiles = await this.prepare();
+      await watchingCommits(run.context.cell.database, (sawCommit) =>
+        this.withSafety({ verifiedFiles, hashesAll: true }, (early) =>
+          this.replace(early, sawCommit),
+        ),
+      );
+    } catch (error) {
+      await this.clearUp(error);
+      throw error;
+    }
+    await this.clearUp();
+    if (!this.committed) await run.withdraw();
     warnings.push(...run.undoWarnings());
     return {
       success: true,
       requiresRestart: true,
       applied: true,
-      ...(!changed && { unchanged: true }),
-      preRestoreSnapshotId,
+      ...(!this.committed && { unchanged: true }),
+      preRestoreSnapshotId: this.safeties.at(-1) ?? '',
       message: RESTORE_MESSAGE,
-      ...(cancelTasks && { cancelledTasks }),
+      ...(this.options.cancelTasks && { cancelledTasks: this.cancelledTasks }),
       ...(warnings.length > 0 && { warnings }),
     };
-  };
-  // No program commits from here, so the safety snapshot holds every acknowledged write.
-  return run.pausingWrites(() => holdingWriteLock(cell.database, replace));
+  }
+
+  /** Resolves with the identities of the stored files that it has read and found good. */
+  private async prepare(): Promise<string[]> {
+    const { task, context, host, source, progress } = this.run;
+    const { verifiedFiles, databaseToMigrate, isRewritten } = await task(
+      'prepareRestore',
+      context.cell,
+      source.folder,
+      host.migrationNames,
+      progress.handle,
+    );
+    this.isRewritten = isRewritten;
+    try {
+      if (databaseToMigrate) await host.migrate(databaseToMigrate);
+    } catch (error) {
+      // It may be the safety snapshot of a failed migration, and an undo must work too.
+      if (!hasCode(error, MIGRATION_FAILED)) throw error;
+      this.warnings.push(`${messageOf(error)} It is restored as it was saved.`);
+    }
+    return verifiedFiles;
+  }
+
+  private async replace(early: TimedSafety, sawCommit: () => boolean): Promise<void> {
+    const plan = await this.stage(early).catch(ignoring(SAFETY_DAMAGED));
+    if (plan?.changesNothing) return;
+    const applyEarly = async (handover: LockHandover) => {
+      if (!plan || sawCommit()) throw cellChanged('the database');
+      await this.apply(early, plan.staged, handover, true);
+    };
+    // No program commits from here, so this safety snapshot holds every acknowledged write.
+    const catchUp = (handover: LockHandover) =>
+      this.withSafety({ verifiedFiles: [], database: false, base: early.folder }, async (late) => {
+        const { staged, changesNothing } = await this.stage(late);
+        if (!changesNothing) await this.apply(late, staged, handover, false);
+      });
+    const orCatchUp = (error: unknown) => {
+      if (!hasCode(error, CELL_CHANGED, SAFETY_DAMAGED)) throw error;
+      return this.asOnlyWriter(catchUp);
+    };
+    // One write by another program during the catch-up may be chance, so it costs only another.
+    await this.run.pausingWrites(() =>
+      this.asOnlyWriter(applyEarly).catch(orCatchUp).catch(orCatchUp),
+    );
+  }
+
+  private asOnlyWriter(work: (handover: LockHandover) => Promise<void>): Promise<void> {
+    const { cell } = this.run.context;
+    return holdingWriteLock(cell.database, (handover) => {
+      this.cancelledTasks = tasksToCancel(cell, this.options.cancelTasks ?? false);
+      return work(handover);
+    });
+  }
+
+  /** No path is named as at stake, since only the plan tells which are. Staging reads their stored copies. */
+  private async withSafety(
+    checks: SafetyChecks,
+    work: (safety: TimedSafety) => Promise<void>,
+  ): Promise<void> {
+    const { context, source } = this.run;
+    const rules = safetyRules(
+      readRules(context.settings),
+      (await openSnapshot(source.folder)).rules,
+    );
+    const sinceMs = Date.now();
+    await this.run.withSafety(rules, { ...checks, paths: [] }, (safety) => {
+      this.safeties.push(safety.id);
+      return work({ ...safety, sinceMs });
+    });
+  }
+
+  private async stage(safety: Safety) {
+    const { task, context, source, progress } = this.run;
+    const { previewToken } = this.options;
+    if (previewToken !== undefined)
+      await task('assertPreviewHolds', { cell: context.cell, folder: source.folder }, previewToken);
+    const plan = await task('stageRestore', this.request(safety), progress.handle);
+    this.firstStaged ??= plan.staged;
+    return plan;
+  }
+
+  private apply(safety: TimedSafety, staged: Uint8Array, handover: LockHandover, isEarly: boolean) {
+    const { run } = this;
+    const commit = { ...this.request(safety), sinceMs: safety.sinceMs, staged, handover, isEarly };
+    run.progress.begin('swapping');
+    return run.swap('whole', async () => {
+      const lateWrites = await run.task('applyRestore', commit);
+      this.committed = true;
+      this.warnings.push(...safety.unsaved.slice(0, MAX_NAMED).map(staysUnsaved), ...lateWrites);
+      run.checkpointLater();
+    });
+  }
+
+  private request(safety: Safety): WholeRequest {
+    const { id, context, source, host } = this.run;
+    return {
+      id,
+      cell: context.cell,
+      folder: source.folder,
+      safety,
+      keepSettings: !host.rescue,
+      isRewritten: this.isRewritten,
+    };
+  }
+
+  /** The outcome is settled, so nothing that fails here changes it. */
+  private async clearUp(failure?: unknown): Promise<void> {
+    const { task, context, source } = this.run;
+    const { cell, snapshots, log } = context;
+    const warn = (error: unknown) => log.warn(`After a restore: ${describeError(error)}`);
+    if (!this.committed && this.firstStaged)
+      await task('abandonRestore', cell, this.firstStaged).catch(warn);
+    // A refusal leaves no safety snapshot behind, which might share the damage.
+    const isRefused = isDamage(failure) || hasCode(failure, PREVIEW_OUTDATED);
+    if (isRefused) await this.run.forgetSafety().catch(warn);
+    for (const id of this.safeties.slice(0, isRefused ? undefined : -1))
+      await snapshots.delete(id).catch(warn);
+    // A verification names the damaged files, and tells every snapshot that shares them.
+    if (isDamage(failure)) await snapshots.verify(source.id).catch(warn);
+  }
 }
 
-/** Everything that can refuse the snapshot happens here, while the Cell is still open and untouched. */
-async function prepare({ task, context, host, source, progress }: RestoreRun) {
-  const { problems, verifiedFiles, databaseToMigrate } = await task(
-    'prepareRestore',
-    context.cell,
-    source.folder,
-    host.migrationNames,
-    progress.handle,
+interface TimedSafety extends Safety {
+  /** When it was begun. */
+  sinceMs: number;
+}
+
+const MAX_NAMED = 20;
+
+const staysUnsaved = (path: string) =>
+  `${path} stays as it is, since the safety snapshot could not save it.`;
+
+function isDamage(error: unknown): boolean {
+  return (
+    error instanceof CodedError && error.kind === 'invalid' && !error.code.endsWith('_UNSUPPORTED')
   );
-  if (problems[0]) {
-    await context.snapshots.checks.record(source.id, problems);
-    throw new CodedError('invalid', problems[0].code, problems[0].message);
-  }
-  const warnings: string[] = [];
-  try {
-    if (databaseToMigrate) await host.migrate(databaseToMigrate);
-  } catch (error) {
-    // It may be the safety snapshot of a failed migration, and an undo must work too.
-    if (!hasCode(error, MIGRATION_FAILED)) throw error;
-    warnings.push(`${messageOf(error)} It is restored as it was saved.`);
-  }
-  return { verifiedFiles, warnings };
 }

@@ -49,6 +49,8 @@ export interface SnapshotRequest extends SnapshotIdentity {
     /** What the restore may replace, if not everything. */
     paths?: string[];
     database?: boolean;
+    /** Live files outside `paths` are hashed too, so that one which has rotted is found. */
+    hashesAll?: boolean;
   };
 }
 
@@ -137,6 +139,7 @@ async function capture(draft: Draft, request: SnapshotRequest): Promise<Snapshot
       room,
       repack,
       distrust,
+      hashesAll: safety?.hashesAll,
       covering: safety?.covering,
     }),
   ]);

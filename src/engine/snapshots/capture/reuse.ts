@@ -41,6 +41,8 @@ export interface ReuseOptions {
   repack?: boolean;
   /** For these paths no time is believed: the live file is hashed, and its stored copy too. */
   distrust?: { applies: (path: string) => boolean; verifiedFiles: ReadonlySet<string> };
+  /** Every live file is hashed, whatever its times say. */
+  hashesAll?: boolean;
 }
 
 /** A part of an earlier snapshot, and those of its entries that the Cell still has just so. */
@@ -258,6 +260,7 @@ export class Reuse {
   private async withSameContent(base: Base, entries: Entry[]): Promise<Entry[]> {
     const doubtful = entries.filter((saved) => {
       if (saved.sha256 === undefined) return false;
+      if (this.options.hashesAll) return true;
       const live = this.pending.get(saved.path);
       return (
         !(live && isUntouched(saved, live)) ||

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { z } from 'zod';
 import { archiveInvalid } from '../../base/archive/byte-reader.js';
-import { type Entry, ENTRY_TYPES, isScratchPath, within } from '../../base/archive/entry.js';
+import { type Entry, ENTRY_TYPES, isScratchPath } from '../../base/archive/entry.js';
 import { gunzip, unpackMember } from '../../base/archive/gzip.js';
 import { MAX_MEMBER_BYTES } from '../../base/archive/part-writer.js';
 import { listArchive } from '../../base/archive/tar-reader.js';
@@ -10,6 +10,7 @@ import { parseJson } from '../../base/io/json-file.js';
 import { count, distinct, MAX_DATA_BYTES, pageSizeSchema, type Part } from './artifacts.js';
 import { isCurrentFormat } from './manifest.js';
 import { olderLayout, type OlderManifest } from './older.js';
+import { selectEntries } from './select-entries.js';
 import { readStored, streamStored } from './stored-file.js';
 import {
   indexFiles,
@@ -68,15 +69,18 @@ export async function storedFilesFor(
   snapshot: StoredSnapshot,
   paths: string[],
 ): Promise<StoredFile[]> {
-  const isWanted = within(paths);
+  const parts = await selectEntries(readIndex(snapshot), paths);
+  return distinct([...indexFiles(snapshot), ...holdersOf(snapshot, parts)]);
+}
+
+/** The stored files that hold the content of the entries of `parts`. */
+export function holdersOf(snapshot: StoredSnapshot, parts: IndexedPart[]): StoredFile[] {
   const needed = new Set<string>();
-  for await (const { file, entries } of readIndex(snapshot)) {
-    for (const { path, type, pieces = [file], log } of entries)
-      if (type === 'file' && isWanted(path))
-        for (const name of [...pieces, ...(log?.pieces ?? [])]) needed.add(name);
+  for (const { file, entries } of parts) {
+    for (const { type, pieces = [file], log } of entries)
+      if (type === 'file') for (const name of [...pieces, ...(log?.pieces ?? [])]) needed.add(name);
   }
-  const holders = storedFiles(snapshot).filter(({ file }) => needed.has(file));
-  return distinct([...indexFiles(snapshot), ...holders]);
+  return storedFiles(snapshot).filter(({ file }) => needed.has(file));
 }
 
 const MAX_LINE_LENGTH = 64 * 1024 * 1024;
