@@ -1,7 +1,10 @@
+import { type IncomingMessage, request, type RequestOptions } from 'node:http';
+
 import { basename } from 'node:path/posix';
 import { unescape } from 'node:querystring';
 import { codeOf, messageOf } from '../base/errors.js';
 import { parseJson } from '../base/io/json-file.js';
+import type { OutboundAgents } from '../base/outbound.js';
 
 export interface Message {
   headers: Record<string, string>;
@@ -26,47 +29,50 @@ const [MAX_ANSWER_BYTES, MAX_QUOTED_LENGTH] = [64 * 1024, 200];
  * The timer is our own, since one from `AbortSignal.timeout` can be collected before it fires.
  */
 export async function call(address: string, message?: Message, stop?: AbortSignal): Promise<void> {
-  const deadline = new AbortController();
+  // A process that only waits has no need of TLS and the proxies' libraries.
+ const { connectionFaultOf, outboundAgents } = await import('../base/outbound.js');
+ stop?.throwIfAborted();
+ const deadline = new AbortController();
   const abort = () => deadline.abort(new Error(`no answer within ${TIMEOUT_SECONDS} seconds`));
   const timer = setTimeout(abort, TIMEOUT_SECONDS * 1000);
   stop?.addEventListener('abort', abort);
   try {
-    await follow(new URL(address), message, deadline.signal);
+    await follow(new URL(address), message, await outboundAgents(), deadline.signal);
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    const { cause } = error as Error;
-    throw new Error(codeOf(cause) ?? messageOf(cause ?? error));
+    if (deadline.signal.aborted) throw deadline.signal.reason;
+    const fault = connectionFaultOf(error);
+    if (fault?.isLasting) throw new Refusal(fault.message);
+    throw new Error(fault?.message ?? codeOf(error) ?? messageOf(error));
   } finally {
     clearTimeout(timer);
     stop?.removeEventListener('abort', abort);
   }
 }
 
-/** Follows redirects itself, because `fetch` turns a redirected POST into a GET without its body. */
+/** A redirected POST stays a POST, with its body. */
 async function follow(
   first: URL,
   message: Message | undefined,
-  signal: AbortSignal,
+ agents: OutboundAgents,
+ signal: AbortSignal,
 ): Promise<void> {
   const credentials = takeCredentials(first);
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await fetch(url, {
-      method: message ? 'POST' : 'GET',
-      body: message?.body,
-      headers: { ...message?.headers, ...(url.host === first.host && credentials) },
-      redirect: 'manual',
-      signal,
-    });
-    const { status } = response;
-    if (response.ok && message?.isChat) {
+    const headers = { ...message?.headers, ...(url.host === first.host && credentials) };
+    const agent = url.protocol === 'https:' ? agents.httpsAgent : agents.httpAgent;
+    const response = await send(url, message?.body, { headers, agent, signal });
+    const { statusCode: status = 0 } = response;
+    const isOk = status >= 200 && status < 300;
+    if (isOk && message?.isChat) {
       assertPosted(await answerOf(response), url);
       return;
     }
-    await response.body?.cancel();
-    if (response.ok || (status === SEE_OTHER && !message?.isChat)) return;
+    response.destroy();
+    if (isOk || (status === SEE_OTHER && !message?.isChat)) return;
     if (GONE.includes(status)) throw new Refusal(`HTTP ${status}`);
-    const location = response.headers.get('Location');
+    const { location } = response.headers;
     if (!location || !MOVED.includes(status)) throw new Error(`HTTP ${status}`);
     const next = new URL(location, url);
     // Slack sends an unknown webhook on to its front page, which answers 200. A server that has
@@ -81,10 +87,26 @@ async function follow(
   throw new Error(`more than ${MAX_REDIRECTS} redirects`);
 }
 
-async function answerOf({ body }: Response): Promise<string> {
+/** It is the agent that speaks TLS. */
+function send(url: URL, body: string | undefined, options: RequestOptions & Partial<Pick<Message, 'headers'>>) {
+  const headers = {
+    // Some services turn away a request that names no program.
+    'User-Agent': 'relay-ops',
+    ...(body !== undefined && { 'Content-Type': 'text/plain;charset=UTF-8' }),
+    ...options.headers,
+  };
+  
+  return new Promise<IncomingMessage>((resolve, reject) => {
+    request(url, { ...options, method: body === undefined ? 'GET' : 'POST', headers }, resolve)
+      .on('error', reject)
+      .end(body === undefined ? undefined : Buffer.from(body));
+  });
+}
+
+async function answerOf(response: IncomingMessage): Promise<string> {
   let answer = Buffer.alloc(0);
-  for await (const piece of body ?? []) {
-    answer = Buffer.concat([answer, piece as Uint8Array]);
+  for await (const piece of response) {
+    answer = Buffer.concat([answer, piece as Buffer]);
     if (answer.length > MAX_ANSWER_BYTES) break;
   }
   return answer.toString().trim();
@@ -107,7 +129,7 @@ function assertPosted(answer: string, { pathname, search }: URL): void {
   throw new Error(`it answered "${quoted.replace(/\s+/g, ' ').slice(0, MAX_QUOTED_LENGTH)}"`);
 }
 
-/** `fetch` refuses an address with credentials in it. */
+/** They are taken out of the address, so that they go to no other host. */
 function takeCredentials(url: URL): Record<string, string> {
   if (!url.username && !url.password) return {};
   const credentials = unescape(`${url.username}:${url.password}`);
