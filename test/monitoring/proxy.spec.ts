@@ -17,7 +17,10 @@ it('sends an alert and a heartbeat through HTTP_PROXY, except where NO_PROXY say
   useVariables({ HTTP_PROXY: proxy.url, NO_PROXY: new URL(moved.url).host });
   await call(hook.url, MESSAGE);
   await call(hook.url);
-  expect([proxy.seen, moved.calls.map(({ body }) => body)]).toEqual([['POST', 'GET'], ['déjà vu', '']]);
+  expect([proxy.seen, moved.calls.map(({ body }) => body)]).toEqual([
+    ['POST', 'GET'],
+    ['déjà vu', ''],
+  ]);
 });
 
 describeWithProgram('openssl')('a receiver with a self-signed certificate', () => {

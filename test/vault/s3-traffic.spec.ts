@@ -1,11 +1,12 @@
 import { createHash, randomBytes } from 'node:crypto';
+import { readdirSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { isReadIn } from '../../src/engine/policy/vault-amounts.js';
 import { Operations } from '../../src/engine/store/operations.js';
 import { Timeline } from '../../src/engine/timeline/timeline.js';
 import { MemoryStore } from '../support/memory-store.js';
 import type { TestCell } from '../support/test-cell.js';
-import { cellWithVault, newKey, push, ROUTES, verdictOf } from './support.js';
+import { cellWithVault, check, newKey, pointsOf, push, ROUTES, verdictOf } from './support.js';
 
 const DAY = 86_400_000;
 
@@ -65,7 +66,43 @@ describe('a vault on S3', () => {
     await configure({ readInterval: 'off' });
     store.takeCounts();
     await cell.runJobs(5 * DAY);
-    expect([keysOf('GET', 'objects/'), keysOf('GET', 'points/').length > 0]).toEqual([[], true]);
+    expect([keysOf('GET', 'objects/'), keysOf('GET', 'points/')]).toEqual([[], []]);
+    expect(
+      Date.parse((await cell.http.get('/api/vaults')).body.vaults[0].lastCheck.at),
+    ).toBeGreaterThan(cell.clock.now() - DAY);
+  });
+
+  it('prunes by its copies of the points, which hide no damage', async () => {
+    const { id } = await push(cell);
+    const prune = async () => {
+      store.takeCounts();
+      const { warnings } = (await cell.http.post(`${ROUTES}/prune`)).body;
+      return [keysOf('GET', 'points/').length, warnings.length];
+    };
+    expect([await prune(), await prune()]).toEqual([
+      [1, 0],
+      [0, 0],
+    ]);
+
+    const folder = '.relay-ops/vault-points/default';
+    cell.write(
+      `${folder}/${readdirSync(cell.path(folder)).find((name) => name.startsWith(id))}`,
+      'torn',
+    );
+    expect(await prune()).toEqual([1, 0]);
+
+    const [name, { bytes }] = [...store.objects].find(([key]) => key.endsWith(id));
+    bytes[bytes.length - 1] ^= 1;
+    await configure({ readInterval: '1d' });
+    await cell.runJobs(DAY);
+    expect((await verdictOf(cell)).reasons).toEqual(['VAULT_DAMAGED']);
+    expect(await prune()).toEqual([1, 1]);
+
+    bytes[bytes.length - 1] ^= 1;
+    expect((await check(cell)).ok).toBe(true);
+    store.objects.get(name).storedAt = new Date();
+    expect(await prune()).toEqual([1, 0]);
+    expect(readdirSync(cell.path(folder))).toHaveLength((await pointsOf(cell)).length);
   });
 
   describe('that gets the timeline', () => {

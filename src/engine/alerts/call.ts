@@ -30,9 +30,9 @@ const [MAX_ANSWER_BYTES, MAX_QUOTED_LENGTH] = [64 * 1024, 200];
  */
 export async function call(address: string, message?: Message, stop?: AbortSignal): Promise<void> {
   // A process that only waits has no need of TLS and the proxies' libraries.
- const { connectionFaultOf, outboundAgents } = await import('../base/outbound.js');
- stop?.throwIfAborted();
- const deadline = new AbortController();
+  const { connectionFaultOf, outboundAgents } = await import('../base/outbound.js');
+  stop?.throwIfAborted();
+  const deadline = new AbortController();
   const abort = () => deadline.abort(new Error(`no answer within ${TIMEOUT_SECONDS} seconds`));
   const timer = setTimeout(abort, TIMEOUT_SECONDS * 1000);
   stop?.addEventListener('abort', abort);
@@ -54,8 +54,8 @@ export async function call(address: string, message?: Message, stop?: AbortSigna
 async function follow(
   first: URL,
   message: Message | undefined,
- agents: OutboundAgents,
- signal: AbortSignal,
+  agents: OutboundAgents,
+  signal: AbortSignal,
 ): Promise<void> {
   const credentials = takeCredentials(first);
   let url = first;
@@ -88,14 +88,18 @@ async function follow(
 }
 
 /** It is the agent that speaks TLS. */
-function send(url: URL, body: string | undefined, options: RequestOptions & Partial<Pick<Message, 'headers'>>) {
+function send(
+  url: URL,
+  body: string | undefined,
+  options: RequestOptions & Partial<Pick<Message, 'headers'>>,
+) {
   const headers = {
     // Some services turn away a request that names no program.
     'User-Agent': 'relay-ops',
     ...(body !== undefined && { 'Content-Type': 'text/plain;charset=UTF-8' }),
     ...options.headers,
   };
-  
+
   return new Promise<IncomingMessage>((resolve, reject) => {
     request(url, { ...options, method: body === undefined ? 'GET' : 'POST', headers }, resolve)
       .on('error', reject)

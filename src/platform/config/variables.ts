@@ -39,7 +39,8 @@ export const VARIABLES: Record<keyof typeof environmentSchema.shape, string> &
   'AWS_*':
     'Credentials, profile, region and endpoint (`AWS_ENDPOINT_URL`) for S3, as the AWS SDK reads them.',
   AWS_CA_BUNDLE: 'A PEM file of further certificates to trust, for S3, alerts and the heartbeat.',
-  HTTPS_PROXY: 'The proxy for `https://` stores, alerts and heartbeats: `http://[USER:PASSWORD@]HOST:PORT`.',
+  HTTPS_PROXY:
+    'The proxy for `https://` stores, alerts and heartbeats: `http://[USER:PASSWORD@]HOST:PORT`.',
   HTTP_PROXY: 'The same for `http://` addresses. The lower-case name of either wins.',
   NO_PROXY: 'Domains, addresses and networks that are reached directly, with commas, or `*`.',
 };

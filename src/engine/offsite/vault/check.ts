@@ -1,6 +1,5 @@
 import { forEachLimited } from '../../base/concurrency.js';
 import { type CodedError, describeError } from '../../base/errors.js';
-import { isReadIn, type ReadingTurn } from '../../policy/vault-amounts.js';
 import { ignoringArchived } from '../destinations/errors.js';
 import { archivedError, vaultError } from './errors.js';
 import type { ObjectCopy, VaultListing } from './listing.js';
@@ -41,8 +40,8 @@ export interface Reading {
   share: number;
   atLeastBytes?: number;
   cursor?: string;
-  /** The objects whose turn it is are read as well. */
-  turn?: ReadingTurn;
+  /** A scheduled check also reads the objects that this picks, and of the points that it knows only those. */
+  isDue?: (id: string) => boolean;
 }
 
 export interface CheckOrder extends Reading {
@@ -82,7 +81,7 @@ export async function checkVault(
   );
   const isToRead = (id: string, copies: { name: string }[]) =>
     share.has(id) ||
-    (order.turn !== undefined && isReadIn(order.turn, id)) ||
+    order.isDue?.(id) === true ||
     copies.some(({ name }) => order.badCopies?.includes(name));
 
   const toRead = needed.filter(({ objectId, copies }) => isToRead(objectId, copies));

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { allFinished } from '../../base/concurrency.js';
@@ -13,6 +14,7 @@ import { type OffsiteParts, Target } from '../target.js';
 import { hasProof } from './drill.js';
 import { vaultError } from './errors.js';
 import type { StoredObjects } from './listing.js';
+import { PointCache } from './point-cache.js';
 import { lineTag, type ListedPoint, listPoints, readPoints } from './points.js';
 import type { OwnVault, Registry } from './registry.js';
 import { type Session, withSession } from './session.js';
@@ -84,6 +86,13 @@ export class VaultHandle {
     return this.target.record('probe', () => withSession(this.vault, means, work), isOfVault);
   }
 
+  /** `session`, reading points from this host's copies. A folder costs nothing to read, and has none. */
+  cached(session: Session, isDue?: (id: string) => boolean): Session {
+    if (this.vault.address.kind === 'folder') return session;
+    const folder = join(this.parts.cell.state, 'vault-points', this.vault.name);
+    return { ...session, pointCache: new PointCache(folder, isDue) };
+  }
+
   get hasFailedPush(): boolean {
     return this.target.failure('push') !== undefined;
   }
@@ -109,15 +118,18 @@ export class VaultHandle {
     const own = points.filter(({ line }) => line === this.line);
     const others = points.filter(({ line }) => line !== this.line);
     const [newest] = own;
-    const chains = (await listPoints(session, 'chains/')).filter(({ line }) => line === this.line);
+    const bases = await listPoints(session, 'chains/');
+    const chains = bases.filter(({ line }) => line === this.line);
+    const cached = this.cached(session);
+    await cached.pointCache?.keepOnly([...points, ...bases]);
     const [last] = newestFirst([...own, ...chains]);
     const survives = await survivesDiskLoss(this.vault.address, this.parts.cell.root);
     await this.parts.writer.readClaims(session.destination, this.vault.location);
     const looksRebuilt =
       own.length > 0 &&
       others.length > 0 &&
-      !(await hasFiles(session, own)) &&
-      (await hasFiles(session, others));
+      !(await hasFiles(cached, own)) &&
+      (await hasFiles(cached, others));
     if (points.length > 0) await this.noteInUse();
     // A push that ended meanwhile has seen more.
     if (!isDeepStrictEqual(pushed, this.record.get('pushed'))) return;

@@ -194,7 +194,8 @@ export function check(
     const scratch = join(parts.cell.snapshots, `${SCRATCH_PREFIX}drill-${vault.name}`);
     if (identity) await mkdir(parts.cell.snapshots, { recursive: true, mode: 0o700 });
     const earlier = record.get('damage');
-    const found = await inspect(session, {
+    // A check by hand reads every point, so that no copy outlasts damage that it finds.
+    const found = await inspect(handle.cached(session, reading.isDue ?? (() => true)), {
       ...reading,
       cursor: record.get('checked')?.cursor,
       badCopies: earlier?.badCopies,
@@ -238,7 +239,7 @@ export function prune(handle: VaultHandle, order: PruneOrder): Promise<Pruned> {
   const { vault, record, line, lineage } = handle;
   const run = async (session: Session) => {
     await handle.noteProof(session);
-    const pruned = await pruneVault(session, {
+    const pruned = await pruneVault(handle.cached(session), {
       ...order,
       line,
       lineage,

@@ -50,6 +50,8 @@ export interface ListedPoint {
   line: string;
   /** It comes from the store's clock, which no holder of the host can set. */
   storedAt: number;
+  /** It changes when the object is replaced. One that may be archived has none. */
+  version?: string;
 }
 
 export type Point = ListedPoint &
@@ -111,12 +113,24 @@ export async function trustingUntil(session: Session, until?: number) {
 /** One that was removed since it was listed is left out. */
 export async function readPoints(session: Session, listed: ListedPoint[]): Promise<Point[]> {
   const points: Point[] = [];
-  await forEachLimited(listed, REQUESTS_IN_FLIGHT, async (point) => {
-    const bytes = await readSmall(session, point.name, MAX_PIECE_BYTES).catch(ignoringArchived);
-    if (bytes === null) points.push({ ...point, fault: archivedError(`point ${point.id}`) });
-    else if (bytes) points.push(examine(session, point, new SignedFile(bytes)));
+  await forEachLimited(listed, REQUESTS_IN_FLIGHT, async (one) => {
+    const point = await readPoint(session, one);
+    if (point) points.push(point);
   });
   return newestFirst(points);
+}
+
+async function readPoint(session: Session, listed: ListedPoint): Promise<Point | undefined> {
+  const copy = await session.pointCache?.read(listed);
+  const cached = copy && examine(session, listed, new SignedFile(copy));
+  if (cached && !cached.fault) return cached;
+
+  const bytes = await readSmall(session, listed.name, MAX_PIECE_BYTES).catch(ignoringArchived);
+  if (bytes === null) return { ...listed, fault: archivedError(`point ${listed.id}`) };
+  if (!bytes) return undefined;
+  const point = examine(session, listed, new SignedFile(bytes));
+  if (!point.fault) await session.pointCache?.write(listed, bytes);
+  return point;
 }
 
 export async function writePoint(session: Session, area: Area, summary: Summary, file: SignedFile) {
@@ -152,10 +166,16 @@ function nameOf({ sequence, createdAt, line }: Summary, id: string): string {
   return [String(sequence).padStart(8, '0'), fileStamp(new Date(createdAt)), line, id].join('-');
 }
 
-function parseName({ name, modifiedAt }: StoredObject): ListedPoint | undefined {
+function parseName({
+  name,
+  sizeBytes,
+  modifiedAt,
+  storage,
+}: StoredObject): ListedPoint | undefined {
   const [, sequence, hour = '', minute = '', second = '', milli = '', line, id] =
     NAME.exec(name) ?? [];
   const createdAt = Date.parse(`${hour}:${minute}:${second}.${milli}Z`);
   if (!id || !line || Number.isNaN(createdAt)) return undefined;
-  return { name, id, sequence: Number(sequence), createdAt, line, storedAt: modifiedAt };
+  const version = storage ? undefined : `${sizeBytes}-${modifiedAt}`;
+  return { name, id, sequence: Number(sequence), createdAt, line, storedAt: modifiedAt, version };
 }

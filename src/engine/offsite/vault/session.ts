@@ -8,6 +8,7 @@ import type { TaskRunner, WorkerPool } from '../../base/workers/worker-pool.js';
 import type { StoredObject } from '../destinations/backend.js';
 import { type Destination, type PutOptions, withDestination } from '../destinations/destination.js';
 import type { VaultKey } from './key.js';
+import type { PointCache } from './point-cache.js';
 import type * as SnapshotFiles from './snapshot-files.js';
 import type * as Tasks from './tasks.js';
 
@@ -40,6 +41,7 @@ export interface Session extends Vault {
   run: VaultTasks;
   progress: Progress;
   traffic: { uploadedBytes: number; downloadedBytes: number };
+  pointCache?: PointCache;
   /** Hides the points and the moments that it refuses. */
   isTrusted?: (object: StoredObject) => boolean;
 }

@@ -18,6 +18,7 @@ import { retentionRules } from '../../policy/retention.js';
 import { parseShortDuration } from '../../policy/setting-types.js';
 import { settingsOf, TIMELINE_SETTINGS, type VaultSettings } from '../../policy/settings.js';
 import { limitsOf } from '../../policy/timeline-retention.js';
+import { isReadIn } from '../../policy/vault-amounts.js';
 import { isOvertaken } from '../../policy/writer.js';
 import { addressText } from '../destinations/address.js';
 import { claimableVault } from '../take-over.js';
@@ -225,9 +226,10 @@ export class VaultTarget extends Target {
     const [handle, to] = [this.open(), this.parts.clock.now()];
     const periodMs = parseDuration(this.settings().readInterval)?.milliseconds;
     const from = handle.record.get('readUntil') ?? to;
-    const atLeastBytes = handle.vault.address.kind === 'folder' ? FOLDER_READING_BYTES : 0;
-    const reading = periodMs ? { atLeastBytes, turn: { from, to, periodMs } } : {};
-    await check(handle, { share: 0, ...reading });
+    const atLeastBytes =
+      periodMs && handle.vault.address.kind === 'folder' ? FOLDER_READING_BYTES : 0;
+    const isDue = (id: string) => periodMs !== undefined && isReadIn({ from, to, periodMs }, id);
+    await check(handle, { share: 0, atLeastBytes, isDue });
     await handle.record.set('readUntil', to);
   }
 
