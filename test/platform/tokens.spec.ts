@@ -1,6 +1,7 @@
 import { skipExtraction } from '../uploads/support.js';
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { AuditLog } from '../../src/platform/access/audit-log.js';
 import { cellLayout } from '../../src/engine/base/cell-layout.js';
@@ -119,6 +120,17 @@ describe('scoped tokens', () => {
     ]);
   });
 
+  it('sends no further row to a log stream whose token is revoked', async () => {
+    const tokens = cell.server.app.get(Tokens);
+    const headers = { Authorization: `Bearer ${(await tokens.create('tail', 'read')).token}` };
+    const signal = AbortSignal.timeout(20_000);
+    const stream = await fetch(`${cell.http.url}/api/logs/stream`, { headers, signal });
+    await tokens.revoke('tail');
+    await as.write.post('/api/logs', { agentType: 'clerk', event: 'secret' });
+
+    expect([stream.status, await stream.text()]).toEqual([200, expect.not.stringContaining('secret')]);
+  });
+
   it('records restores, deletions and settings by the token’s name, past a restore', async () => {
     const { id } = (await as.backup.post('/api/snapshots')).body;
     const upload = (await as.write.upload('a.txt', 'a')).body;
@@ -179,5 +191,19 @@ it('keeps the audit log bounded, and readable after a line was cut short', async
     'third',
     'second',
   ]);
-  expect(readdirSync(cell.path('.relay-ops'))).toEqual(['audit.log', 'audit.log.1']);
+  expect(readdirSync(cell.path('.relay-ops'))).toEqual(['audit-begun', 'audit.log', 'audit.log.1']);
+});
+
+it('lists a change that never ended, as after a crash, in its place', async () => {
+  const cell = new CellFolder();
+  const open = () => new AuditLog(cellLayout(cell.root), console);
+  await new Promise((hasBegun) => {
+    void open().record({ token: 't', action: 'restore' }, () => new Promise(hasBegun));
+  });
+  await open().record({ token: 't', action: 'delete' }, () => sleep(2));
+
+  expect((await open().read({ limit: 100 })).items).toMatchObject([
+    { action: 'delete', outcome: 'done' },
+    { action: 'restore', outcome: 'unfinished' },
+  ]);
 });

@@ -318,6 +318,14 @@ describe('an OTLP request', () => {
     },
   );
 
+  it('stores a retried batch of records once, with the twins inside it', async () => {
+    const record = { eventName: 'retried', timeUnixNano: '1900000000000000000' };
+    const traced = { ...record, traceId: 'ab'.repeat(16) };
+    for (let sent = 0; sent < 2; sent++) await sendRecords([record, record, traced, traced]);
+
+    expect(cell.sql("SELECT id FROM agent_logs WHERE event = 'retried'")).toHaveLength(4);
+  });
+
   it('is to be sent again while writes are paused', async () => {
     const { status, headers } = await cell.server.app
       .get(WriteGate)

@@ -32,17 +32,18 @@ it('answers 200 where the folder is absent or cannot be read', async () => {
   expect(await cell.http.post('/api/uploads/cleanup')).toMatchObject(nothing);
 });
 
-it('runs daily, except in a Cell without any document', async () => {
+it('runs daily, except in a Cell without any document, and then spares files put there by hand', async () => {
   const cell = await startCell();
-  writeAged(cell, 'uploads/orphan.txt', 2 * DAY_MS);
+  const names = ['0b6f1e2a-7a54-4c0e-9d53-3f0c1b528c11.txt', 'by-hand.txt'];
+  for (const name of names) writeAged(cell, `uploads/${name}`, 2 * DAY_MS);
   await cell.runJobs(DAY_MS / 2);
   expect(cell.job('upload-cleanup').lastSuccessAt).toBeNull();
   const letADayPass = () => cell.runJobs(DAY_MS);
 
   await letADayPass();
   expect(cell.job('upload-cleanup').lastSuccessAt).not.toBeNull();
-  expect(filesOf(cell)).toEqual(['orphan.txt']);
+  expect(filesOf(cell)).toEqual(names);
   insertDocument(cell, 'a');
   await letADayPass();
-  expect(filesOf(cell)).toEqual([]);
+  expect(filesOf(cell)).toEqual(['by-hand.txt']);
 });

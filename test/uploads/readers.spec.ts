@@ -340,10 +340,16 @@ describe('text', () => {
 
   it.each([
     ['Windows-1252 that ends in an accent', Buffer.from('café', 'latin1'), 'café'],
-    ['cut UTF-8', Buffer.from('é €').subarray(0, -1), 'Ã© â‚'],
     ['UTF-8 that holds a replacement character', 'é \ufffd', 'é \ufffd'],
   ])('is read as documented from %s', async (_name, content, expected) => {
     expect(await read('a.txt', content)).toMatchObject(ready(expected));
+  });
+
+  it('is UTF-8 although its last character is cut, and says that one was lost', async () => {
+    expect(await read('a.txt', Buffer.from('é €').subarray(0, -1))).toMatchObject({
+      extractedText: 'é \ufffd',
+      processingError: expect.stringContaining('could not be decoded'),
+    });
   });
 
   const japanese = Buffer.from('8142937882', 'hex');

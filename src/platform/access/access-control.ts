@@ -1,4 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import type { Request, RequestHandler } from 'express';
 import { CodedError } from '../../engine/base/errors.js';
 import type { AppConfig } from '../config/app-config.js';
@@ -15,9 +16,14 @@ const OWNER: Caller = { name: 'RELAY_API_TOKEN', scope: 'admin' };
 const ANYONE: Caller = { name: 'no token', scope: 'admin' };
 
 const callers = new WeakMap<Request, Caller>();
+const tokenChecks = new WeakMap<IncomingMessage, () => boolean>();
 
 /** A request to a public path has no caller. */
 export const callerOf = (request: Request): Caller | undefined => callers.get(request);
+
+/** A response that stays open asks this before it sends more, since its token may be revoked meanwhile. */
+export const isStillAdmitted = (request: IncomingMessage): boolean =>
+  tokenChecks.get(request)?.() ?? true;
 
 export const isPublic = ({ method, path }: Request): boolean =>
   READ_METHODS.includes(method) && PUBLIC_PATH.test(path);
@@ -47,7 +53,9 @@ function identify(
   if (token && is(token)) return OWNER;
 
   // A scoped token is held to its scope, and a revoked one refused, even where none is needed.
-  const caller = offered.startsWith(TOKEN_PREFIX) ? tokens.find(offered) : !token && ANYONE;
+  const isScoped = offered.startsWith(TOKEN_PREFIX);
+  if (isScoped) tokenChecks.set(request, () => tokens.find(offered) !== undefined);
+  const caller = isScoped ? tokens.find(offered) : !token && ANYONE;
   if (caller) return caller;
   throw new CodedError('unauthorized', 'UNAUTHORIZED', 'Missing or wrong API token', {
     detail:

@@ -1,10 +1,11 @@
-import { open, readFile, rename, stat } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Mutex } from 'async-mutex';
 import { z } from 'zod';
 import type { CellLayout } from '../../engine/base/cell-layout.js';
 import { describeError, ignoring, toCodedError } from '../../engine/base/errors.js';
-import { makeDirectory, syncPath } from '../../engine/base/io/durable.js';
+import { listDirectory, makeDirectory, syncPath } from '../../engine/base/io/durable.js';
 import { parseJson } from '../../engine/base/io/json-file.js';
 import type { Log } from '../../engine/base/log.js';
 
@@ -24,7 +25,7 @@ export type AuditEntry = z.infer<typeof entrySchema>;
 export interface Attempt {
   token: string;
   action: string;
-  /** The details are read after the work, since only the route parses its body. */
+  /** The details are read again after the work, since only the route parses its body. */
   details?: () => object | undefined;
 }
 
@@ -35,64 +36,82 @@ export interface Attempt {
 export class AuditLog {
   private readonly mutex = new Mutex();
   private readonly file: string;
+  /** Each change has a file here while it runs, which is all that a crash leaves of it. */
+  private readonly begun: string;
 
   constructor(
     cell: CellLayout,
     private readonly log: Pick<Log, 'warn'>,
   ) {
     this.file = join(cell.state, 'audit.log');
+    this.begun = join(cell.state, 'audit-begun');
   }
 
   /** Runs `work`, and records how it ended before the caller learns of it. */
   async record<T>(attempt: Attempt, work: () => Promise<T>): Promise<T> {
-    const result = await work().catch(async (error: unknown) => {
+    const id = randomUUID();
+    const note = join(this.begun, id);
+    const lineOf = (outcome: string) => JSON.stringify({ ...toEntry(attempt, outcome), id });
+    await this.write(note, lineOf('unfinished'));
+    try {
+      const result = await work();
+      await this.write(this.file, lineOf('done'));
+      return result;
+    } catch (error) {
       const { kind, code } = toCodedError(error);
       // A conflict has changed nothing, and a waiting command would log one twice a second.
-      if (kind !== 'conflict') await this.write(toEntry(attempt, code));
+      if (kind !== 'conflict') await this.write(this.file, lineOf(code));
       throw error;
-    });
-    await this.write(toEntry(attempt, 'done'));
-    return result;
+    } finally {
+      // A note that stays is harmless, since its id is in the log.
+      await rm(note, { force: true }).catch(() => undefined);
+    }
   }
 
   /** The newest entry comes first. */
   async read({ limit, offset = 0 }: { limit: number; offset?: number }) {
-    const texts = await this.mutex.runExclusive(() =>
-      Promise.all(
-        [`${this.file}.1`, this.file].map((file) =>
-          readFile(file, 'utf8').catch(ignoring('ENOENT')),
-        ),
-      ),
-    );
-    const lines = texts.join('\n').split('\n').filter(Boolean).reverse();
+    const lines = await this.mutex.runExclusive(() => this.lines());
     const items = lines
       .slice(offset, offset + limit)
       .flatMap((line) => entrySchema.safeParse(parseJson(line)).data ?? []);
     return { items, total: lines.length };
   }
 
-  /** This never rejects, because a full disk must not keep anyone from deleting a snapshot. */
-  private async write(entry: AuditEntry): Promise<void> {
-    const line = JSON.stringify(entry);
-    await this.mutex
-      .runExclusive(() => this.append(line))
-      .catch((error: unknown) => this.log.warn(`Not recorded (${describeError(error)}): ${line}`));
+  private async lines(): Promise<string[]> {
+    const textOf = async (file: string) =>
+      (await readFile(file, 'utf8').catch(ignoring('ENOENT')))?.trim() ?? '';
+    const ids = await listDirectory(this.begun);
+    const ended = `${await textOf(`${this.file}.1`)}\n${await textOf(this.file)}`;
+    const lines = ended.split('\n').reverse();
+    for (const id of ids.filter((id) => !ended.includes(id))) {
+      const note = await textOf(join(this.begun, id));
+      // Every line starts with its time, so lines compare as their times do.
+      lines.splice(lines.findLastIndex((line) => line > note) + 1, 0, note);
+    }
+    return lines.filter(Boolean);
   }
 
-  private async append(line: string): Promise<void> {
-    const size = (await stat(this.file).catch(ignoring('ENOENT')))?.size ?? 0;
-    if (size >= MAX_BYTES) await rename(this.file, `${this.file}.1`);
-    await makeDirectory(dirname(this.file), 0o700);
-    const handle = await open(this.file, 'a', 0o600);
-    try {
-      // The line break comes first, so that a line which a crash cut short spoils no other.
-      await handle.appendFile(`\n${line}`);
-      await handle.datasync();
-    } finally {
-      await handle.close();
-    }
-    if (size === 0 || size >= MAX_BYTES) await syncPath(dirname(this.file));
+  /** This never rejects, because a full disk must not keep anyone from deleting a snapshot. */
+  private async write(file: string, line: string): Promise<void> {
+    await this.mutex
+      .runExclusive(() => append(file, line))
+      .catch((error: unknown) => this.log.warn(`Not recorded (${describeError(error)}): ${line}`));
   }
+}
+
+async function append(file: string, line: string): Promise<void> {
+  const size = (await stat(file).catch(ignoring('ENOENT')))?.size ?? 0;
+  if (size >= MAX_BYTES) await rename(file, `${file}.1`);
+  await makeDirectory(dirname(file), 0o700);
+  const handle = await open(file, 'a', 0o600);
+  try {
+    // The line break comes first, so that a line which a crash cut short spoils no other.
+    await handle.appendFile(`\n${line}`);
+    await handle.datasync();
+  } finally {
+    await handle.close();
+  }
+  if (size === 0 || size >= MAX_BYTES) await syncPath(dirname(file));
 }
 
 function toEntry({ token, action, details }: Attempt, outcome: string): AuditEntry {

@@ -21,7 +21,7 @@ class AuditEntryDto implements AuditEntry {
   @ApiProperty({ type: String, nullable: true, description: 'The start of the request’s JSON.' })
   details!: string | null;
 
-  @ApiProperty({ description: '`done`, or the code of the error.' })
+  @ApiProperty({ description: '`done`, the code of the error, or `unfinished` while it runs and after a crash.' })
   outcome!: string;
 }
 

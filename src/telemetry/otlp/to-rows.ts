@@ -1,8 +1,8 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import type { AgentLog } from '../../platform/database/entities/agent-log.entity.js';
 import type { UsageEntry } from '../../platform/database/entities/usage-entry.entity.js';
 import { MAX_JSON_LENGTH, MAX_NAME_LENGTH } from '../limits.js';
-import { rowIds } from '../row-ids.js';
+import { stableRowId } from '../row-ids.js';
 import {
   type AnyValue,
   decodeLogs,
@@ -151,17 +151,27 @@ function toRows<Item extends { attributes: KeyValue[] }>(
 /** Each of these stands for four severity numbers, from 1. */
 const SEVERITIES = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'];
 
+/**
+ * A log record has no id, but an exporter's retry repeats the request's bytes. So a record's id
+ * comes from those and its position, unless it has no time that would tell it from a later twin.
+ */
 export function logRows(body: Uint8Array, encoding: Encoding): Rows {
-  const [newId, now] = [rowIds(), new Date()];
+  const now = new Date();
+  const request = createHash('sha256').update(body).digest('hex').slice(0, 12);
+  let position = 0;
   return toRows<LogRecord>(decodeLogs(body, encoding), (record, attributes) => {
     const [traceId, spanId] = [hexOf(record.traceId, 16), hexOf(record.spanId, 8)];
     const severity =
       SEVERITIES[Math.ceil(record.severityNumber / 4) - 1] ??
       (record.severityText.trim().toLowerCase() || undefined);
     const name = record.eventName.trim() || nameIn(attributes, 'event.name');
-    const time = timeOf(record.timeUnixNano) ?? timeOf(record.observedTimeUnixNano) ?? now;
+    const ownTime = timeOf(record.timeUnixNano) ?? timeOf(record.observedTimeUnixNano);
+    const time = ownTime ?? now;
+    const ownId = ownTime
+      ? request + (position++).toString(16).padStart(4, '0')
+      : randomBytes(8).toString('hex');
     return {
-      id: traceId ? traceRowId(traceId, randomBytes(8).toString('hex'), spanId) : newId(),
+      id: traceId ? traceRowId(traceId, ownId, spanId) : stableRowId(time.getTime(), ownId),
       event: (name ?? severity ?? 'log').slice(0, MAX_NAME_LENGTH),
       timestamp: time,
       content: {

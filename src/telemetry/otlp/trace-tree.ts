@@ -2,7 +2,7 @@ import type { Pipeline } from '../../platform/database/writer.js';
 
 /**
  * A row of a trace has the id `<trace>-<its own span id>-<its parent's>`, where a log record gets
- * a random span id and the span that it was written in as its parent. A model call's usage row has
+ * a span id of our making and the span that it was written in as its parent. A model call's usage row has
  * the id of its log row. So a span that is sent again is not stored again, and the index of ids holds
  * each trace's tree, whose spans may come in any order and in any number of requests.
  */

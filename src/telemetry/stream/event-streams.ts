@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
 import { type BeforeApplicationShutdown, Injectable } from '@nestjs/common';
+import { isStillAdmitted } from '../../platform/access/access-control.js';
 
 export interface ServerEvent {
   id?: string;
@@ -37,7 +38,7 @@ export class EventStreams implements BeforeApplicationShutdown {
   private readonly open = new Set<AbortController>();
   private stopping = false;
 
-  /** Settles when the client has left or the server stops. */
+  /** Settles when the client has left, its token is revoked or the server stops. */
   async serve(response: ServerResponse, produce: EventProducer): Promise<void> {
     response.writeHead(200, HEADERS).flushHeaders();
     if (this.stopping || response.req.method === 'HEAD') {
@@ -53,6 +54,7 @@ export class EventStreams implements BeforeApplicationShutdown {
     finished(response, () => stream.abort());
     try {
       for await (const events of produce(signal)) {
+        if (!isStillAdmitted(response.req)) break;
         if (!response.write(events)) await once(response, 'drain', { signal });
       }
     } catch (error) {

@@ -18,6 +18,9 @@ import type * as Orphans from './orphans.js';
 /** The first run waits a day as well, so that merely opening a folder deletes nothing. */
 const DAILY = notAtOnce(every(24 * 3600_000));
 
+/** An upload's file is named by a UUID. A person put any other there, so it goes only on request. */
+const NAME_OF_UPLOAD = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.|$)/;
+
 /** Relay and a clear delete documents without knowing of these tables. */
 const FORGET_DELETED = ['relay_ops_document_readings', 'relay_ops_document_hashes'].map(
   (table) => `DELETE FROM ${table} WHERE document_id NOT IN (SELECT id FROM documents)`,
@@ -44,10 +47,10 @@ export class CleanupService implements OnModuleInit {
     });
   }
 
-  removeOrphans(): Promise<CleanupResultDto> {
+  removeOrphans(names = /^/): Promise<CleanupResultDto> {
     return this.gate.pass(async () => {
       const result: CleanupResultDto = { deleted: [], errors: [] };
-      const orphans = await this.findOrphans();
+      const orphans = (await this.findOrphans()).filter((name) => names.test(name));
       if (orphans.length > 0) await capturesFinished(this.config.cell);
       for (const name of orphans) {
         try {
@@ -65,7 +68,7 @@ export class CleanupService implements OnModuleInit {
     for (const sql of FORGET_DELETED) await this.gate.transaction((manager) => manager.query(sql));
     // Files without any document may mean a lost database, and then they are all that is left.
     if (!(await this.documents.exists())) return;
-    const { deleted, errors } = await this.removeOrphans();
+    const { deleted, errors } = await this.removeOrphans(NAME_OF_UPLOAD);
     if (deleted.length > 0) this.logger.log({ msg: 'Removed orphaned uploads', deleted });
     if (errors.length > 0) this.logger.warn({ msg: 'Could not remove orphaned uploads', errors });
   }
