@@ -475,6 +475,23 @@ describe('rows beside triggers and collations', () => {
     expect(cell.rows('SELECT * FROM main.log')).toEqual([]);
   });
 
+  it('bring a dropped table’s triggers back unfired, but none that would fail its writes', () => {
+    const cell = databases(
+      `CREATE TABLE t (id INTEGER PRIMARY KEY, twice AS (id * 2)); CREATE TABLE log (id); CREATE TABLE gone (id);
+       CREATE TRIGGER note AFTER INSERT ON t BEGIN INSERT INTO log VALUES (new.id); END;
+       CREATE TRIGGER stale AFTER DELETE ON t BEGIN INSERT INTO gone VALUES (old.id); END;
+       INSERT INTO t VALUES (1)`,
+      'DROP TABLE t; DROP TABLE gone',
+    );
+    expect(cell.restore({ tables: ['t'] }).warnings).toContainEqual(
+      expect.stringMatching(/stale of t stays out: no such table/),
+    );
+    expect(cell.rows("SELECT name FROM main.sqlite_schema WHERE type = 'trigger'")).toEqual([
+      ['note'],
+    ]);
+    expect(cell.rows('SELECT * FROM main.log')).toEqual([[1]]);
+  });
+
   it('stay while a child refers to them in another letter case', () => {
     const cell = databases(
       'CREATE TABLE p (id TEXT COLLATE NOCASE PRIMARY KEY); CREATE TABLE c (p TEXT REFERENCES p)',

@@ -128,7 +128,10 @@ describe('scoped tokens', () => {
     await tokens.revoke('tail');
     await as.write.post('/api/logs', { agentType: 'clerk', event: 'secret' });
 
-    expect([stream.status, await stream.text()]).toEqual([200, expect.not.stringContaining('secret')]);
+    expect([stream.status, await stream.text()]).toEqual([
+      200,
+      expect.not.stringContaining('secret'),
+    ]);
   });
 
   it('records restores, deletions and settings by the token’s name, past a restore', async () => {

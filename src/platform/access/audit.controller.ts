@@ -21,7 +21,9 @@ class AuditEntryDto implements AuditEntry {
   @ApiProperty({ type: String, nullable: true, description: 'The start of the request’s JSON.' })
   details!: string | null;
 
-  @ApiProperty({ description: '`done`, the code of the error, or `unfinished` while it runs and after a crash.' })
+  @ApiProperty({
+    description: '`done`, the code of the error, or `unfinished` while it runs and after a crash.',
+  })
   outcome!: string;
 }
 

@@ -1,6 +1,7 @@
 import type { Database } from 'better-sqlite3';
+import { hasCode, messageOf } from '../../../base/errors.js';
 import { quoteName, tableNames } from '../../../base/sqlite/schema.js';
-import { columnList, virtualTableSql } from '../../../base/sqlite/table-pair.js';
+import { columnList, columnsOf, virtualTableSql } from '../../../base/sqlite/table-pair.js';
 import { type SqlValue, toRowKey } from '../../../base/sqlite/values.js';
 import { type Conflict, describeRow, type RowName } from '../conflicts.js';
 import { keyOf } from './references.js';
@@ -12,6 +13,34 @@ const TRIGGERS = "SELECT 1 FROM main.sqlite_schema WHERE type = 'trigger'";
 
 export function hasTriggers(db: Database, table: string): boolean {
   return db.prepare(`${TRIGGERS} AND tbl_name = ? COLLATE NOCASE`).get(table) !== undefined;
+}
+
+/**
+ * Gives a table that was made again its saved triggers, and returns a warning for each that no
+ * longer fits the schema. Call it once the rows are written, since they fired those long ago.
+ */
+export function createTriggers(db: Database, table: string): string[] {
+  const saved = db.prepare<[string], { name: string; sql: string }>(
+    "SELECT name, sql FROM saved.sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE",
+  );
+  const live = `main.${quoteName(table)}`;
+  const columns = columnsOf(db, 'main', table).map(({ name }) => `${quoteName(name)} = NULL`);
+  const create = db.transaction((sql: string) => {
+    db.prepare(sql).run();
+    // SQLite looks up what a trigger names only when it prepares a write, and then fails that write.
+    db.prepare(`INSERT INTO ${live} DEFAULT VALUES`);
+    db.prepare(`UPDATE ${live} SET ${columns.join(', ')}`);
+    db.prepare(`DELETE FROM ${live}`);
+  });
+  return saved.all(table).flatMap(({ name, sql }) => {
+    try {
+      create(sql);
+      return [];
+    } catch (error) {
+      if (!hasCode(error, 'SQLITE_ERROR')) throw error;
+      return `The trigger ${name} of ${table} stays out: ${messageOf(error)}.`;
+    }
+  });
 }
 
 /** Whether it is a virtual table, such as a full-text index, that a trigger names. */

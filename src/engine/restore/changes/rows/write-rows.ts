@@ -19,7 +19,7 @@ import { findMissingParents, lackingParent, referencesFrom, watchChildren } from
 import { watchRowCounts } from './reversal.js';
 import { RowPlan, type RowSelection } from './select-rows.js';
 import type { NamedRow, TablePlan } from './table-plan.js';
-import { hasTriggers, watchTriggers } from './triggers.js';
+import { createTriggers, hasTriggers, watchTriggers } from './triggers.js';
 import { writeTable } from './write-table.js';
 
 const [MAX_LISTED, MAX_NAMED] = [1000, 10];
@@ -95,12 +95,13 @@ function writeSelection(db: Database, plan: RowPlan, selection: RowSelection): W
 
   const documents = documentsOf(db, plan, selection);
   const report = describe(db, plan);
+  const unfit = plan.created.flatMap((table) => createTriggers(db, table));
   return {
     isEmpty: report.tables.length + plan.created.length === 0,
     report: {
       ...report,
       named: [...replaced, ...name('added')],
-      warnings: [...warnings, ...report.warnings],
+      warnings: [...warnings, ...report.warnings, ...unfit],
     },
     documents,
     stamp: stamp.update(JSON.stringify([documents, conflicts, report.tables])).digest('hex'),
@@ -176,7 +177,7 @@ function describe(db: Database, plan: RowPlan): Omit<RowReport, 'named'> {
       .map(({ table, key }) => ({ table, key })),
     warnings: [
       ...plan.created.map(
-        (name) => `The table ${name} is made again, with its indexes and without triggers.`,
+        (name) => `The table ${name} is made again, with its indexes and triggers.`,
       ),
       ...written
         .filter((rows) => rows.find('newRowid IS NOT NULL', 1).length > 0)
