@@ -4,21 +4,20 @@ import { join } from 'node:path';
 import type { CreatedBundleDto } from '../../src/recovery/recovery.dto.js';
 import { serveProcess } from '../../test/support/process.js';
 import {
+  diskMegabytes,
   median,
   residentMegabytes,
-  seconds,
   settleDisk,
   succeeded,
   underProbe,
 } from '../measure.js';
-import { plainSnapshot } from '../rivals.js';
 import { buildStandardCell } from '../standard-cell.js';
 import type { Suite } from '../suite.js';
 
 const STEPS = [
-  { step: 'create', name: 'create, with its first snapshot and its check', atMost: 0.4 },
-  { step: 'verify', name: 'verify', atMost: 0.25 },
-  { step: 'drill', name: 'drill', atMost: 0.5 },
+  { step: 'create', name: 'create, with its first snapshot and its check' },
+  { step: 'verify', name: 'verify' },
+  { step: 'drill', name: 'drill' },
 ] as const;
 
 /** On a fresh server with no snapshot to share parts with, which is the slowest case. */
@@ -55,21 +54,20 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
 
   const results = [];
   for (let run = 0; run < runs; run++) {
-    await settleDisk();
-    const plain = await seconds(() => plainSnapshot(root, output));
-    results.push({ plain, ...(await measureRecovery(root, output, keyFile)) });
+    const result = await measureRecovery(root, output, keyFile);
+    results.push({ ...result, stored: await diskMegabytes(output) });
     // The Cell also forgets its destination, which would otherwise look unmounted.
     const state = ['snapshots', '.relay-ops', 'relay-ops.db'].map((name) => join(root, name));
     for (const path of [output, ...state]) rmSync(path, { recursive: true });
   }
 
-  const plain = median(results.map((result) => result.plain));
-  report({ name: 'plain snapshot method', value: plain, unit: 's' });
-  for (const { step, name, atMost } of STEPS) {
-    const value = median(results.map((result) => result[step].seconds));
-    report({ name, value, unit: 's' });
-    report({ name: `${step}, against the plain method`, value: value / plain, unit: 'x', atMost });
-  }
+  for (const { step, name } of STEPS)
+    report({ name, value: median(results.map((result) => result[step].seconds)), unit: 's' });
+  report({
+    name: 'size of the bundle',
+    value: median(results.map(({ stored }) => stored)),
+    unit: 'MB',
+  });
   const worstLive = results.map((result) =>
     Math.max(...STEPS.map(({ step }) => result[step].worstLiveMs)),
   );

@@ -85,7 +85,7 @@ async function month({ directory, scale }: BenchContext): Promise<Figure[]> {
       name: "added per day: ours over restic's",
       value: added.ours / added.restic,
       unit: 'x',
-      atMost: 0.4,
+      atMost: 0.22,
     },
     megabytes(
       `the last ${DAYS_KEPT} days together: restic`,

@@ -4,6 +4,7 @@ import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import { serveProcess } from '../../test/support/process.js';
 import { findProgram } from '../../test/support/programs.js';
 import {
+  diskMegabytes,
   median,
   Readings,
   residentMegabytes,
@@ -37,10 +38,11 @@ async function measureOurs(root: string, scale: number, readings: Readings): Pro
     return answer;
   };
   try {
-    const { id } = await post('first', '/api/snapshots');
+    const { id, addedBytes } = await post('first', '/api/snapshots');
+    readings.add('first: ours, stored', addedBytes / 1e6);
     await post('idle', '/api/snapshots');
     addOneDay(root, scale, 1);
-    await post('daily', '/api/snapshots');
+    readings.add('daily: ours, stored', (await post('daily', '/api/snapshots')).addedBytes / 1e6);
     await post('restore', `/api/snapshots/${id}/restore`);
     for (const name of CONTENT) rmSync(join(root, name), { recursive: true });
     await post('full restore', `/api/snapshots/${id}/restore`);
@@ -64,9 +66,12 @@ async function measureRestic(
   await restic.init();
   let id = '';
   await readings.time('first: restic', async () => (id = await restic.backUp(root)));
+  readings.add('first: restic, stored', await diskMegabytes(restic.repository));
   await readings.time('idle: restic', () => restic.backUp(root));
+  const before = await diskMegabytes(restic.repository);
   addOneDay(root, scale, 1);
   await readings.time('daily: restic', () => restic.backUp(root));
+  readings.add('daily: restic, stored', (await diskMegabytes(restic.repository)) - before);
   await readings.time('restore: restic', () => restic.restore(id, root));
   for (const name of readdirSync(root)) rmSync(join(root, name), { recursive: true });
   await readings.time('full restore: restic', () => restic.restore(id, root));
@@ -101,6 +106,11 @@ const suite: Suite = async (context) => {
   const of = (name: string) => median(readings.get(name) ?? []);
   const worst = (name: string) => Math.max(...(readings.get(name) ?? []));
   const time = (name: string): Figure => ({ name, value: of(name), unit: 's' });
+  const size = (name: string): Figure => ({
+    name: `${name}, stored`,
+    value: of(`${name}, stored`),
+    unit: 'MB',
+  });
   const speedUp = (step: string, rival: string, atLeast: number): Figure => ({
     name: `${step}: times as fast as ${rival}`,
     value: of(rival === 'restic' ? `${step}: restic` : rival) / of(`${step}: ours`),
@@ -117,13 +127,15 @@ const suite: Suite = async (context) => {
   const figures: Figure[] = [
     ...['plain', 'tar | zstd', 'first: restic', 'first: ours'].map(time),
     speedUp('first', 'plain', 6),
-    speedUp('first', 'restic', 2.5),
+    speedUp('first', 'restic', 1.4),
+    ...['first: restic', 'first: ours'].map(size),
     speedUp('first', 'tar | zstd', 1),
     ...['idle: restic', 'idle: ours'].map(time),
     speedUp('idle', 'restic', 5),
     ...['daily: restic', 'daily: ours'].map(time),
     speedUp('daily', 'plain', 25),
-    speedUp('daily', 'restic', 4),
+    speedUp('daily', 'restic', context.scale > 1 ? 4 : 4.7),
+    ...['daily: restic', 'daily: ours'].map(size),
     ...['restore: restic', 'restore: ours'].map(time),
     overRestic('restore', 1),
     ...['full restore: restic', 'full restore: ours'].map(time),

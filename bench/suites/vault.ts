@@ -34,6 +34,7 @@ interface Bench extends BenchContext {
   root: string;
   identity: string;
   variables: Variables;
+  client: S3Client;
 }
 
 async function command(args: string[], variables: Variables = {}): Promise<unknown> {
@@ -101,6 +102,7 @@ async function firstPush(bench: Bench, name: string) {
     const ours = await push(server);
     const peak = residentMegabytes(server, 'peak');
     const theirs = await timed(() => restic.backUp(root));
+    const theirBytes = await storedBytes(bench.client, `restic-${name}/`);
     const restored = await into(timed(restore));
     // A bare machine has no cache.
     rmSync(join(directory, name), { recursive: true, force: true });
@@ -109,7 +111,15 @@ async function firstPush(bench: Bench, name: string) {
     const { downloadedBytes } = (await into(restore('--path', `uploads/${small}`))) as {
       downloadedBytes: number;
     };
-    return { ...ours, peak, theirs, restored, theirsRestored, smallFileBytes: downloadedBytes };
+    return {
+      ...ours,
+      peak,
+      theirs,
+      theirBytes,
+      restored,
+      theirsRestored,
+      smallFileBytes: downloadedBytes,
+    };
   });
 }
 
@@ -128,12 +138,14 @@ async function firstPushes(bench: Bench, where: string) {
     unit: 'x',
     atMost: 1,
   });
+  report({ name: 'first push, stored', value: of('sentBytes') / 1e6, unit: 'MB' });
+  report({ name: 'first push, stored by restic', value: of('theirBytes') / 1e6, unit: 'MB' });
   report({ name: 'restore on a bare machine', value: of('restored'), unit: 's' });
   report({
     name: 'restore, time over restic’s',
     value: of('restored') / of('theirsRestored'),
     unit: 'x',
-    atMost: 1.5,
+    atMost: 1.2,
   });
   report({
     name: 'fetched for one small file',
@@ -155,8 +167,8 @@ async function storedBytes(client: S3Client, Prefix: string): Promise<number> {
   return bytes;
 }
 
-function days(bench: Bench, client: S3Client): Promise<void> {
-  const { root, scale, report } = bench;
+function days(bench: Bench): Promise<void> {
+  const { root, scale, report, client } = bench;
   return afresh(bench, 'days', async (server, restic) => {
     await push(server);
     await restic.backUp(root);
@@ -219,7 +231,7 @@ const suite: Suite = async (context) => {
   const minio = await launchMinio(join(directory, 'minio'), BUCKET);
   try {
     const variables = { ...minio.variables, RELAY_VAULT_RECIPIENTS: recipient };
-    const bench = { ...context, root, identity, variables };
+    const bench = { ...context, root, identity, variables, client: minio.client };
     await firstPushes(bench, 'loopback');
     await distant(minio.port, (endpoint) =>
       firstPushes(
@@ -227,7 +239,7 @@ const suite: Suite = async (context) => {
         `${ADDED_LATENCY_MS} ms away`,
       ),
     );
-    await days(bench, minio.client);
+    await days(bench);
   } finally {
     await minio.stop();
   }

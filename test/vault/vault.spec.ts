@@ -116,6 +116,15 @@ describe('a vault with two points', () => {
     expect(await push(recovered)).toMatchObject({ sequence: 100_000_003 });
   });
 
+  it('clears up after a killed restore that had made the target’s parents', async () => {
+    const top = tempDirectory();
+    const target = join(top, 'new/cell');
+    const name = `.relay-ops-vault-${createHash('sha256').update(target).digest('hex').slice(0, 12)}`;
+    for (const left of [join(top, name, 'snapshot'), target]) mkdirSync(left, { recursive: true });
+    await elsewhere.restore(vault, key, { target, paths: ['documents'] });
+    expect([readdirSync(top), readdirSync(dirname(target))]).toEqual([['new'], ['cell']]);
+  });
+
   it('gives a Cell restored from its first point no fresh start on an empty mount point', async () => {
     const { target } = await elsewhere.restore(vault, key, { point: first.id });
     const recovered = await startCell(
@@ -184,7 +193,7 @@ describe('a vault with two points', () => {
         rmSync(path);
       },
     ],
-  ])('refuses %s before the target is touched', async (_, code, harm) => {
+  ])('refuses %s, and leaves nothing behind', async (_, code, harm) => {
     const [copy, parent] = [copyOfVault(), tempDirectory()];
     harm(copy);
     await expect(

@@ -45,7 +45,8 @@ export async function* encrypt(recipients: string[], plain: Uint8Array) {
   yield Buffer.concat([header, nonce]);
   for (const { chunk, iv } of chunksOf(plain, CHUNK_BYTES)) {
     const cipher = createCipheriv(CIPHER, key, iv, { authTagLength: TAG_BYTES });
-    yield Buffer.concat([cipher.update(chunk), cipher.final(), cipher.getAuthTag()]);
+    yield cipher.update(chunk);
+    yield Buffer.concat([cipher.final(), cipher.getAuthTag()]);
   }
 }
 

@@ -1,8 +1,16 @@
 import { createHash } from 'node:crypto';
-import { constants, writeSync } from 'node:fs';
+import { constants } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { hasCode, unless } from '../../base/errors.js';
-import { hashFile, readAt, sha256Hex, withFile } from '../../base/io/blocks.js';
+import {
+  asBuffer,
+  copyToShared,
+  hashFile,
+  readAt,
+  sha256Hex,
+  withFile,
+  writeAll,
+} from '../../base/io/blocks.js';
 import { artifactDamaged, artifactMissing } from '../../snapshots/format/stored-file.js';
 import { decrypt, encrypt, type Identity } from './age.js';
 import { OVERHEAD_BYTES, type Piece } from './description.js';
@@ -13,23 +21,26 @@ import type { LocalPiece } from './snapshot-files.js';
 
 export { assertRecipients, identityOf, newIdentity } from './age.js';
 
-/** Leaves the encrypted piece at the start of `memory`. The text lies ahead of it, and is never overtaken. */
+/**
+ * Leaves the encrypted piece at the start of `memory`. The text lies ahead of it, and is never overtaken.
+ * Only S3 asks for the MD5, which costs as much as all the rest.
+ */
 export async function encryptPiece(
   piece: LocalPiece,
   recipients: string[],
   memory: SharedArrayBuffer,
+  { withMd5 }: { withMd5: boolean },
 ) {
   const bytes = Buffer.from(memory);
   const plain = readPiece(piece, bytes.subarray(OVERHEAD_BYTES));
-  const [sha256, md5] = [createHash('sha256'), createHash('md5')];
+  const [sha256, md5] = [createHash('sha256'), withMd5 ? createHash('md5') : undefined];
   let sizeBytes = 0;
   for await (const chunk of encrypt(recipients, plain)) {
-    bytes.set(chunk, sizeBytes);
-    sizeBytes += chunk.length;
+    sizeBytes = copyToShared(chunk, bytes, sizeBytes);
     sha256.update(chunk);
-    md5.update(chunk);
+    md5?.update(chunk);
   }
-  return { sizeBytes, sha256: sha256.digest('hex'), md5: md5.digest('base64') };
+  return { sizeBytes, sha256: sha256.digest('hex'), md5: md5?.digest('base64') };
 }
 
 /** Writes a piece to its place in `path`. It writes nothing and returns false if `encrypted` is not that piece. */
@@ -40,22 +51,21 @@ export async function decryptPiece(
   path: string,
 ): Promise<boolean> {
   // It decrypts in place, since the text is shorter than what it is decrypted from.
+  const [bytes, digest] = [asBuffer(encrypted), createHash('sha256')];
   let length = 0;
   try {
     for await (const chunk of decrypt(identity, encrypted)) {
-      encrypted.set(chunk, length);
-      length += chunk.length;
+      length = copyToShared(chunk, bytes, length);
+      digest.update(chunk);
     }
   } catch (error) {
     if (hasCode(error, 'VAULT_WRONG_IDENTITY', 'VAULT_OBJECT_DAMAGED')) return false;
     throw error;
   }
-  const plain = encrypted.subarray(0, length);
-  if (length !== piece.sizeBytes || sha256Hex(plain) !== piece.sha256) return false;
-  withFile(path, constants.O_WRONLY | constants.O_CREAT, (fd) => {
-    for (let done = 0; done < length;)
-      done += writeSync(fd, plain, done, length - done, piece.offset + done);
-  });
+  if (length !== piece.sizeBytes || digest.digest('hex') !== piece.sha256) return false;
+  withFile(path, constants.O_WRONLY | constants.O_CREAT, (fd) =>
+    writeAll(fd, bytes.subarray(0, length), piece.offset),
+  );
   return true;
 }
 

@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { Semaphore } from 'async-mutex';
 import { forEachLimited } from '../../base/concurrency.js';
+import { copyToShared } from '../../base/io/blocks.js';
 import { MAX_PIECE_BYTES, OVERHEAD_BYTES } from './description.js';
 import type { VaultKey } from './key.js';
 import { copyName, type ObjectCopy } from './listing.js';
@@ -40,11 +41,14 @@ export function sendPieces(session: Session, key: VaultKey, pieces: LocalPiece[]
     'uploading',
     pieces.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
   );
+  const withMd5 = session.address.kind !== 'folder';
   // The largest go first, so that none is left to finish alone.
   const ordered = pieces.toSorted((a, b) => b.sizeBytes - a.sizeBytes);
   return moveEach(ordered, async (piece, slot) => {
     const { memory } = slot;
-    const stored = await slot.compute(() => run('encryptPiece', piece, key.recipients, memory));
+    const stored = await slot.compute(() =>
+      run('encryptPiece', piece, key.recipients, memory, { withMd5 }),
+    );
     const name = copyName(key, key.objectId(piece.sha256), stored);
     // The total counts the pieces as they are before encryption.
     let left = piece.sizeBytes;
@@ -64,7 +68,7 @@ export async function download(session: Session, copy: ObjectCopy, { memory }: S
   const bytes = Buffer.from(memory);
   let length = 0;
   for await (const piece of upTo(bytes.length, stored.content)) {
-    length += piece.copy(bytes, length);
+    length = copyToShared(piece, bytes, length);
     session.progress.advance(piece.length);
   }
   session.traffic.downloadedBytes += length;

@@ -72,8 +72,11 @@ export class VaultVisit {
     identityFile: string;
     trustUntil?: number;
   }): Promise<Restored> {
+    // A thread starts and reads the identity while this one loads the store's client.
+    const reading = readIdentityFile(vaultTasks(this.means.workers), identityFile);
+    reading.catch(() => undefined);
     return this.use(async (session) => {
-      const identity = await readIdentityFile(session.run, identityFile);
+      const identity = await reading;
       const trusted = await trustingUntil(session, trustUntil);
       const restored = await restoreFromVault(trusted.session, { ...order, identity });
       return { ...restored, warnings: [...restored.warnings, ...trusted.warnings] };
