@@ -3,7 +3,7 @@ import { get, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { IDLE_MS } from '../../src/engine/base/workers/worker-pool.js';
+import { IDLE_MS } from '../../src/engine/base/workers/task-call.js';
 import type { ServerProcess } from '../../test/support/process.js';
 import { followersOf, settled } from '../../test/timeline/timeline-client.js';
 import { median, seconds, settleDisk, succeeded, withServer } from '../measure.js';

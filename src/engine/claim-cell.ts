@@ -10,13 +10,15 @@ import {
   OPS_DATABASE_FILE,
   OPT_IN_NAMES,
 } from './base/cell-layout.js';
-import { commandsLock, serverLock, snapshotLock } from './base/cell-locks.js';
+import { commandsLock, serverLock, snapshotLock, workerLock } from './base/cell-locks.js';
 import { CodedError, describeError } from './base/errors.js';
 import { makeDirectory, sweepScratch } from './base/io/durable.js';
 import type { Release } from './base/io/file-lock.js';
 import { withdrawAddress } from './base/server-address.js';
 import { removeWorkDirectories, settleRestore } from './restore/journal.js';
 import { listSnapshotFolders } from './snapshots/format/folders.js';
+
+const WORKER_EXIT_MS = 10_000;
 
 /** Makes this process the Cell's server, and clears up after one that died. */
 export async function claimCell(cell: CellLayout): Promise<Release> {
@@ -27,15 +29,15 @@ export async function claimCell(cell: CellLayout): Promise<Release> {
     });
   });
   const release = serverLock(cell).tryAcquire();
-  if (!release) {
-    throw new CodedError(
-      'conflict',
-      'CELL_IN_USE',
-      `Another relay-ops process is using the Cell at ${cell.root}.`,
-      { isTransient: true },
-    );
-  }
+  if (!release) throw inUse(cell);
   try {
+    // The worker process of a server that was killed follows it within milliseconds.
+    await workerLock(cell).hold(
+      'exclusive',
+      () => inUse(cell),
+      () => Promise.resolve(),
+      WORKER_EXIT_MS,
+    );
     await withdrawAddress(cell);
     await clearUp(cell);
     return release;
@@ -43,6 +45,11 @@ export async function claimCell(cell: CellLayout): Promise<Release> {
     release();
     throw error;
   }
+}
+
+function inUse({ root }: CellLayout): CodedError {
+  const message = `Another relay-ops process is using the Cell at ${root}.`;
+  return new CodedError('conflict', 'CELL_IN_USE', message, { isTransient: true });
 }
 
 async function clearUp(cell: CellLayout): Promise<void> {

@@ -1,5 +1,16 @@
+import { once } from 'node:events';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
+import { cellLayout } from '../../src/engine/base/cell-layout.js';
+import { captureLock, workerLock } from '../../src/engine/base/cell-locks.js';
+import { Progress } from '../../src/engine/base/progress.js';
+import { canLeaveProcess } from '../../src/engine/base/workers/mirror.js';
 import { STEP_THREADS } from '../../src/engine/base/workers/steps.js';
+import { WorkerPool } from '../../src/engine/base/workers/worker-pool.js';
+import { claimCell } from '../../src/engine/claim-cell.js';
+import { eventually } from '../support/eventually.js';
+import { processTree, signalEach } from '../support/process-usage.js';
+import { TestCell } from '../support/test-cell.js';
 import { BareCell } from './bare-cell.js';
 
 describe('the pool of threads', () => {
@@ -12,4 +23,73 @@ describe('the pool of threads', () => {
 
     expect((await Promise.all(many)).flatMap(({ problems }) => problems)).toEqual([]);
   });
+});
+
+describe('the worker process', () => {
+  const verify = (workers, cell, { filePath }, progress) =>
+    workers.tasks('engine/snapshots/tasks.js')(
+      'verifySnapshot',
+      cell.layout,
+      filePath,
+      {},
+      progress.handle,
+    );
+
+  it.each([
+    ['plain data', [{ bytes: Buffer.alloc(1000) }, 'text'], true],
+    ['progress', [new Progress().handle], true],
+    ['words in a field', [{ order: { words: new Int32Array(new SharedArrayBuffer(4)) } }], true],
+    ['bulk data', [new SharedArrayBuffer(4096)], false],
+    ['a part of shared memory', [Buffer.from(new SharedArrayBuffer(64), 8, 8)], false],
+  ])('tells whether it can be given %s', (_, args, can) => {
+    expect(canLeaveProcess(args)).toBe(can);
+  });
+
+  it('shows the progress of a task, and stops one that is cancelled', async () => {
+    const cell = new BareCell();
+    cell.write('outputs/a', 'a');
+    const snapshot = await cell.take();
+    const workers = new WorkerPool({ processFor: cell.layout });
+    const progress = new Progress();
+
+    await verify(workers, cell, snapshot, progress);
+    expect(progress.read().phase).toBe('verifying');
+    expect(progress.read().bytesDone).toBeGreaterThan(0);
+    progress.cancel();
+
+    await expect(verify(workers, cell, snapshot, progress)).rejects.toMatchObject({
+      code: 'CANCELLED',
+    });
+    await workers.close();
+  });
+
+  (process.platform === 'linux' ? it : it.skip)(
+    'fails only its tasks when it is killed, and dies with the server before the Cell has another',
+    async () => {
+      const cell = new TestCell();
+      const { http, command } = await cell.serve();
+      const layout = cellLayout(cell.root);
+      const workers = () => processTree(command.child.pid).slice(1);
+      // A snapshot waits for this lock inside the worker process.
+      const release = await captureLock(layout).acquire();
+      const isWaiting = () => readdirSync(layout.snapshots).some((name) => /partial/.test(name));
+      mkdirSync(layout.snapshots, { recursive: true });
+
+      const failing = http.post('/api/snapshots');
+      await eventually(() => expect(isWaiting()).toBe(true));
+      signalEach(workers(), 'SIGKILL');
+      expect((await failing).bytes.toString()).toContain('The worker process ended');
+      release();
+      expect((await http.post('/api/snapshots')).status).toBe(201);
+
+      const orphans = workers();
+      signalEach(orphans, 'SIGSTOP');
+      command.child.kill('SIGKILL');
+      await once(command.child, 'exit');
+      const whileStopped = workerLock(layout).tryAcquire();
+      signalEach(orphans, 'SIGCONT');
+      expect(whileStopped).toBeUndefined();
+      (await claimCell(layout))();
+    },
+  );
 });

@@ -8,6 +8,7 @@ import { walk } from './content.js';
 import type { Rig } from './rig.js';
 
 const PATIENCE_MS = 15_000;
+const HELD_WHILE_SERVED = ['server', 'worker'];
 
 /** Staging folders, plaintext, journals and locks. Those of background work get time to go. */
 export async function leftovers(rig: Rig): Promise<string[]> {
@@ -24,7 +25,9 @@ function look(rig: Rig): string[] {
   // A file can go between being listed and being looked at.
   const paths = unless(['ENOENT'], () => [...walk(rig.disk)].map(([path]) => path));
   if (!paths) return look(rig);
-  const locks = readdirSync(join(rig.cell.state, 'locks')).filter((name) => name !== 'server');
+  const locks = readdirSync(join(rig.cell.state, 'locks')).filter(
+    (name) => !HELD_WHILE_SERVED.includes(name),
+  );
   const isHeld = (name: string) => {
     const release = new FileLock(rig.cell, name).tryAcquire();
     release?.();

@@ -7,7 +7,7 @@ import { withDatabase } from '../../src/engine/base/sqlite/database-file.js';
 import type { SnapshotDto, SnapshotListDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer, Http } from '../../test/support/http.js';
 import { serveProcess, type ServerProcess, type Variables } from '../../test/support/process.js';
-import { usageOf } from '../../test/support/process-usage.js';
+import { processTree, signalEach, unlessGone, usageOf } from '../../test/support/process-usage.js';
 import { column, type Content, readCell, readSnapshot } from './content.js';
 import { Shim } from './shim.js';
 import { WarmServer } from './warm-server.js';
@@ -110,14 +110,15 @@ export class Rig {
     await Promise.all([warm?.server.end(), this.server?.command.stop('SIGKILL')]);
   }
 
-  /** The server stands still meanwhile, so that its background work cannot blur the picture. */
+  /** The server's processes stand still meanwhile, so that their background work cannot blur the picture. */
   content(): Content {
     const { child } = this.warmServer ?? this.running.command;
-    child.kill('SIGSTOP');
+    const pids = processTree(child.pid);
+    signalEach(pids, 'SIGSTOP');
     try {
       return readCell(this.cell.root, join(this.directory, 'scratch'));
     } finally {
-      child.kill('SIGCONT');
+      signalEach(pids, 'SIGCONT');
     }
   }
 
@@ -166,9 +167,15 @@ export class Rig {
       .sort();
   }
 
-  /** What the server has used since its start. */
+  /** What the server has used since its start. Time and peak include the processes that work for it. */
   usage() {
-    return usageOf(this.running.command.child.pid);
+    const { pid } = this.running.command.child;
+    const all = processTree(pid).flatMap((member) => unlessGone(() => usageOf(member)) ?? []);
+    return {
+      ...usageOf(pid),
+      cpuMs: all.reduce((sum, { cpuMs }) => sum + cpuMs, 0),
+      peakBytes: Math.max(...all.map(({ peakBytes }) => peakBytes || 0)),
+    };
   }
 
   /** Ends the server, and tells whether it had ended by itself. */

@@ -1,6 +1,6 @@
 // Preloaded into the server under test, so that the product needs no test hooks. It counts the calls
 // that change files under TORTURE_ROOT, makes the chosen one fail or kill, and moves the calendar.
-// Being below Node, it reaches SQLite and the worker threads too. For Linux with glibc.
+// Being below Node, it reaches SQLite, the worker process and the follower too. For Linux with glibc.
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -30,12 +30,18 @@ static volatile struct {
 } *control;
 
 static const char *root;
+static pid_t server;
 
 __attribute__((constructor)) static void attach(void) {
   int fd = open(getenv("TORTURE_CONTROL"), O_RDWR);
   control = mmap(NULL, sizeof *control, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   close(fd);
   root = strdup(getenv("TORTURE_ROOT"));
+  // The first process is the server. Its children inherit this.
+  char pid[16];
+  snprintf(pid, sizeof pid, "%d", getpid());
+  setenv("TORTURE_SERVER", pid, 0);
+  server = atoi(getenv("TORTURE_SERVER"));
   // However the run ends, no server outlives it.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
@@ -52,7 +58,10 @@ static bool fails(const char *call, const char *path, bool needs_room) {
   bool counts = fnmatch((char *)control->pattern, step, FNM_EXTMATCH) == 0;
   if (counts && __sync_add_and_fetch(&control->count, 1) == control->nth) {
     strncpy((char *)control->struck, step, sizeof control->struck - 1);
-    if (effect == KILL) kill(getpid(), SIGKILL);
+    if (effect == KILL) {
+      kill(server, SIGKILL);
+      kill(getpid(), SIGKILL);
+    }
   } else if (!(effect == DISK_FULL && control->struck[0] && needs_room)) {
     return false;
   }

@@ -5,6 +5,9 @@ import { FileLock } from './io/file-lock.js';
 /** Held by the one process that serves the Cell. */
 export const serverLock = (cell: CellLayout) => new FileLock(cell, 'server');
 
+/** Shared by the worker process of whoever has claimed the Cell. It is free once that has gone too. */
+export const workerLock = (cell: CellLayout) => new FileLock(cell, 'worker');
+
 /** Shared by the commands that have the Cell open, whose scratch files are not abandoned. */
 export const commandsLock = (cell: CellLayout) => new FileLock(cell, 'commands');
 

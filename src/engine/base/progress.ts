@@ -44,6 +44,7 @@ export class Progress {
     Atomics.store(this.slots, PHASE, BigInt(PHASES.indexOf(phase)));
     Atomics.store(this.slots, DONE, 0n);
     Atomics.store(this.slots, TOTAL, BigInt(totalBytes));
+    this.announce();
     this.advance(0);
   }
 
@@ -63,6 +64,7 @@ export class Progress {
 
   cancel(): void {
     Atomics.store(this.slots, CANCELLED, 1n);
+    this.announce();
     this.stopping.abort(cancelled());
   }
 
@@ -73,5 +75,10 @@ export class Progress {
       bytesDone: slot(DONE),
       bytesTotal: Math.max(slot(TOTAL), slot(DONE)),
     };
+  }
+
+  /** Has a change mirrored at once between the server and its worker process. */
+  private announce(): void {
+    Atomics.notify(this.slots, 0);
   }
 }

@@ -9,12 +9,16 @@ import {
   statSync,
 } from 'node:fs';
 import { basename, join } from 'node:path';
+import { getEnvironmentData } from 'node:worker_threads';
 import { inodeOf } from './steady-read.js';
+
+/** The worker process tells its threads under this key whose work they do. */
+export const OWNER_PID = 'ownerPid';
 
 let outputs: (string | undefined)[] | undefined;
 
 /**
- * A process, other than this one and its children, that has one of `paths` open for writing.
+ * A process, other than this program's own, that has one of `paths` open for writing.
  * Only Linux tells, and only of the processes that this user may inspect.
  */
 export function findWriter(
@@ -56,7 +60,9 @@ function isWritingTo(link: string, file: string): boolean {
 
 function isOurs(pid: number): boolean {
   const status = ifVisible(() => readFileSync(`/proc/${pid}/status`, 'utf8'));
-  return pid === process.pid || (status?.includes(`\nPPid:\t${process.pid}\n`) ?? false);
+  const owner = (getEnvironmentData(OWNER_PID) as number | undefined) ?? process.pid;
+  const isChildOf = (parent: number) => status?.includes(`\nPPid:\t${parent}\n`) ?? false;
+  return pid === owner || isChildOf(owner) || isChildOf(process.pid);
 }
 
 /** Processes end and descriptors close while they are listed. */

@@ -30,6 +30,16 @@ interface TaskFailure {
 
 export type TaskOutcome = { value: unknown } | { failure: TaskFailure };
 
+/** Where a pool's tasks run. */
+export interface Executor {
+  run(call: TaskCall): Promise<TaskOutcome>;
+  /** Ends its running tasks at once. */
+  close(): Promise<void>;
+}
+
+/** A worker ends after this long without a task. The steps of one operation are never so far apart. */
+export const IDLE_MS = 20_000;
+
 type TaskModule = Record<string, ((...args: unknown[]) => unknown) | undefined>;
 
 const loaded = new Map<string, TaskModule>();
