@@ -1,10 +1,12 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { withDatabase } from '../../src/engine/base/sqlite/database-file.js';
-import { median, seconds, settleDisk, succeeded, withServer } from '../measure.js';
+import { median, seconds, settleDisk, succeeded, untilVerified, withServer } from '../measure.js';
 import { Restic } from '../rivals.js';
 import { buildStandardCell } from '../standard-cell.js';
 import type { Suite } from '../suite.js';
+import { following } from '../timeline/followed-cell.js';
 
 const [ROWS, SNAPSHOTS] = [10_000, 100];
 
@@ -25,28 +27,43 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
   execute(ADD_TABLE);
   const resticId = await restic.backUp(root);
 
-  await withServer(root, async ({ http }) => {
+  await withServer(root, async (server) => {
+ const { http } = server;
     const snapshot = async () =>
       ((await succeeded(http.post('/api/snapshots'))).body as { id: string }).id;
-    const from = await snapshot();
+    /** A time at which the timeline has all that was written so far. */
+const recordedTime = async () => {
+  for (const asked = Date.now(); ; await sleep(100)) {
+    const { ranges } = (await succeeded(http.get('/api/timeline'))).body as { ranges: { to: string }[] };
+    const end = ranges.at(-1)?.to ?? '';
+    // A moment is dated when it ends, so one that began before may be dated after.
+    if (Date.parse(end) > asked + 1500) return end;
+  }
+};
+const from = await snapshot();
     execute(DELETE_TABLE);
     const to = await snapshot();
     // Otherwise the checks of the new snapshots would share the processor with the first restore.
     for (const id of [from, to]) await succeeded(http.post(`/api/snapshots/${id}/verify`));
 
-    const compare = async (name: string, path: string, body: object) => {
+    const compare = async (name: string, path: string, request: () => object | Promise<object>) => {
       const [ours, theirs]: [number[], number[]] = [[], []];
       for (let run = 0; run < runs; run++) {
-        rmSync(target, { recursive: true, force: true });
+        const body = await request();
+ rmSync(target, { recursive: true, force: true });
         await settleDisk();
         theirs.push(await seconds(() => restic.restoreOnly(resticId, target, ['relay.db'])));
         await settleDisk();
-        ours.push(await seconds(() => succeeded(http.post(`/api/snapshots/${path}`, body))));
+        let safetyId = '';
+ours.push(await seconds(async () => {
+  const answer = await succeeded(http.post(`/api/snapshots/${path}`, body));
+  safetyId = (answer.body as { preRestoreSnapshotId: string }).preRestoreSnapshotId;
+}));
+await untilVerified(http, safetyId);
         const count = withDatabase(database, (db) =>
           db.prepare('SELECT count(*) FROM user_table_rows').pluck().get(),
         );
         if (count !== ROWS) throw new Error('The table is not back');
-        execute(DELETE_TABLE);
       }
       report({ name: `${name}, with its safety snapshot`, value: median(ours), unit: 's' });
       report({
@@ -56,14 +73,22 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
         atMost: 1,
       });
     };
-    await compare('undeleting a table', `${from}/restore-items`, {
-      records: [{ kind: 'table', id: 'wine' }],
-    });
-    await compare('reverting its deletion', 'revert', { from, to });
+    const afterDeletion = (body: object) => () => (execute(DELETE_TABLE), body);
+await compare('undeleting a table', `${from}/restore-items`, afterDeletion({ records: [{ kind: 'table', id: 'wine' }] }));
+await compare('reverting between snapshots', 'revert', afterDeletion({ from, to }));
+await following(server, () =>
+  compare('reverting a moment', 'revert', async () => {
+    const before = await recordedTime();
+    execute(DELETE_TABLE);
+    return { from: before, to: await recordedTime() };
+  }),
+);
+execute(DELETE_TABLE);
 
-    for (let taken = 2 + 2 * runs; taken < SNAPSHOTS * Math.min(scale, 1); taken++)
+for (let taken = 2 + 3 * runs; taken < SNAPSHOTS * Math.min(scale, 1) - 1; taken++)
       await snapshot();
-    const search = async (path: string, times: number) => {
+ await untilVerified(http, await snapshot());
+const search = async (path: string, times: number) => {
       const results = [];
       for (let run = 0; run < times; run++)
         results.push(await seconds(() => succeeded(http.get(path))));

@@ -12,7 +12,7 @@ import {
   RECORDS,
 } from '../../policy/records.js';
 import { matchesTerms, termsOf } from '../../policy/words.js';
-import { replaceDatabaseCopy } from '../format/replace-copy.js';
+import { replaceDatabaseCopy } from '../format/partial-extraction.js';
 import { asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
 import { type IndexedSnapshot, type SearchedSnapshot, withVersionIndex } from './history.js';
 

@@ -6,28 +6,17 @@ import { CodedError } from '../../base/errors.js';
 import { readAt, withFile, writeAll } from '../../base/io/blocks.js';
 import { makeDirectory, removeTree, scratchPath } from '../../base/io/durable.js';
 import type { Progress } from '../../base/progress.js';
-import { hashPage, PAGE_HASH_BYTES } from '../../snapshots/format/page-hashes.js';
 import { extractDatabase } from '../../snapshots/format/extract-database.js';
 import { type WantedEntry, writeEntries } from '../../snapshots/format/extract-tree.js';
 import { readIndex } from '../../snapshots/format/file-index.js';
 import { isOwnFormat } from '../../snapshots/format/manifest.js';
+import { hashPage, PAGE_HASH_BYTES } from '../../snapshots/format/page-hashes.js';
+import { extractPages } from '../../snapshots/format/partial-extraction.js';
 import { canBeIncluded } from '../../snapshots/format/rules.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { applyPages, type PageStore, PageSum } from '../segment/page-changes.js';
 import { parseRecord, parseStart, readRecords } from '../segment/reader.js';
-import {
-  decodeFileBytes,
-  entriesSchema,
-  FILE_BLOCK_BYTES,
-  type FileBytes,
-  fileDigest,
-  hashBlock,
-  type Moment,
-  momentSchema,
-  type SavedEntry,
-  type Start,
-  timelineDamaged,
-} from '../segment/records.js';
+import { decodeFileBytes, entriesSchema, FILE_BLOCK_BYTES, type FileBytes, fileDigest, hashBlock, type Moment, momentSchema, type SavedEntry, type Start, timelineDamaged } from '../segment/records.js';
 
 export interface ChainFiles {
   baseFolder: string;
@@ -46,6 +35,8 @@ export interface ReplayPlan extends ChainFiles {
   entries: Map<string, SavedEntry | null>;
   /** What could not be read at that moment, if not what the base names. */
   unsaved?: string[];
+ /** If given, only these pages of the database are made. They are all that differ from the base. */
+ changedPages?: number[];
 }
 
 /** Plans the replay of the last moment at or before `at`. */
@@ -70,6 +61,20 @@ export function planReplay(chain: ChainFiles, at = Infinity): ReplayPlan {
   return { ...chain, ...found, start, entries };
 }
 
+/** The pages in which the moment's database may differ from its base. The first is always among them. */
+export function findChangedPages({ segmentFile, end, start, moment }: ReplayPlan, baseBytes: number): number[] {
+  const [pages, scratch] = [new Set([1]), Buffer.alloc(start.pageSize)];
+  let fewest = baseBytes / start.pageSize;
+  const store: PageStore = {
+    resize: (count) => (fewest = Math.min(fewest, count)),
+    page: (number) => (pages.add(number), scratch),
+  };
+  for (const record of readRecords(segmentFile, end)) if (record.kind === 'pages') applyPages(record.payload(), store);
+  // A database can grow by pages that nothing writes.
+  for (let number = fewest + 1; number <= moment.pageCount; number++) pages.add(number);
+  return [...pages].filter((number) => number <= moment.pageCount).sort((a, b) => a - b);
+}
+
 /** Writes the moment's database, and its files that differ from the base, into the empty `root`. All is checked. */
 export async function replay(plan: ReplayPlan, root: string, progress: Progress): Promise<void> {
   const base = await openSnapshot(plan.baseFolder);
@@ -78,9 +83,10 @@ export async function replay(plan: ReplayPlan, root: string, progress: Progress)
   progress.begin('replaying', plan.end);
   const files = new ReplayedFiles(root, base, plan);
   await files.begin(progress);
-  await extractDatabase(base, join(root, DATABASE_FILE));
-
-  withFile(join(root, DATABASE_FILE), 'r+', (fd) => {
+  const path = join(root, DATABASE_FILE);
+const positions = plan.changedPages?.map((number) => (number - 1) * plan.start.pageSize);
+await (positions ? extractPages(base, path, positions) : extractDatabase(base, path));
+withFile(path, 'r+', (fd) => {
     const database = new ReplayedDatabase(fd, plan.start.pageSize);
     for (const record of readRecords(plan.segmentFile, plan.end)) {
       const payload = record.payload();

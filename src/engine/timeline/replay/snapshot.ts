@@ -2,9 +2,9 @@ import { dirname, join } from 'node:path';
 import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../../base/cell-layout.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
 import { deriveSnapshot } from '../../snapshots/capture/derive.js';
-import { isOwnFormat, manifestInvalid, type Provenance } from '../../snapshots/format/manifest.js';
+import { isCurrentFormat, isOwnFormat, manifestInvalid, type Provenance } from '../../snapshots/format/manifest.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
-import { type ChainFiles, planReplay, withReplay } from './replay.js';
+import { type ChainFiles, findChangedPages, planReplay, withReplay } from './replay.js';
 
 interface MomentRequest extends ChainFiles {
   /** In epoch milliseconds. Without it, the last moment. */
@@ -17,18 +17,21 @@ interface MomentRequest extends ChainFiles {
   provenance?: Provenance;
   /** By default it is manual, and dated now. */
   listedAs?: { type: 'auto'; time: Date };
+ /** It is read once and removed, so it need not be compact. Its base is checked as it is read. */
+ isThrowaway?: boolean;
 }
 
 /** Turns the last moment at or before a time into an ordinary snapshot. It needs no Cell. */
 export async function snapshotOfMoment(
-  { at, folder, id, label, provenance, listedAs, ...chain }: MomentRequest,
+  { at, folder, id, label, provenance, listedAs, isThrowaway, ...chain }: MomentRequest,
   progress: ProgressHandle,
 ): Promise<{ momentAt: string }> {
   const plan = planReplay(chain, at);
   const momentAt = new Date(plan.moment.at).toISOString();
   const { manifest } = await openSnapshot(chain.baseFolder);
   if (!isOwnFormat(manifest)) throw manifestInvalid('is not that of a timeline’s base');
-  const origin = provenance ?? manifest.provenance;
+  if (isThrowaway && isCurrentFormat(manifest)) plan.changedPages = findChangedPages(plan, manifest.dbSizeBytes);
+ const origin = provenance ?? manifest.provenance;
   const auth = plan.entries.get(AUTH_DATABASE_FILE);
   const entries = [...plan.entries].filter(([path]) => path !== AUTH_DATABASE_FILE);
 
@@ -45,6 +48,7 @@ export async function snapshotOfMoment(
         base: chain.baseFolder,
         folder,
         database: join(root, DATABASE_FILE),
+ changedPages: plan.changedPages,
         auth: auth && join(root, AUTH_DATABASE_FILE),
         contentRoot: root,
         unsaved: plan.unsaved,
