@@ -1,3 +1,4 @@
+import type { OperationName } from './rig/all-operations.js';
 import type { Random } from './rig/random.js';
 
 export interface Run {
@@ -5,6 +6,8 @@ export interface Run {
   short: boolean;
   /** How many kills, power cuts, damaged copies or checks, and how long a soak, where that was given. */
   trials?: number;
+  /** In place of the usual turns. */
+  operations?: OperationName[];
   minutes?: number;
   /** The `main.js` of a build to try in place of this one. */
   program?: string;

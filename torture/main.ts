@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import { resolve } from 'node:path';
 import { inspect } from 'node:util';
-import { Argument, program } from 'commander';
+import { Argument, Option, program } from 'commander';
 import type { Harness, Run } from './harness.js';
 import { brokenJournal } from './harnesses/broken-journal.js';
 import { damage } from './harnesses/damage.js';
@@ -15,6 +15,7 @@ import { soak } from './harnesses/soak.js';
 import { upgrade } from './harnesses/upgrade.js';
 import { writeErrors } from './harnesses/write-errors.js';
 import { year } from './harnesses/year.js';
+import { OPERATIONS } from './rig/all-operations.js';
 import { Random } from './rig/random.js';
 
 const HARNESSES: Record<string, Harness> = {
@@ -46,6 +47,11 @@ program
     'how many kills, power cuts, damaged copies or checks; parts with other seeds add up',
     Number,
   )
+  .addOption(
+    new Option('--operations <names...>', 'only these are killed, or lose their power').choices(
+      Object.keys(OPERATIONS),
+    ),
+  )
   .option('--minutes <n>', 'how long the soak runs', Number)
   .option('--program <path>', 'the dist/src/main.js of another build, for the situations', (path) =>
     resolve(path),
@@ -53,7 +59,10 @@ program
   .option('--dir <path>', 'where the Cells go', tmpdir())
   .parse();
 const { seed, dir, ...size } = program.opts<
-  Pick<Run, 'short' | 'trials' | 'minutes' | 'program'> & { seed: string; dir: string }
+  Pick<Run, 'short' | 'trials' | 'operations' | 'minutes' | 'program'> & {
+    seed: string;
+    dir: string;
+  }
 >();
 
 // By way of `exit`, which lets each rig stop its server and remove its files.

@@ -28,19 +28,21 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
   const resticId = await restic.backUp(root);
 
   await withServer(root, async (server) => {
- const { http } = server;
+    const { http } = server;
     const snapshot = async () =>
       ((await succeeded(http.post('/api/snapshots'))).body as { id: string }).id;
     /** A time at which the timeline has all that was written so far. */
-const recordedTime = async () => {
-  for (const asked = Date.now(); ; await sleep(100)) {
-    const { ranges } = (await succeeded(http.get('/api/timeline'))).body as { ranges: { to: string }[] };
-    const end = ranges.at(-1)?.to ?? '';
-    // A moment is dated when it ends, so one that began before may be dated after.
-    if (Date.parse(end) > asked + 1500) return end;
-  }
-};
-const from = await snapshot();
+    const recordedTime = async () => {
+      for (const asked = Date.now(); ; await sleep(100)) {
+        const { ranges } = (await succeeded(http.get('/api/timeline'))).body as {
+          ranges: { to: string }[];
+        };
+        const end = ranges.at(-1)?.to ?? '';
+        // A moment is dated when it ends, so one that began before may be dated after.
+        if (Date.parse(end) > asked + 1500) return end;
+      }
+    };
+    const from = await snapshot();
     execute(DELETE_TABLE);
     const to = await snapshot();
     // Otherwise the checks of the new snapshots would share the processor with the first restore.
@@ -50,16 +52,18 @@ const from = await snapshot();
       const [ours, theirs]: [number[], number[]] = [[], []];
       for (let run = 0; run < runs; run++) {
         const body = await request();
- rmSync(target, { recursive: true, force: true });
+        rmSync(target, { recursive: true, force: true });
         await settleDisk();
         theirs.push(await seconds(() => restic.restoreOnly(resticId, target, ['relay.db'])));
         await settleDisk();
         let safetyId = '';
-ours.push(await seconds(async () => {
-  const answer = await succeeded(http.post(`/api/snapshots/${path}`, body));
-  safetyId = (answer.body as { preRestoreSnapshotId: string }).preRestoreSnapshotId;
-}));
-await untilVerified(http, safetyId);
+        ours.push(
+          await seconds(async () => {
+            const answer = await succeeded(http.post(`/api/snapshots/${path}`, body));
+            safetyId = (answer.body as { preRestoreSnapshotId: string }).preRestoreSnapshotId;
+          }),
+        );
+        await untilVerified(http, safetyId);
         const count = withDatabase(database, (db) =>
           db.prepare('SELECT count(*) FROM user_table_rows').pluck().get(),
         );
@@ -74,21 +78,25 @@ await untilVerified(http, safetyId);
       });
     };
     const afterDeletion = (body: object) => () => (execute(DELETE_TABLE), body);
-await compare('undeleting a table', `${from}/restore-items`, afterDeletion({ records: [{ kind: 'table', id: 'wine' }] }));
-await compare('reverting between snapshots', 'revert', afterDeletion({ from, to }));
-await following(server, () =>
-  compare('reverting a moment', 'revert', async () => {
-    const before = await recordedTime();
+    await compare(
+      'undeleting a table',
+      `${from}/restore-items`,
+      afterDeletion({ records: [{ kind: 'table', id: 'wine' }] }),
+    );
+    await compare('reverting between snapshots', 'revert', afterDeletion({ from, to }));
+    await following(server, () =>
+      compare('reverting a moment', 'revert', async () => {
+        const before = await recordedTime();
+        execute(DELETE_TABLE);
+        return { from: before, to: await recordedTime() };
+      }),
+    );
     execute(DELETE_TABLE);
-    return { from: before, to: await recordedTime() };
-  }),
-);
-execute(DELETE_TABLE);
 
-for (let taken = 2 + 3 * runs; taken < SNAPSHOTS * Math.min(scale, 1) - 1; taken++)
+    for (let taken = 2 + 3 * runs; taken < SNAPSHOTS * Math.min(scale, 1) - 1; taken++)
       await snapshot();
- await untilVerified(http, await snapshot());
-const search = async (path: string, times: number) => {
+    await untilVerified(http, await snapshot());
+    const search = async (path: string, times: number) => {
       const results = [];
       for (let run = 0; run < times; run++)
         results.push(await seconds(() => succeeded(http.get(path))));

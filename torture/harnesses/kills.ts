@@ -11,19 +11,27 @@ import { Rig } from '../rig/rig.js';
 const REACH_PER_HIT = 1.1;
 
 /** Most of a trial is the server's start, so several Cells are tortured side by side. */
-export const kills: Harness = async ({ short, trials = 300, directory, random, note, judge }) => {
+export const kills: Harness = async ({
+  short,
+  trials = 300,
+  operations = TURNS,
+  directory,
+  random,
+  note,
+  judge,
+}) => {
   const [onLarge = 0, ...onSmall] = short
     ? [1, 5]
     : [0.2, 0.4, 0.4].map((share) => Math.ceil(share * trials));
   const total = onSmall.reduce((sum, count) => sum + count, onLarge);
-  const tallies = new Map(TURNS.map((name) => [name, new Tally()]));
+  const tallies = new Map(operations.map((name) => [name, new Tally()]));
   const writes = new Tally();
   let done = 0;
 
   const torture = (count: number, large: boolean, own = random.fork()) =>
     Rig.with(directory, async (rig) => {
       if (large) growDatabase(rig, LARGE_DATABASE_MIB);
-      for await (const { name, outcome, result } of killInTurn(rig, count, own)) {
+      for await (const { name, outcome, result } of killInTurn(rig, operations, count, own)) {
         tallies.get(name)?.add(outcome);
         for (const write of result.writes) writes.add(write.outcome);
         judge(`a kill of ${name} at ${result.struck ?? 'its end'}`, result.violations);
@@ -37,10 +45,10 @@ export const kills: Harness = async ({ short, trials = 300, directory, random, n
   note(`writes meanwhile: ${writes.toString()}`);
 };
 
-async function* killInTurn(rig: Rig, count: number, random: Random) {
+async function* killInTurn(rig: Rig, turns: Name[], count: number, random: Random) {
   const lengths = new Map<Name, number>();
   for (let trial = 0; trial < count; trial++) {
-    const name = TURNS[trial % TURNS.length] ?? 'restore';
+    const name = turns[trial % turns.length] ?? 'restore';
     const length = lengths.get(name) ?? (await countSteps(rig, name, random));
     const operation = await OPERATIONS[name](rig, random);
     const nth = 1 + Math.floor((random.int(0, 9999) / 10_000) * length);

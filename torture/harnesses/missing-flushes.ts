@@ -12,6 +12,9 @@ const FLUSHES: [what: string, OperationName, RegExp][] = [
   ['the folder of uploads', 'snapshot', /\/uploads$/],
   ['the files that a restore stages', 'restore', /\.relay-ops-restore\/new\/.*\.\w+$/],
   ['a folder that a restore changes', 'restore', /\/cell\/screenshots$/],
+  ['the record of what a revert wrote', 'revert', /\/written\.sqlite$/],
+  ['the files of a clone', 'clone', /\/clone(\/|$)/],
+  ['a claim', 'take-over', /\/vault\/claims/],
   ['a bundle', 'bundle', /\/bundles\/./],
 ];
 

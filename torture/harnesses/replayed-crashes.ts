@@ -14,9 +14,10 @@ export const replayedKills = replayed('kill', 10_000);
 
 /** Records real runs, and starts the server on the states that a crash may leave at any point of them. */
 function replayed(kind: keyof typeof LOSSES_OF, inFull: number): Harness {
-  return ({ short, trials, directory, random, note, judge }) =>
+  return ({ short, trials, operations, directory, random, note, judge }) =>
     Rig.with(directory, async (rig) => {
-      const names: OperationName[] = short ? ['restore', 'snapshot'] : [...TURNS, 'take-over'];
+      const names: OperationName[] =
+        operations ?? (short ? ['restore', 'snapshot'] : [...TURNS, 'first-start']);
       const total = trials ?? (short ? 12 : inFull);
       const perRecording = Math.min(Math.ceil(total / names.length), STATES_PER_RECORDING);
       const tallies = new Map(names.map((name) => [name, new Tally()]));

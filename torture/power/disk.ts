@@ -85,9 +85,14 @@ export class Disk {
       .digest('hex');
   }
 
-  /** Replaces what is at `path`. */
+  /** Replaces what is at `path`. Its own folders stay, since a Cell in a new one would count as a copy. */
   saveAs(path: string): void {
-    fs.rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+    const remove = (at: string) => fs.rmSync(at, { recursive: true, force: true, maxRetries: 3 });
+    for (const top of fs.readdirSync(path)) {
+      const folder = join(path, top);
+      if (!this.at(this.root).children.has(top)) remove(folder);
+      else for (const name of fs.readdirSync(folder)) remove(join(folder, name));
+    }
     this.save(this.root, path, new Map());
   }
 
@@ -98,7 +103,7 @@ export class Disk {
       fs.symlinkSync(content, path);
       return;
     }
-    if (type === fs.constants.S_IFDIR) fs.mkdirSync(path);
+    if (type === fs.constants.S_IFDIR) fs.mkdirSync(path, { recursive: true });
     else if (otherName) fs.linkSync(otherName, path);
     else fs.writeFileSync(path, content);
     saved.set(original, path);

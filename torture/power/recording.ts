@@ -61,10 +61,12 @@ export class Recording {
   /** The order of changes matters most where a name changes, a flush ends or an answer is given. */
   pickTime(random: Random): number {
     const { operation, sentAt, answeredAt } = this.history;
-    const { worksIn = '' } = operation;
-    const steps = this.trace.steps.filter(({ path }) => path.startsWith(worksIn));
-    const flushes = this.trace.flushes.filter(({ path }) => path.includes(`/${worksIn}`));
-    const answers = worksIn ? [answeredAt] : this.answers;
+    const { worksIn = [''] } = operation;
+    const steps = this.trace.steps.filter(({ path }) => worksIn.some((it) => path.startsWith(it)));
+    const flushes = this.trace.flushes.filter(({ path }) =>
+      worksIn.some((it) => path.includes(`/${it}`)),
+    );
+    const answers = operation.worksIn ? [answeredAt] : this.answers;
     const timesOf = (events: { time: number }[]) => events.map(({ time }) => time);
     const names = timesOf(steps.filter(({ changesName }) => changesName));
     const times = random.pick([names, names, timesOf(flushes), timesOf(steps), answers]);

@@ -1,13 +1,15 @@
+import { revert, undelete, undo } from './change-operations.js';
+import { clone, takeOver } from './command-operations.js';
 import {
   bundle,
   clear,
+  firstStart,
   importing,
   restore,
   restoreItems,
   retention,
   seed,
   snapshot,
-  takeOver,
 } from './operations.js';
 import { timeline } from './timeline-operations.js';
 import { vaultPrune, vaultPush } from './vault-operations.js';
@@ -16,6 +18,10 @@ export const OPERATIONS = {
   snapshot,
   restore,
   'restore-items': restoreItems,
+  undelete,
+  revert,
+  undo,
+  clone,
   retention,
   import: importing,
   bundle,
@@ -25,14 +31,16 @@ export const OPERATIONS = {
   seed,
   clear,
   'take-over': takeOver,
+  'first-start': firstStart,
 };
 export type OperationName = keyof typeof OPERATIONS;
 
-/** The operations that a running server can be asked for. A restore has the most to lose, so it gets the most turns. */
+/** The operations that can be asked for while a server runs. A restore has the most to lose, so it gets the most turns. */
 export const TURNS: OperationName[] = [
   'restore',
   'snapshot',
   'restore-items',
+  'revert',
   'vault-push',
   'timeline',
   'vault-prune',
@@ -41,6 +49,10 @@ export const TURNS: OperationName[] = [
   'retention',
   'seed',
   'clear',
+  'undelete',
+  'undo',
+  'clone',
+  'take-over',
   'restore',
   'snapshot',
   'restore-items',

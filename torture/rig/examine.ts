@@ -40,7 +40,7 @@ export async function examine(rig: Rig, history: History) {
       ...litter,
       ...(await examineWriteKeys(rig, traffic.writes, live.facts)),
       ...(operation.key ? await examineKey(rig, operation.key, state === 'new') : []),
-      ...((await operation.check?.(answeredAt < Infinity)) ?? []),
+      ...((await operation.check?.(answeredAt < Infinity, state)) ?? []),
     ],
   };
 }

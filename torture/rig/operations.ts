@@ -27,17 +27,17 @@ export interface Operation {
   /** Ids of snapshots that may go, or come back with their old content. */
   moves?: string[];
   /** How the paths of its own steps begin, where it spends most of its time waiting. */
-  worksIn?: string;
+  worksIn?: string[];
   /** Waits for what it does by itself after a restart, and stops it. */
   finish?: () => Promise<void>;
   /** For one that the start itself carries out: sets it up while the server is down. */
   beforeStart?: () => void;
   /** What else is wrong after a crash. */
-  check?: (answered: boolean) => Promise<string[]>;
+  check?: (answered: boolean, state: 'old' | 'new') => Promise<string[]>;
 }
 
 /** As a pattern for the shim. */
-export const ownSteps = ({ worksIn = '' }: Operation) => `* ${worksIn}*`;
+export const ownSteps = ({ worksIn }: Operation) => (worksIn ? `* @(${worksIn.join('|')})*` : '*');
 
 export type Preparation = (rig: Rig, random: Random) => Promise<Operation>;
 
@@ -134,7 +134,7 @@ export const retention: Preparation = async (rig, random) => {
       return answer;
     },
     moves: older.map(({ id }) => id),
-    worksIn: 'cell/snapshots',
+    worksIn: ['cell/snapshots'],
     async finish() {
       const settings = rig.http.get('/api/snapshots/settings');
       hasLimit = (await succeeded<{ maxCount: string }>(settings)).maxCount === '1';
@@ -148,7 +148,7 @@ export const retention: Preparation = async (rig, random) => {
 };
 
 /** The first start on a Cell whose snapshots and settings an earlier release kept in `relay.db`. */
-export const takeOver: Preparation = async (rig, random) => {
+export const firstStart: Preparation = async (rig, random) => {
   const snapshots = await startFrom(rig, random, 2);
   await succeeded(rig.http.put('/api/snapshots/settings', { keepYearly: 7 }));
   await rig.takeSnapshot();

@@ -6,8 +6,14 @@ import { cellLayout } from '../../src/engine/base/cell-layout.js';
 import { withDatabase } from '../../src/engine/base/sqlite/database-file.js';
 import type { SnapshotDto, SnapshotListDto } from '../../src/snapshots/snapshot.dto.js';
 import type { Answer, Http } from '../../test/support/http.js';
-import { serveProcess, type ServerProcess, type Variables } from '../../test/support/process.js';
 import { processTree, signalEach, unlessGone, usageOf } from '../../test/support/process-usage.js';
+import {
+  type Finished,
+  runCommand,
+  serveProcess,
+  type ServerProcess,
+  type Variables,
+} from '../../test/support/process.js';
 import { column, type Content, readCell, readSnapshot } from './content.js';
 import { Shim } from './shim.js';
 import { WarmServer } from './warm-server.js';
@@ -35,6 +41,7 @@ export class Rig {
   readonly identityFile: string;
   readonly shim: Shim;
   private server?: ServerProcess;
+  private serverVariables: Variables = {};
   private warm?: { server: WarmServer; http?: Http };
 
   private constructor(
@@ -88,8 +95,16 @@ export class Rig {
   async start(variables: Variables = {}, command?: string): Promise<void> {
     const swap = 'command=$1 node=$2; shift 3; exec "$node" "$command" "$@"';
     const launcher = command ? ['sh', '-c', swap, 'sh', command] : [];
-    const all = { ...this.shim.variables, ...this.variables, ...variables };
-    this.server = await serveProcess(this.cell.root, all, launcher);
+    this.serverVariables = { ...this.shim.variables, ...this.variables, ...variables };
+    this.server = await serveProcess(this.cell.root, this.serverVariables, launcher);
+  }
+
+  /** The command meets the same faults as the server, and is recorded with it. */
+  runCommand(...args: string[]): Promise<Finished> {
+    return (
+      this.warmServer?.run(...args) ??
+      runCommand([...args, '--data-dir', this.cell.root], this.serverVariables)
+    );
   }
 
   /** Serves the Cell from a process that stays until `kill`. `stop` ends only the server in it. */

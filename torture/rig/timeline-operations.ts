@@ -40,7 +40,7 @@ export const timeline: Preparation = async (rig, random) => {
       offered = await recorded(rig);
       return answer;
     },
-    worksIn: 'cell/snapshots/.timeline/',
+    worksIn: ['cell/snapshots/.timeline/'],
     finish: () => succeeded(follow(false)),
     async check(answered) {
       const last = (await timelineRanges(rig)).at(-1)?.to;

@@ -88,7 +88,7 @@ export const vaultPrune: Preparation = async (rig, random) => {
   const [{ facts }, newest] = [rig.content(), await push(rig)];
   return {
     run: () => pruneTo(rig, 1),
-    worksIn: 'vault/',
+    worksIn: ['vault/'],
     async check() {
       const problems = await checkVault(rig, () => Promise.resolve(facts));
       await succeeded(pruneTo(rig, 1));

@@ -1,11 +1,23 @@
 import { open } from 'node:fs/promises';
-import { contentBytesOf, type Entry, parentOf, topDirectoryOf, within } from '../../base/archive/entry.js';
+import {
+  contentBytesOf,
+  type Entry,
+  parentOf,
+  topDirectoryOf,
+  within,
+} from '../../base/archive/entry.js';
 import { DATABASE_FILE } from '../../base/cell-layout.js';
 import { CodedError } from '../../base/errors.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
 import { withFileImage } from '../../base/sqlite/open-image.js';
 import { readPages } from '../../base/sqlite/page-image.js';
-import { filesOfDatabase, filesOfPart, holdsPieces, type Part, type StoredDatabase } from '../format/artifacts.js';
+import {
+  filesOfDatabase,
+  filesOfPart,
+  holdsPieces,
+  type Part,
+  type StoredDatabase,
+} from '../format/artifacts.js';
 import { readPartIndex } from '../format/file-index.js';
 import { isCurrentFormat, manifestInvalid } from '../format/manifest.js';
 import { hashPage, PAGE_HASH_BYTES } from '../format/page-hashes.js';
@@ -15,7 +27,12 @@ import { Draft, PartSet } from './draft.js';
 import { EarlierFiles } from './earlier-files.js';
 import { type CreatedSnapshot, finishSnapshot, type SnapshotIdentity } from './finish.js';
 import { packEntries } from './pack-entries.js';
-import { appendToLog, saveAuthDatabase, saveDatabase, type SavedDatabase } from './save-database.js';
+import {
+  appendToLog,
+  saveAuthDatabase,
+  saveDatabase,
+  type SavedDatabase,
+} from './save-database.js';
 import { Room } from './space-check.js';
 
 export interface DeriveRequest extends SnapshotIdentity {
@@ -24,9 +41,9 @@ export interface DeriveRequest extends SnapshotIdentity {
   /** An empty or new folder to fill. */
   folder: string;
   /** The database, which nobody has open. */
- database: string;
- /** If given, only these pages of it are read, and all others are the base's. */
- changedPages?: number[];
+  database: string;
+  /** If given, only these pages of it are read, and all others are the base's. */
+  changedPages?: number[];
   /** The logins, if they are not the base's. */
   auth?: string | null;
   /** Entries that are new or differ. The content of each file lies under `contentRoot`. */
@@ -49,10 +66,16 @@ export async function deriveSnapshot(
   const draft = await Draft.begin(request.folder, request.time, new Progress(progress));
   const room = await Room.at(draft.folder);
   const saved = request.changedPages
-  ? await appendPages(draft, base, manifest.artifacts.database, request.database, request.changedPages)
-  : await withFileImage(request.database, (image) => saveDatabase(draft, { image, base, room }));
+    ? await appendPages(
+        draft,
+        base,
+        manifest.artifacts.database,
+        request.database,
+        request.changedPages,
+      )
+    : await withFileImage(request.database, (image) => saveDatabase(draft, { image, base, room }));
 
-const set = new PartSet(draft);
+  const set = new PartSet(draft);
   const { unsaved = manifest.unsaved } = request;
   const isUnsaved = within(unsaved);
   const earlier = await shareUnchanged(
@@ -101,17 +124,32 @@ const set = new PartSet(draft);
 }
 
 /** The log grows by them however long it is, which suits only a snapshot that is not kept. */
-async function appendPages(draft: Draft, base: Base, { signature, ...stored }: StoredDatabase, path: string, pages: number[]): Promise<SavedDatabase> {
-  if (!(await areIntact(base, filesOfDatabase(stored), draft.time))) throw artifactDamaged(DATABASE_FILE);
+async function appendPages(
+  draft: Draft,
+  base: Base,
+  { signature, ...stored }: StoredDatabase,
+  path: string,
+  pages: number[],
+): Promise<SavedDatabase> {
+  if (!(await areIntact(base, filesOfDatabase(stored), draft.time)))
+    throw artifactDamaged(DATABASE_FILE);
   await draft.share(base.folder, filesOfDatabase(stored));
-  const { pageSize, log = { pieces: [], hashes: [], deadSince: draft.time.toISOString() } } = stored;
+  const { pageSize, log = { pieces: [], hashes: [], deadSince: draft.time.toISOString() } } =
+    stored;
   const file = await open(path);
   try {
     const { size } = await file.stat();
     const image = { fd: file.fd, pageSize, pageCount: size / pageSize };
-    const [hashes, page] = [Buffer.alloc(image.pageCount * PAGE_HASH_BYTES), Buffer.alloc(pageSize)];
-    for (const number of pages) hashPage(readPages(image, number, page), hashes, (number - 1) * PAGE_HASH_BYTES);
-    return { database: { ...stored, log: await appendToLog(draft, image, hashes, pages, log) }, sizeBytes: size };
+    const [hashes, page] = [
+      Buffer.alloc(image.pageCount * PAGE_HASH_BYTES),
+      Buffer.alloc(pageSize),
+    ];
+    for (const number of pages)
+      hashPage(readPages(image, number, page), hashes, (number - 1) * PAGE_HASH_BYTES);
+    return {
+      database: { ...stored, log: await appendToLog(draft, image, hashes, pages, log) },
+      sizeBytes: size,
+    };
   } finally {
     await file.close();
   }

@@ -14,11 +14,17 @@ import { asFault, type StoredSnapshot } from './stored-snapshot.js';
 const step = steps<typeof Pieces>('engine/snapshots/format/pieces.js');
 
 function contentOf({ manifest }: StoredSnapshot): PiecedContent | undefined {
-  return isCurrentFormat(manifest) ? contentOfDatabase(manifest.artifacts.database, manifest.dbSizeBytes) : undefined;
+  return isCurrentFormat(manifest)
+    ? contentOfDatabase(manifest.artifacts.database, manifest.dbSizeBytes)
+    : undefined;
 }
 
 /** Makes a new file that is the snapshot's database at `positions`, and may have holes elsewhere. */
-export async function extractPages(snapshot: StoredSnapshot, path: string, positions: number[]): Promise<void> {
+export async function extractPages(
+  snapshot: StoredSnapshot,
+  path: string,
+  positions: number[],
+): Promise<void> {
   const content = contentOf(snapshot);
   if (!content) return extractDatabase(snapshot, path);
   withFile(path, 'wx', (fd) => ftruncateSync(fd, content.size));
@@ -52,7 +58,7 @@ export async function replaceDatabaseCopy(
 /** False if the log of `to` lacks a page in which the two may differ. */
 function writeDifference(path: string, from: StoredSnapshot, to: StoredSnapshot): boolean {
   const [old, now] = [contentOf(from), contentOf(to)];
-const hashes = ({ pieces }: PiecedContent) => pieces.map(({ sha256 }) => sha256).join();
+  const hashes = ({ pieces }: PiecedContent) => pieces.map(({ sha256 }) => sha256).join();
   if (!old || !now || hashes(old) !== hashes(now)) return false;
   const { log, size } = now;
   if (!log) return !old.log;
@@ -71,11 +77,16 @@ const hashes = ({ pieces }: PiecedContent) => pieces.map(({ sha256 }) => sha256)
     return false;
   }
   for (const position of writeLog(to.folder, now, path, shared)) stale.delete(position);
-return stale.size === 0;
+  return stale.size === 0;
 }
 
 /** Lays the log over `path`, from its piece number `first` on. Returns the positions of its pages. */
-function writeLog(folder: string, { log, size }: PiecedContent, path: string, first: number): number[] {
+function writeLog(
+  folder: string,
+  { log, size }: PiecedContent,
+  path: string,
+  first: number,
+): number[] {
   if (!log) return [];
   return withFile(path, 'r+', (fd) => {
     const positions = log.pieces.slice(first).flatMap((piece) =>

@@ -16,7 +16,19 @@ import { canBeIncluded } from '../../snapshots/format/rules.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { applyPages, type PageStore, PageSum } from '../segment/page-changes.js';
 import { parseRecord, parseStart, readRecords } from '../segment/reader.js';
-import { decodeFileBytes, entriesSchema, FILE_BLOCK_BYTES, type FileBytes, fileDigest, hashBlock, type Moment, momentSchema, type SavedEntry, type Start, timelineDamaged } from '../segment/records.js';
+import {
+  decodeFileBytes,
+  entriesSchema,
+  FILE_BLOCK_BYTES,
+  type FileBytes,
+  fileDigest,
+  hashBlock,
+  type Moment,
+  momentSchema,
+  type SavedEntry,
+  type Start,
+  timelineDamaged,
+} from '../segment/records.js';
 
 export interface ChainFiles {
   baseFolder: string;
@@ -35,8 +47,8 @@ export interface ReplayPlan extends ChainFiles {
   entries: Map<string, SavedEntry | null>;
   /** What could not be read at that moment, if not what the base names. */
   unsaved?: string[];
- /** If given, only these pages of the database are made. They are all that differ from the base. */
- changedPages?: number[];
+  /** If given, only these pages of the database are made. They are all that differ from the base. */
+  changedPages?: number[];
 }
 
 /** Plans the replay of the last moment at or before `at`. */
@@ -62,14 +74,18 @@ export function planReplay(chain: ChainFiles, at = Infinity): ReplayPlan {
 }
 
 /** The pages in which the moment's database may differ from its base. The first is always among them. */
-export function findChangedPages({ segmentFile, end, start, moment }: ReplayPlan, baseBytes: number): number[] {
+export function findChangedPages(
+  { segmentFile, end, start, moment }: ReplayPlan,
+  baseBytes: number,
+): number[] {
   const [pages, scratch] = [new Set([1]), Buffer.alloc(start.pageSize)];
   let fewest = baseBytes / start.pageSize;
   const store: PageStore = {
     resize: (count) => (fewest = Math.min(fewest, count)),
     page: (number) => (pages.add(number), scratch),
   };
-  for (const record of readRecords(segmentFile, end)) if (record.kind === 'pages') applyPages(record.payload(), store);
+  for (const record of readRecords(segmentFile, end))
+    if (record.kind === 'pages') applyPages(record.payload(), store);
   // A database can grow by pages that nothing writes.
   for (let number = fewest + 1; number <= moment.pageCount; number++) pages.add(number);
   return [...pages].filter((number) => number <= moment.pageCount).sort((a, b) => a - b);
@@ -84,9 +100,9 @@ export async function replay(plan: ReplayPlan, root: string, progress: Progress)
   const files = new ReplayedFiles(root, base, plan);
   await files.begin(progress);
   const path = join(root, DATABASE_FILE);
-const positions = plan.changedPages?.map((number) => (number - 1) * plan.start.pageSize);
-await (positions ? extractPages(base, path, positions) : extractDatabase(base, path));
-withFile(path, 'r+', (fd) => {
+  const positions = plan.changedPages?.map((number) => (number - 1) * plan.start.pageSize);
+  await (positions ? extractPages(base, path, positions) : extractDatabase(base, path));
+  withFile(path, 'r+', (fd) => {
     const database = new ReplayedDatabase(fd, plan.start.pageSize);
     for (const record of readRecords(plan.segmentFile, plan.end)) {
       const payload = record.payload();

@@ -2,7 +2,12 @@ import { dirname, join } from 'node:path';
 import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../../base/cell-layout.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
 import { deriveSnapshot } from '../../snapshots/capture/derive.js';
-import { isCurrentFormat, isOwnFormat, manifestInvalid, type Provenance } from '../../snapshots/format/manifest.js';
+import {
+  isCurrentFormat,
+  isOwnFormat,
+  manifestInvalid,
+  type Provenance,
+} from '../../snapshots/format/manifest.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { type ChainFiles, findChangedPages, planReplay, withReplay } from './replay.js';
 
@@ -17,8 +22,8 @@ interface MomentRequest extends ChainFiles {
   provenance?: Provenance;
   /** By default it is manual, and dated now. */
   listedAs?: { type: 'auto'; time: Date };
- /** It is read once and removed, so it need not be compact. Its base is checked as it is read. */
- isThrowaway?: boolean;
+  /** It is read once and removed, so it need not be compact. Its base is checked as it is read. */
+  isThrowaway?: boolean;
 }
 
 /** Turns the last moment at or before a time into an ordinary snapshot. It needs no Cell. */
@@ -30,8 +35,9 @@ export async function snapshotOfMoment(
   const momentAt = new Date(plan.moment.at).toISOString();
   const { manifest } = await openSnapshot(chain.baseFolder);
   if (!isOwnFormat(manifest)) throw manifestInvalid('is not that of a timeline’s base');
-  if (isThrowaway && isCurrentFormat(manifest)) plan.changedPages = findChangedPages(plan, manifest.dbSizeBytes);
- const origin = provenance ?? manifest.provenance;
+  if (isThrowaway && isCurrentFormat(manifest))
+    plan.changedPages = findChangedPages(plan, manifest.dbSizeBytes);
+  const origin = provenance ?? manifest.provenance;
   const auth = plan.entries.get(AUTH_DATABASE_FILE);
   const entries = [...plan.entries].filter(([path]) => path !== AUTH_DATABASE_FILE);
 
@@ -48,7 +54,7 @@ export async function snapshotOfMoment(
         base: chain.baseFolder,
         folder,
         database: join(root, DATABASE_FILE),
- changedPages: plan.changedPages,
+        changedPages: plan.changedPages,
         auth: auth && join(root, AUTH_DATABASE_FILE),
         contentRoot: root,
         unsaved: plan.unsaved,

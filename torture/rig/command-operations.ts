@@ -1,0 +1,91 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Answer } from '../../test/support/http.js';
+import { about, departures, readCell, walk } from './content.js';
+import { type Preparation, startFrom } from './operations.js';
+import { codeIn, type Rig } from './rig.js';
+import { push, VAULT } from './vault-operations.js';
+
+// These operations run in the command's own process, beside the server. A fault strikes either of the two.
+
+/** A command's end, as an answer. It rejects if the command was killed, as a request does. */
+async function answerOf(rig: Rig, ...args: string[]): Promise<Answer> {
+  const { code, stderr } = await rig.runCommand(...args);
+  if (code === null) throw new Error(`relay-ops ${args.join(' ')} was killed`);
+  return {
+    status: code === 0 ? 200 : 500,
+    headers: new Headers(),
+    bytes: Buffer.from(stderr),
+    body: undefined,
+  };
+}
+
+const failureOf = (what: string, { status, bytes }: Answer) =>
+  status < 300 ? [] : [`${what} failed: ${bytes.toString()}`];
+
+/** Whatever a program could start on is whole and has no secret. Anything else gives way to a second try. */
+export const clone: Preparation = async (rig, random) => {
+  const secret = `secret-${random.word()}`;
+  rig.sql(`INSERT OR REPLACE INTO settings VALUES ('github.token', '${secret}', 1)`);
+  await startFrom(rig, random, 0);
+  const source = await rig.takeSnapshot();
+  const expected = new Set(
+    [...rig.contentOf(source).facts].filter((fact) => !fact.startsWith('login ')),
+  );
+  const target = join(rig.disk, 'clone');
+  const run = () => answerOf(rig, 'clone', '--to', target, '--snapshot', source.id);
+  const database = join(target, 'relay.db');
+  let [wasThere, problems] = [false, [] as string[]];
+  return {
+    run,
+    worksIn: ['clone'],
+    async finish() {
+      wasThere = existsSync(database) && readFileSync(database).includes('SQLite format 3');
+      problems = wasThere ? [] : failureOf('the second try', await run());
+      if (problems.length === 0) {
+        problems = departures(readCell(target, join(rig.directory, 'scratch')), expected);
+        for (const [path, stats] of walk(target))
+          if (stats.isFile() && readFileSync(join(target, path)).includes(secret))
+            problems.push(`has the secret in ${path}`);
+      }
+      rmSync(target, { recursive: true, force: true });
+    },
+    check: (answered) =>
+      Promise.resolve(about('the clone', answered && !wasThere ? ['is lost'] : problems)),
+  };
+};
+
+/** A copy of the Cell takes over. No claim stops the former writer unless the copy writes in its place. */
+export const takeOver: Preparation = async (rig, random) => {
+  await startFrom(rig, random, 1);
+  await push(rig);
+  await rig.stop();
+  const { root } = rig.cell;
+  execFileSync('cp', ['-a', root, `${root}-copy`]);
+  rmSync(root, { recursive: true });
+  renameSync(`${root}-copy`, root);
+  await rig.start();
+
+  const folder = join(rig.vault, 'claims');
+  const claims = () =>
+    existsSync(folder) ? readdirSync(folder).filter((name) => !name.startsWith('.')).length : 0;
+  const before = claims();
+  const run = () => answerOf(rig, 'take-over', '--yes', '--wait', '30');
+  return {
+    run,
+    worksIn: ['vault/', 'cell/relay-ops.db'],
+    async check(answered) {
+      const hasClaim = claims() > before;
+      const problems = answered && !hasClaim ? ['the claim is lost'] : [];
+      let pushed = await rig.http.post(`${VAULT}/push`);
+      if (codeIn(pushed) === 'NOT_THE_WRITER') {
+        if (answered || hasClaim) problems.push('neither the original nor the copy is the writer');
+        problems.push(...failureOf('the second try', await run()));
+        pushed = await rig.http.post(`${VAULT}/push`);
+      }
+      if (claims() === before) problems.push('the copy writes without a claim');
+      return [...problems, ...failureOf('the next push', pushed)];
+    },
+  };
+};
