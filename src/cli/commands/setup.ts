@@ -27,6 +27,7 @@ export function addSetupCommand(program: Command): void {
     'protect a Cell: backups, the timeline, an off-site vault and alerts',
   )
     .option('-y, --yes', 'ask nothing, and take the flags')
+    .option('--each <pattern>', "as root: every Cell of a Relay Host, such as 'cells/*/data'")
     .option('--interval <interval>', 'how often to back up (default: every hour)')
     .option('--destination <address>', 'off-site: a folder or s3://bucket/prefix')
     .option('--endpoint <url>', 'of an S3 store other than AWS')
@@ -41,6 +42,11 @@ export function addSetupCommand(program: Command): void {
 async function setUp({ yes, json, ...flags }: SetupFlags, command: Command): Promise<void> {
   const { dataDir } = command.optsWithGlobals<Answers>();
   assertValid(flags);
+  if (flags.each)
+    return (await import('../host/setup.js')).setUpEach(
+      { ...flags, each: flags.each, yes, json },
+      command,
+    );
   const given = { ...flags, dataDir: dataDir ?? process.env.RELAY_DATA_DIR };
   const answers = yes ? given : await ask(given, commandConfig(command).cell.root);
   const config = commandConfig(command, { RELAY_DATA_DIR: answers.dataDir });

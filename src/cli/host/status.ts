@@ -103,7 +103,16 @@ export function lookAt(name: string, dataDir?: string) {
     async ({ call }) => {
       const status = await call.protection.status();
       const totals = await call.protection.totals();
-      const { vaults } = await call.vaults.list();
+      const timeline = await call.timeline.status();
+      // While no moments are recorded, a vault may lack all that came after its newest point.
+      const vaults = (await call.vaults.list()).vaults.map((vault) =>
+        timeline.following || vault.lagSeconds === null
+          ? vault
+          : {
+              ...vault,
+              lagSeconds: vault.newestPoint && secondsSince(vault.newestPoint.createdAt),
+            },
+      );
       const lags = vaults.flatMap(({ lagSeconds }) => lagSeconds ?? []);
       const facts = factsSchema.parse({
         ...status,
@@ -114,7 +123,7 @@ export function lookAt(name: string, dataDir?: string) {
       });
       const registry = Registry.merge([
         stateGauges(status, totals, []),
-        timelineGauges(await call.timeline.status()),
+        timelineGauges(timeline),
         vaultGauges(vaults),
       ]);
       registry.removeSingleMetric('relay_ops_cell_info');
@@ -129,6 +138,9 @@ export function lookAt(name: string, dataDir?: string) {
     },
   );
 }
+
+const secondsSince = (time: string) =>
+  Math.max(Math.floor((Date.now() - Date.parse(time)) / 1000), 0);
 
 /** These are the server's gauges, each with the label `cell`. */
 export function prometheusText(reports: CellReport[]): Promise<string> {

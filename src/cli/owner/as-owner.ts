@@ -46,12 +46,16 @@ export interface ChildOptions {
   scratchIn?: string;
 }
 
-/** It is undefined if the owner can reach all that the work needs, and nothing is to be hidden. */
-export function viewFor({ owner, hidden, writable, ...grant }: Grant): View | undefined {
+export function viewOf({ owner, hidden, writable, ...grant }: Grant): View {
   const readable = [...grant.readable, ...programPaths()];
   const closed = [...writable, ...readable].flatMap((path) => closedFolderAbove(path, owner) ?? []);
-  const all = outermost([...hidden, ...closed]);
-  return all.length > 0 ? { hidden: all, writable, readable } : undefined;
+  return { hidden: outermost([...hidden, ...closed]), writable, readable };
+}
+
+/** It is undefined if the owner can reach all that the work needs, and nothing is to be hidden. */
+export function viewFor(grant: Grant): View | undefined {
+  const view = viewOf(grant);
+  return view.hidden.length > 0 ? view : undefined;
 }
 
 /** Makes this process the owner's, for good. */

@@ -19,6 +19,7 @@ export interface Answers extends S3Access {
 }
 
 export interface SetupFlags extends Answers {
+  each?: string;
   yes?: boolean;
   json?: boolean;
 }

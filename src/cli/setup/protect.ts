@@ -11,6 +11,7 @@ import { RECOMMENDED_BACKUPS } from '../../engine/policy/recommended.js';
 import { BACKUP_SETTINGS } from '../../engine/policy/settings.js';
 import type { Status } from '../../engine/protection.js';
 import { assertDatabaseUsable } from '../../engine/snapshots/index.js';
+import { badSetting } from '../../platform/config/load-config.js';
 import { channelOf } from '../commands/alert.js';
 import { commandConfig } from '../config.js';
 import { cellGrant } from '../host/host.js';
@@ -60,6 +61,8 @@ export async function protectAsOwner(given: Order): Promise<Protection<VaultOutc
   if (!owner) return withSheet(await protect(given), writeSheet);
 
   const grant = cellGrant(given.dataDir, owner);
+  if (grant.variables.RELAY_CELL_UNTRUSTED)
+    throw badSetting('This Cell is one of this host’s, so run setup with --each');
   const run = ownerTasks<typeof Self>('cli/setup/protect.js', grant);
   const order = { ...given, dataDir: grant.folder };
   const address = order.destination ? parseAddress(order.destination) : undefined;

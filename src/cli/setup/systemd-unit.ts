@@ -1,6 +1,7 @@
 import { cellGrant } from '../host/host.js';
 import { viewFor } from '../owner/as-owner.js';
-import { accountOf, otherOwnerOf } from '../owner/owner.js';
+import { accountOf, isWithin, otherOwnerOf } from '../owner/owner.js';
+import type { View } from '../owner/view.js';
 
 export interface Service {
   dataDir: string;
@@ -29,12 +30,6 @@ export function serviceUser(root: string): string | undefined {
 }
 
 export function systemdUnit({ dataDir, user, command, environment }: Service): string {
-  const variables = Object.entries<string | undefined>({ ...environment, RELAY_DATA_DIR: dataDir });
-  const settings = variables.flatMap(([name, value]) =>
-    value === undefined ? [] : `Environment=${quoted(`${name}=${value}`)}`,
-  );
-  // Only in a command line does systemd expand variables.
-  const start = [...command, 'serve'].map((word) => quoted(word.split('$').join('$$')));
   return `[Unit]
 Description=relay-ops
 After=network-online.target
@@ -43,9 +38,9 @@ Wants=network-online.target
 [Service]
 ${user ? `User=${user}` : AS_OWNER}
 UMask=0077
-${settings.join('\n')}
+${environmentLines({ ...environment, RELAY_DATA_DIR: dataDir })}
 EnvironmentFile=-${ENVIRONMENT_FILE}
-ExecStart=${start.join(' ')}
+ExecStart=${commandLine([...command, 'serve'])}
 Restart=on-failure
 RestartSec=5
 # Only the server gets SIGTERM, and has time to finish a restore.
@@ -58,7 +53,88 @@ WantedBy=multi-user.target
 `;
 }
 
-/** systemd reads the escapes of JSON's strings, and takes `%` for a specifier. */
-function quoted(word: string): string {
-  return /^[\w/.,:=@+-]+$/.test(word) ? word : JSON.stringify(word).replaceAll('%', '%%');
+/** It stands for a Cell's name in a template, where it becomes `%i`. */
+export const INSTANCE = '@INSTANCE@';
+export const TEMPLATE_FILE = '/etc/systemd/system/relay-ops@.service';
+
+export interface Template extends Pick<Service, 'dataDir' | 'command' | 'environment'> {
+  view: View;
+  /** Only the first must exist. */
+  environmentFiles: string[];
 }
+
+/** One unit for all the Cells of a host. Each instance sees what `view` shows, and no more. */
+export function templateUnit({
+  dataDir,
+  command,
+  environment,
+  view,
+  environmentFiles,
+}: Template): string {
+  const { hidden, readable, writable } = view;
+  const each = (setting: string, values: string[]) =>
+    values.map((value) => `${setting}=${value}`).join('\n');
+  const isHidden = (path: string) => hidden.some((folder) => isWithin(path, folder));
+  // systemd splits these settings at a colon, and an unmounted vault must not stop the local backups.
+  const bound = (path: string) =>
+    quoted(path === dataDir ? path : `-${path}`).replaceAll(':', '\\:');
+  return `[Unit]
+Description=relay-ops for the Cell %i
+After=network-online.target remote-fs.target
+Wants=network-online.target
+RequiresMountsFor=${quoted(dataDir)}
+
+[Service]
+${AS_OWNER}
+# User= would need a passwd entry, which the user of a container lacks.
+CapabilityBoundingSet=CAP_SETUID CAP_SETGID
+NoNewPrivileges=true
+${environmentLines({ ...environment, RELAY_DATA_DIR: dataDir })}
+${each(
+  'EnvironmentFile',
+  environmentFiles.map((file, at) => (at > 0 ? '-' : '') + specified(file)),
+)}
+ExecStart=${commandLine([...command, 'run', '--follow'])}
+Restart=on-failure
+RestartSec=5
+KillMode=mixed
+TimeoutStopSec=300
+OOMPolicy=continue
+
+# Every Cell has the same owner, so modes keep none from another. It sees only its own folders,
+# and no /proc, through which the files of a neighbour's container could be reached.
+ProtectSystem=strict
+PrivateTmp=true
+PrivateDevices=true
+InaccessiblePaths=/proc
+${each(
+  'TemporaryFileSystem',
+  hidden.filter((folder) => folder !== '/tmp').map((folder) => quoted(`${folder}:ro`)),
+)}
+${each('BindReadOnlyPaths', readable.filter(isHidden).map(bound))}
+${each('BindPaths', writable.map(bound))}
+
+[Install]
+WantedBy=multi-user.target
+`;
+}
+
+function environmentLines(variables: Record<string, string | undefined>): string {
+  return Object.entries(variables)
+    .flatMap(([name, value]) =>
+      value === undefined ? [] : `Environment=${quoted(`${name}=${value}`)}`,
+    )
+    .join('\n');
+}
+
+/** Only in a command line does systemd expand variables. */
+const commandLine = (words: string[]) =>
+  words.map((word) => quoted(word.split('$').join('$$'))).join(' ');
+
+/** systemd reads the escapes of JSON's strings. */
+function quoted(word: string): string {
+  return specified(/^[\w/.,:=@+-]+$/.test(word) ? word : JSON.stringify(word));
+}
+
+/** systemd takes `%` for a specifier. */
+const specified = (text: string) => text.replaceAll('%', '%%').replaceAll(INSTANCE, '%i');

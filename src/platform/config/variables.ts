@@ -24,6 +24,8 @@ export const VARIABLES: Record<keyof typeof environmentSchema.shape, string> &
   RELAY_VAULT_RECIPIENTS: 'That vault’s public age keys, separated by commas.',
   RELAY_CELL_UNTRUSTED:
     'Whether strangers can write the Cell. It then names no destination or alert address.',
+  RELAY_SYSTEM_CONFIG_DIR:
+    'Where `setup --each` keeps the settings of a Relay Host, by default `/etc/relay-ops`.',
   RELAY_RECOVERY_DESTINATION: 'Where bundles go: a folder or `s3://bucket/prefix`.',
   RELAY_RECOVERY_KEY_FILE: 'The bundles’ key.',
   RELAY_RECOVERY_COMPATIBLE: 'Whether bundles hold only what stock Relay restores.',
