@@ -1,9 +1,4 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { rmSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
 import {
   CreateBucketCommand,
   PutBucketVersioningCommand,
@@ -11,13 +6,17 @@ import {
   ListObjectsV2Command,
   PutObjectCommand,
 } from '@aws-sdk/client-s3';
-import { beforeAll, beforeEach, expect, it } from '@jest/globals';
+import { beforeAll, beforeEach, expect, it, jest } from '@jest/globals';
+import { JobTicker } from '../../src/platform/scheduling/job-ticker.js';
+import { receiver } from '../monitoring/receiver.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startMinio } from '../support/minio.js';
 import { describeWithProgram } from '../support/optional.js';
 import { Command } from '../support/process.js';
+import { TestCell } from '../support/test-cell.js';
+import { useVariables } from '../support/variables.js';
 import { FussyStore } from './fussy-store.js';
 import {
   failure,
@@ -30,9 +29,23 @@ import {
 } from './support.js';
 
 const Bucket = 'offsite-bucket';
+const PART_BYTES = 8 * 2 ** 20;
+
+/** The program's timers that are set from now on run a hundred times as fast. */
+function hurryTimers(): void {
+  const { setTimeout, AbortSignal } = globalThis.outside;
+  const timeout = AbortSignal.timeout.bind(AbortSignal);
+  const spies = [
+    jest
+      .spyOn(globalThis.outside, 'setTimeout')
+      .mockImplementation((step, ms, ...rest) => setTimeout(step, ms / 100, ...rest)),
+    jest.spyOn(AbortSignal, 'timeout').mockImplementation((ms) => timeout(Math.ceil(ms / 100))),
+  ];
+  cleanUp(() => spies.forEach((spy) => spy.mockRestore()));
+}
 
 describeWithProgram('minio')('bundles on S3', () => {
-  let minio, store: FussyStore, cell: CellFolder, prefix: string, variables;
+  let minio, store: FussyStore, cell: TestCell, prefix: string, variables;
   const objects = async () => {
     const { Contents = [] } = await minio.client.send(
       new ListObjectsV2Command({ Bucket, Prefix: prefix }),
@@ -42,19 +55,36 @@ describeWithProgram('minio')('bundles on S3', () => {
   const openUploads = async () =>
     (await minio.client.send(new ListMultipartUploadsCommand({ Bucket }))).Uploads ?? [];
 
+  const fillParts = (count: number) =>
+    cell.write('outputs/video.bin', randomBytes((count - 1) * PART_BYTES + 1));
+
+  /** Starts `recovery create` as a process of its own, and resolves once the store keeps it waiting. */
+  async function hangingCommand(): Promise<Command> {
+    await (await cell.start(variables)).stop();
+    const command = new Command(['recovery', 'create'], {
+      ...variables,
+      RELAY_DATA_DIR: cell.root,
+    });
+    cleanUp(() => command.stop('SIGKILL'));
+    await eventually(() => expect(store.isHanging).toBe(true));
+    return command;
+  }
+
   beforeAll(async () => {
     minio = await startMinio(Bucket);
+    store = await new FussyStore(minio.port).start();
   });
 
-  beforeEach(async () => {
-    store = await new FussyStore(minio.port).start();
-    cell = new CellFolder();
-    cell.write('outputs/video.bin', randomBytes(18_000_000));
+  beforeEach(() => {
+    Object.assign(store, { fault: undefined, meddle: undefined, isHanging: false, requests: [] });
+    cell = new TestCell();
+    cell.write('outputs/ledger.txt', 'paid in full');
     prefix = `cells/${randomUUID()}/`;
+    const ofStore = { ...minio.variables, AWS_ENDPOINT_URL: store.endpoint };
+    useVariables(ofStore);
     variables = {
       ...new Offsite().variables,
-      ...minio.variables,
-      AWS_ENDPOINT_URL: store.endpoint,
+      ...ofStore,
       RELAY_RECOVERY_DESTINATION: `s3://${Bucket}/${prefix}`,
     };
   });
@@ -66,12 +96,13 @@ describeWithProgram('minio')('bundles on S3', () => {
     ];
     for (const name of foreign)
       await minio.client.send(new PutObjectCommand({ Bucket, Key: prefix + name, Body: 'theirs' }));
-    const { http } = await cell.serve(variables);
+    const { http } = await cell.start(variables);
     const older = (await http.post('/api/recovery')).body.receipt.bundleFile;
+    fillParts(3);
     const { bundleFile } = JSON.parse(
       succeeds(await cell.run(['recovery', 'create', '--json'], variables)),
     ).receipt;
-    expect(store.partSizes).toEqual([8 * 2 ** 20, 8 * 2 ** 20, expect.any(Number)]);
+    expect(store.partSizes).toEqual([PART_BYTES, PART_BYTES, expect.any(Number)]);
     expect((await http.get('/api/recovery/bundles')).body.bundles).toMatchObject([
       { bundleFile, verified: true },
       { bundleFile: older, verified: true },
@@ -84,7 +115,7 @@ describeWithProgram('minio')('bundles on S3', () => {
     expect((await http.post('/api/recovery/verify', { bundleFile: older })).status).toBe(404);
 
     const target = new CellFolder();
-    const direct = { ...variables, ...minio.variables, RELAY_RECOVERY_DESTINATION: '' };
+    const direct = { ...variables, RELAY_RECOVERY_DESTINATION: '' };
     succeeds(
       await target.run(
         ['recovery', 'restore', '--bundle', `s3://${Bucket}/${prefix}${bundleFile}`],
@@ -95,7 +126,8 @@ describeWithProgram('minio')('bundles on S3', () => {
   });
 
   it('leave nothing behind when an upload fails, or the stored copy differs', async () => {
-    const { http } = await cell.serve(variables);
+    fillParts(2);
+    const { http } = await cell.start(variables);
     for (const [fault, error] of [
       ['refuse-part', 'RECOVERY_DESTINATION_UNAVAILABLE'],
       ['flip-download', 'RECOVERY_AUTHENTICATION_FAILED'],
@@ -106,50 +138,43 @@ describeWithProgram('minio')('bundles on S3', () => {
     }
   });
 
-  it('have the upload of a killed server aborted at the next start', async () => {
+  it('have the upload of a killed process aborted at the server’s next start', async () => {
+    fillParts(2);
     store.fault = 'hang-on-part';
-    const { http, command } = await cell.serve(variables);
-    http.post('/api/recovery').catch(() => undefined);
-    await eventually(() => expect(store.isHanging).toBe(true));
-    await command.stop('SIGKILL');
+    await (await hangingCommand()).stop('SIGKILL');
     expect(await openUploads()).toHaveLength(1);
-    await cell.serve(variables);
+    await cell.start();
     await eventually(async () => expect(await openUploads()).toEqual([]));
   });
 
   it('leave no plaintext behind when Ctrl-C ends the command', async () => {
-    await (await cell.serve(variables)).command.stop('SIGTERM');
-    store.fault = 'hang-on-part';
-    const command = new Command(['recovery', 'create'], {
-      ...variables,
-      RELAY_DATA_DIR: cell.root,
-    });
-    cleanUp(() => command.stop('SIGKILL'));
-    await eventually(() => expect(store.isHanging).toBe(true));
+    store.meddle = ({ method }) => (method === 'PUT' ? 'hang' : undefined);
+    const command = await hangingCommand();
     expect(scratchIn(cell.path('recovery'))).toHaveLength(1);
 
     expect(failure(await command.stop('SIGINT'))).toBe('RECOVERY_CANCELLED');
     expect(scratchIn(cell.path('recovery'))).toEqual([]);
   });
 
-  it('outlast an outage of 3 s in the middle of the upload', async () => {
-    let endsAt: number;
-    store.meddle = ({ url }) => {
-      if (url.includes('partNumber=2')) endsAt ??= performance.now() + 3000;
-      return performance.now() < endsAt ? 'reset' : undefined;
+  it('outlast an outage of 50 s in the middle of the upload', async () => {
+    fillParts(2);
+    const tries = () => store.requests.filter(({ url }) => url.includes('partNumber=2'));
+    store.meddle = async (request) => {
+      if (![0, 1, 2].includes(tries().indexOf(request))) return undefined;
+      await cell.runJobs(25_000);
+      return 'reset' as const;
     };
-    const { http } = await cell.serve(variables);
-    const { status, body } = await http.post('/api/recovery');
+    const { status, body } = await (await cell.start(variables)).http.post('/api/recovery');
     expect([status, await objects()]).toEqual([201, withSidecar(body.receipt.bundleFile)]);
-    expect(store.requests.filter(({ url }) => url.includes('partNumber=2')).length).toBeGreaterThan(
-      1,
-    );
+    expect(tries()).toHaveLength(4);
   });
 
-  it('hold no thread while the store hangs, and SIGTERM ends the job that waits for it', async () => {
+  it('hold no thread while the store hangs, and a shutdown ends the job that waits for it', async () => {
+    fillParts(2);
     store.fault = 'hang-on-part';
-    const { http, command } = await cell.serve(variables);
+    const { http } = await cell.start(variables);
     await http.put('/api/recovery/settings', { enabled: true });
+    void cell.runJobs();
     await eventually(() => expect(store.isHanging).toBe(true));
     store.meddle = () => 'hang';
     let answered = 0;
@@ -164,44 +189,36 @@ describeWithProgram('minio')('bundles on S3', () => {
       answered,
     ]).toEqual([201, 200, 0]);
 
-    // The store would keep the upload waiting for a minute and more.
-    const { code } = await command.stop('SIGTERM');
-    expect([code, await objects(), scratchIn(cell.path('recovery'))]).toEqual([0, [], []]);
+    // The store would keep the upload waiting for a minute and more, by timers that are already set.
+    hurryTimers();
+    await cell.stop();
+    expect([await objects(), scratchIn(cell.path('recovery'))]).toEqual([[], []]);
   }, 45_000);
 
   it('turn the verdict and alert while the store refuses deletions, or reading', async () => {
-    rmSync(cell.path('outputs/video.bin'));
-    const alerts = [];
-    const receiver = createServer(async (request, response) => {
-      alerts.push(await json(request));
-      response.end();
-    });
-    await once(receiver.listen(0, '127.0.0.1'), 'listening');
-    cleanUp(() => receiver.close().closeAllConnections());
-    const RELAY_ALERT_URL = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
-    const served = await cell.serve({ ...variables, RELAY_ALERT_URL });
-    const { http } = served;
+    const hook = await receiver();
+    const { http, server } = await cell.start({ ...variables, RELAY_ALERT_URL: hook.url });
     await http.post('/api/recovery');
     store.meddle = ({ method }) => (method === 'DELETE' ? 403 : undefined);
     await http.put('/api/recovery/settings', { enabled: true, maxCount: 1, drillInterval: 'off' });
-    await eventually(() =>
-      expect(alerts).toContainEqual(
-        expect.objectContaining({ event: 'failed', job: 'bundle-prune' }),
-      ),
-    );
-    expect([await offsiteReasons(served), (await objects()).length]).toEqual([
+    await eventually(async () => {
+      await cell.runJobs();
+      server.app.get(JobTicker).tick();
+      expect(hook.events()).toContain('bundle-prune failed');
+    });
+    expect([await offsiteReasons(cell), (await objects()).length]).toEqual([
       ['OFFSITE_PRUNE_FAILED'],
       4,
     ]);
 
     store.meddle = undefined;
     await eventually(async () => expect((await http.post('/api/recovery/prune')).status).toBe(200));
-    expect([await offsiteReasons(served), (await objects()).length]).toEqual([[], 2]);
+    expect([await offsiteReasons(cell), (await objects()).length]).toEqual([[], 2]);
 
     const [bundleFile] = await objects();
     store.meddle = () => 403;
     await http.post('/api/recovery/verify', { bundleFile });
-    expect(await offsiteReasons(served)).toContain('OFFSITE_FAILED');
+    expect(await offsiteReasons(cell)).toContain('OFFSITE_FAILED');
   });
 
   it('free nothing by a delete in a versioned bucket, and the status says so', async () => {
@@ -213,22 +230,24 @@ describeWithProgram('minio')('bundles on S3', () => {
         VersioningConfiguration: { Status: 'Enabled' },
       }),
     );
-    const served = await cell.serve({
+    await cell.start({
       ...variables,
       RELAY_RECOVERY_DESTINATION: 's3://versioned-bucket',
     });
-    await eventually(async () =>
-      expect(await offsiteReasons(served, 'advice')).toEqual(['OFFSITE_VERSIONED']),
-    );
+    await cell.runJobs();
+    expect(await offsiteReasons(cell, 'advice')).toEqual(['OFFSITE_VERSIONED']);
   });
 
-  it.each([
-    [{ AWS_SECRET_ACCESS_KEY: 'wrong' }, 'SignatureDoesNotMatch (HTTP 403)'],
-    [{ RELAY_RECOVERY_DESTINATION: 's3://absent-bucket' }, 'NoSuchBucket (HTTP 404)'],
-  ])('name the cause of %j, but not the bucket', async (wrong, cause) => {
-    const finished = await cell.run(['recovery', 'list'], { ...variables, ...wrong });
+  it('name the cause of a wrong secret or a missing bucket, but not the bucket', async () => {
+    const absent = { ...variables, RELAY_RECOVERY_DESTINATION: 's3://absent-bucket' };
+    const finished = await cell.run(['recovery', 'list'], absent);
     expect(failure(finished)).toBe('RECOVERY_DESTINATION_UNAVAILABLE');
-    expect(finished.stderr).toContain(cause);
-    expect(finished.stderr).not.toContain('-bucket');
+    expect(finished.stderr).toContain('NoSuchBucket (HTTP 404)');
+
+    useVariables({ AWS_SECRET_ACCESS_KEY: 'wrong' });
+    const { body, bytes } = await (await cell.start(variables)).http.get('/api/recovery/bundles');
+    expect(body.error).toBe('RECOVERY_DESTINATION_UNAVAILABLE');
+    expect(String(bytes)).toContain('SignatureDoesNotMatch (HTTP 403)');
+    expect(finished.stderr + bytes).not.toContain('-bucket');
   });
 });
