@@ -5,6 +5,7 @@ import { type CellLayout, isCell } from '../engine/base/cell-layout.js';
 import { commandsLock } from '../engine/base/cell-locks.js';
 import { CodedError, isBusy } from '../engine/base/errors.js';
 import { makeDirectory } from '../engine/base/io/durable.js';
+import type { Log } from '../engine/base/log.js';
 import { WorkerPool } from '../engine/base/workers/worker-pool.js';
 import type { Engine } from '../engine/engine.js';
 import type { OperationKind } from '../engine/store/index.js';
@@ -102,7 +103,7 @@ export async function openCell<const N extends Needs, T>(
   if (found && !here && !(needs.vaults && (await lacksVault(found, config))))
     return use({ server: found });
   if (needs.routes) return withOwnServer(config, use);
-  return withOwnEngine(config, ifMissing === 'create', use);
+  return withOwnEngine(config, { mayCreate: ifMissing === 'create' }, use);
 }
 
 function cellOf(command: Command, config: AppConfig, way: Served | Local): Cell {
@@ -155,7 +156,7 @@ async function inServersPlace<T>(config: AppConfig, needs: Needs, use: Use<T, Lo
   const { cell } = config;
   const { databaseUnusable, findDatabaseDamage } = await import('../engine/snapshots/index.js');
   const damage = await findDatabaseDamage(cell, { thorough: true });
-  if (!damage) return withOwnEngine(config, true, use);
+  if (!damage) return withOwnEngine(config, { mayCreate: true }, use);
   if (needs.database === 'usable') throw databaseUnusable(cell, damage);
 
   const { promoteStandIn, withStandInDatabase } = await import('../engine/restore/index.js');
@@ -164,7 +165,7 @@ async function inServersPlace<T>(config: AppConfig, needs: Needs, use: Use<T, Lo
   const rescue = { damage, finish: () => promoteStandIn(cell, standIn.database) };
   try {
     const snapshots = { ...config.snapshots, rescue: true };
-    return await withOwnEngine({ ...config, cell: standIn, snapshots }, true, (way) =>
+    return await withOwnEngine({ ...config, cell: standIn, snapshots }, { mayCreate: true }, (way) =>
       use({ ...way, rescue }),
     );
   } finally {
@@ -173,9 +174,9 @@ async function inServersPlace<T>(config: AppConfig, needs: Needs, use: Use<T, Lo
 }
 
 /** This is safe beside a server, since the locks hold across processes. */
-async function withOwnEngine<T>(
+export async function withOwnEngine<T>(
   config: AppConfig,
-  mayCreate: boolean,
+  { mayCreate = false, log = SILENT }: { mayCreate?: boolean; log?: Log },
   use: Use<T, Local>,
 ): Promise<T> {
   const [{ openEngine }, { engineOptions }] = await Promise.all([
@@ -185,7 +186,7 @@ async function withOwnEngine<T>(
   const { cell } = config;
   const release = existsSync(cell.state) ? await commandsLock(cell).acquire('shared') : undefined;
   return withWorkers(async (workers) => {
-    const options = engineOptions(config, workers, SILENT);
+    const options = engineOptions(config, workers, log);
     if (mayCreate && !existsSync(cell.database)) {
       await makeDirectory(cell.root, 0o700);
       await options.host.migrate(cell.database);

@@ -10,6 +10,7 @@ import { addDoctorCommand } from './commands/doctor.js';
 import { addPluginsCommands } from './commands/plugins.js';
 import { addRecoveryCommands } from './commands/recovery.js';
 import { addRestoreCommands } from './commands/restore.js';
+import { addRunCommand } from './commands/run.js';
 import { addScheduleCommand } from './commands/schedule.js';
 import { addServeCommand } from './commands/serve.js';
 import { addSetupCommand } from './commands/setup.js';
@@ -27,6 +28,7 @@ import { withOwnerNote } from './owner/owner.js';
 const GROUPS = [
   addSetupCommand,
   addServeCommand,
+  addRunCommand,
   addStatusCommands,
   addDoctorCommand,
   addScheduleCommand,

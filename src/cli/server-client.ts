@@ -38,6 +38,14 @@ export async function findServer(cell: CellLayout): Promise<ServerClient | undef
   return undefined;
 }
 
+/** Unlike `findServer` it never waits, and so it misses a server that is starting. */
+export async function runningServer(cell: CellLayout): Promise<ServerAddress | undefined> {
+  const address = await readAddress(cell);
+  const release = address && serverLock(cell).tryAcquire('shared');
+  release?.();
+  return release ? undefined : address;
+}
+
 /** It is built on `node:http`, because `fetch` gives up on an answer that takes over five minutes. */
 export class ServerClient {
   constructor(private readonly address: ServerAddress) {}

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { AlertChannel, type AlertOptions } from './alerts/alert-channel.js';
 import { Alerter } from './alerts/alerter.js';
+import { MonitoringWatch } from './alerts/monitoring-watch.js';
 import { type CellLayout, isCell } from './base/cell-layout.js';
 import { retentionLock } from './base/cell-locks.js';
 import { type Clock, SYSTEM_CLOCK } from './base/clock.js';
@@ -8,7 +9,6 @@ import { describeError, hasCode } from './base/errors.js';
 import type { Log } from './base/log.js';
 import { WorkerPool } from './base/workers/worker-pool.js';
 import { localJobs } from './jobs.js';
-import { MonitoringWatch } from './alerts/monitoring-watch.js';
 import type { BundleSetup } from './offsite/bundle/setup.js';
 import { Offsite } from './offsite/offsite.js';
 import type { VaultVariables } from './offsite/vault/registry.js';
@@ -28,6 +28,7 @@ import { SnapshotReader } from './snapshots/reader.js';
 import { Retention } from './snapshots/retention.js';
 import { Snapshots } from './snapshots/snapshots.js';
 import { JobHistories } from './store/job-histories.js';
+import { Keeper } from './store/keeper.js';
 import { Operations } from './store/operations.js';
 import { OpsDatabase } from './store/ops-database.js';
 import { Outcomes } from './store/outcomes.js';
@@ -82,6 +83,7 @@ async function assemble(store: OpsDatabase, options: EngineOptions) {
     jobs: new JobHistories(state, log),
     outcomes: new Outcomes(state, clock, log),
     operations: new Operations(log),
+    keeper: new Keeper(cell, state, log),
   };
   const writer = await Writer.open(stores, () => lastBackupAt(state, stores.catalogue));
   const snapshots = new Snapshots(stores, {
@@ -114,6 +116,7 @@ async function assemble(store: OpsDatabase, options: EngineOptions) {
     parts.outcomes,
     clock,
     log,
+    parts.keeper,
   );
   const protection = new Protection({
     ...features,
@@ -128,10 +131,7 @@ async function assemble(store: OpsDatabase, options: EngineOptions) {
     dataOperationsAllowed: options.dataOperationsAllowed,
   });
   const alertChannel = new AlertChannel(options, state);
-  const alerter = new Alerter(options, alertChannel, scheduler, protection, state, log);
-  scheduler.onSuccess(({ heartbeat }) => {
-    if (heartbeat) void alerter.sendHeartbeat();
-  });
+  const alerter = new Alerter(options, { ...stores, channel: alertChannel, scheduler, protection });
 
   /** Refuses new work, gives what is running `graceMs` to finish, and then cancels it. */
   const stop = async (graceMs?: number) => {
@@ -150,6 +150,15 @@ async function assemble(store: OpsDatabase, options: EngineOptions) {
     protection,
     alertChannel,
     alerter,
+    /** From now on `tick` runs the jobs, and each scheduled success sends the heartbeat. */
+    start() {
+      scheduler.onSuccess(({ heartbeat }) => {
+        if (heartbeat) void alerter.sendHeartbeat();
+      });
+      scheduler.start();
+    },
+    /** Starts the jobs that are due, and sends what is news. It resolves when they have ended. */
+    tick: () => Promise.all([scheduler.tick(), alerter.tick()]),
     stop,
     close: () => stop().finally(() => store.close()),
   };

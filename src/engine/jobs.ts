@@ -34,6 +34,7 @@ export function localJobs(parts: JobParts): Job[] {
     {
       ...SCHEDULED,
       name: BACKUP_JOB,
+      makesCopies: true,
       interval() {
         const { enabled, interval } = settings.read(BACKUP_SETTINGS);
         return enabled ? parseInterval(interval) : undefined;

@@ -6,7 +6,7 @@ import { diskSpace } from './base/io/free-space.js';
 import { Bundles, type OffsiteStatus } from './offsite/bundle/bundles.js';
 import { goodBackups, isGood, newestGood } from './policy/copies.js';
 import { parseInterval } from './policy/interval.js';
-import { isStale, lastErrorOf } from './policy/jobs.js';
+import { isStale, type JobStatus, type KeeperKind, lastErrorOf } from './policy/jobs.js';
 import { type Assessment, namingCellIn } from './policy/reasons.js';
 import { BACKUP_SETTINGS } from './policy/settings.js';
 import { BACKUP_JOB, judge, type Judgement } from './policy/verdict.js';
@@ -17,6 +17,7 @@ import { assessUncovered, Coverage } from './snapshots/coverage.js';
 import type { Uncovered } from './snapshots/inspect/uncovered.js';
 import type { Snapshots } from './snapshots/snapshots.js';
 import type { JobHistories } from './store/job-histories.js';
+import { Keeper } from './store/keeper.js';
 import type { Settings } from './store/settings.js';
 
 /** How long the status waits for the check of a Cell's first snapshot, before it says that there is none. */
@@ -27,6 +28,7 @@ type LastError = ReturnType<typeof lastErrorOf>;
 export interface Status extends Judgement {
   cellId: string;
   dataDir: string;
+  keptBy: KeeperKind | null;
   lastSuccess: { id: string; at: Date; ageSeconds: number } | null;
   nextRunAt: Date | null;
   lastError: LastError;
@@ -39,7 +41,7 @@ export interface Status extends Judgement {
 
 /** A further means of protection. It answers quickly, from what it has recorded. */
 export interface Safeguard {
-  assess(now: number): Assessment | Promise<Assessment>;
+  assess(now: number, isWatch: boolean): Assessment | Promise<Assessment>;
 }
 
 export interface ProtectionParts {
@@ -49,6 +51,7 @@ export interface ProtectionParts {
   settings: Settings;
   jobs: JobHistories;
   scheduler: Scheduler;
+  keeper: Keeper;
   catalogue: Catalogue;
   snapshots: Snapshots;
   coverage: Coverage;
@@ -63,17 +66,28 @@ export class Protection {
   constructor(private readonly parts: ProtectionParts) {}
 
   async status(): Promise<Status> {
+    return (await this.look(false)).status;
+  }
+
+  /** The status and the jobs behind it, for the alerts. A recent probe of the destinations will do for them. */
+  watch(): Promise<{ status: Status; jobs: JobStatus[] }> {
+    return this.look(true);
+  }
+
+  private async look(isWatch: boolean) {
     const { cell, settings, scheduler, safeguards, bundles, coverage, dataOperationsAllowed } =
       this.parts;
     const entries = await this.entriesAfterFirstCheck();
     const now = this.parts.clock.now();
     // These come before the jobs, since a safeguard may probe its folder and so change an outcome.
-    const assessments = await Promise.all(safeguards.map(async (other) => other.assess(now)));
+    const assessments = await Promise.all(safeguards.map(async (other) => other.assess(now, isWatch)));
     const jobs = scheduler.statuses();
     const backupJob = jobs.find(({ name }) => name === BACKUP_JOB);
     const snapshots = entries.map(toCopy);
     const newest = newestGood(snapshots)?.entry;
+    const keeper = this.parts.keeper.current()?.kind;
     const facts = {
+      keptBy: keeper ?? null,
       lastSuccess: newest ? lastSuccess(newest, now) : null,
       nextRunAt: backupJob?.nextRunAt ?? null,
       lastError: lastErrorOf(backupJob),
@@ -89,7 +103,7 @@ export class Protection {
       damage: entries.find(isDamaged)?.seen?.problems[0],
       stale: newest && this.isStale(newest, now),
       databaseFault: this.databaseFault(),
-      serverRunning: scheduler.isStarted,
+      keeper,
       scheduled: settings.read(BACKUP_SETTINGS).enabled,
       jobs,
       // A restore needs room beside the Cell, and `snapshots/` may be on another disk.
@@ -98,7 +112,8 @@ export class Protection {
     };
     const judgement = judge(situation, now);
     const names = { cellId: this.parts.cellId, dataDir: cell.root };
-    return { ...judgement, ...namingCellIn(judgement, cell.root), ...facts, ...names };
+    const status = { ...judgement, ...namingCellIn(judgement, cell.root), ...facts, ...names };
+    return { status, jobs };
   }
 
   /** The snapshots in numbers, as the last status saw them. */

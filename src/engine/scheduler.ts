@@ -4,6 +4,7 @@ import type { Log } from './base/log.js';
 import type { Interval } from './policy/interval.js';
 import {
   type Failure,
+  isDueInRun,
   type Job,
   type JobHistory,
   jobStatus,
@@ -12,10 +13,21 @@ import {
   settle,
 } from './policy/jobs.js';
 import { JobHistories } from './store/job-histories.js';
+import type { Keeper } from './store/keeper.js';
 import { Outcomes } from './store/outcomes.js';
 
 /** How long a job waits after a transient error, such as a lock that is held. */
 const PAUSE_MS = 5_000;
+
+/** Work that leads to more work, as a backup does to its check, is followed so far in one `run`. */
+const MAX_ROUNDS = 10;
+
+/** How a job ended. One that was put off met other work, and has no outcome. */
+export interface JobRun {
+  job: string;
+  result: 'done' | 'failed' | 'put_off';
+  error: string | null;
+}
 
 interface Schedule {
   /** As it was last read. */
@@ -43,11 +55,11 @@ export class Scheduler {
     private readonly outcomes: Outcomes,
     private readonly clock: Clock,
     private readonly log: Log,
+    private readonly keeper?: Keeper,
   ) {}
 
-  /** Whether this process keeps the schedules. A command that only reads them does not. */
-  get isStarted(): boolean {
-    return this.state !== 'idle';
+  get isBusy(): boolean {
+    return this.running.size > 0;
   }
 
   /** For work outside the engine, such as a family's housekeeping. */
@@ -77,16 +89,51 @@ export class Scheduler {
     await Promise.all(this.running.values());
   }
 
+  /**
+   * Runs what is due, one job after another, until nothing is left. A job that has failed before is
+   * tried whatever its back-off, since the next chance may be far off, but only once.
+   */
+  async runDue(): Promise<JobRun[]> {
+    const runs = new Map<string, JobRun>();
+    for (let round = 0, hasRun = true; hasRun && round < MAX_ROUNDS; round++) {
+      hasRun = false;
+      for (const job of this.jobs()) {
+        const last = runs.get(job.name)?.result;
+        const { interval, history } = await this.settled(job);
+        if (!interval || (last && last !== 'done') || this.state === 'stopped') continue;
+        const [failure, now] = [this.outcomes.failure(job.name), this.clock.now()];
+        const isDue = !last && (failure !== undefined || isDueInRun(interval, history, now));
+        if (!isDue && !this.isWanted(job, failure, now)) continue;
+        runs.set(job.name, await this.run(job, history));
+        hasRun = true;
+      }
+    }
+    return [...runs.values()];
+  }
+
+  /** When a keeper that sleeps must be back. A job that follows events can wait, unless it is failing. */
+  nextDueAt(): number {
+    const now = this.clock.now();
+    const times = this.jobs().map((job) => {
+      const { interval, history } = this.scheduleOf(job);
+      const failure = this.outcomes.failure(job.name);
+      const isTimed = interval && (job.canBeLate || failure);
+      return isTimed ? nextRunAt(interval, history, failure, now) : Infinity;
+    });
+    return Math.min(...times);
+  }
+
   statuses(): JobStatus[] {
+    const keeper = this.keeper?.current();
     return this.jobs().map((job) => {
       const { interval, fault, history } = this.scheduleOf(job);
       const failure = this.outcomes.failure(job.name) ?? fault;
-      return jobStatus(job, interval, history, failure, this.clock.now());
+      return jobStatus(job, interval, history, failure, this.clock.now(), keeper);
     });
   }
 
   async stop(): Promise<void> {
-    if (this.isStarted) this.state = 'stopped';
+    this.state = 'stopped';
     await Promise.all(this.running.values());
   }
 
@@ -96,31 +143,41 @@ export class Scheduler {
 
   private async runIfDue(job: Job): Promise<void> {
     const { name } = job;
-    const { interval, history } = this.scheduleOf(job);
-    await this.histories.set(name, history);
+    const { interval, history } = await this.settled(job);
     if (!interval || this.clock.elapsed() < (this.pausedUntil.get(name) ?? 0)) return;
 
-    const [failure, startedAt] = [this.outcomes.failure(name), this.clock.now()];
-    const isDue =
-      startedAt >= nextRunAt(interval, history, failure, startedAt) ||
-      job.hasWork?.(failure) === true ||
-      (!failure && this.histories.isHastened(name, startedAt));
-    if (!isDue) return;
+    const [failure, now] = [this.outcomes.failure(name), this.clock.now()];
+    if (now >= nextRunAt(interval, history, failure, now) || this.isWanted(job, failure, now))
+      await this.run(job, history);
+  }
 
+  private isWanted(job: Job, failure: Failure | undefined, now: number): boolean {
+    return job.hasWork?.(failure) === true || (!failure && this.histories.isHastened(job.name, now));
+  }
+
+  private async run(job: Job, history: JobHistory): Promise<JobRun> {
+    const [{ name }, startedAt] = [job, this.clock.now()];
     try {
       await this.outcomes.record(name, () => job.run());
-    } catch (error) {
-      if (toCodedError(error).isTransient)
+    } catch (thrown) {
+      const error = describeError(thrown);
+      if (toCodedError(thrown).isTransient) {
         this.pausedUntil.set(name, this.clock.elapsed() + PAUSE_MS);
-      else
-        this.log.warn({
-          msg: `Scheduled job ${name} failed: ${describeError(error)}`,
-          attempt: this.outcomes.failure(name)?.count,
-        });
-      return;
+        return { job: name, result: 'put_off', error };
+      }
+      const attempt = this.outcomes.failure(name)?.count;
+      this.log.warn({ msg: `Scheduled job ${name} failed: ${error}`, attempt });
+      return { job: name, result: 'failed', error };
     }
     await this.histories.set(name, { ...history, startedAt, succeededAt: this.clock.now() });
     for (const listener of this.listeners) listener(job);
+    return { job: name, result: 'done', error: null };
+  }
+
+  private async settled(job: Job): Promise<Schedule & { history: JobHistory }> {
+    const schedule = this.scheduleOf(job);
+    await this.histories.set(job.name, schedule.history);
+    return schedule;
   }
 
   private scheduleOf(job: Job): Schedule & { history: JobHistory } {

@@ -1,5 +1,7 @@
-import type { Verdict } from '../engine/policy/verdict.js';
+import { ApiProperty } from '@nestjs/swagger';
+import { type KeeperKind, KEEPERS } from '../engine/policy/jobs.js';
 import type { ReasonCode } from '../engine/policy/remedies.js';
+import type { Verdict } from '../engine/policy/verdict.js';
 import type { Status } from '../engine/protection.js';
 import { UncoveredDto } from '../platform/http/uncovered.dto.js';
 
@@ -55,6 +57,11 @@ export class StatusDto implements Status {
 
   /** The Cell’s directory, as a command on its host names it. */
   dataDir!: string;
+
+  /** What runs the schedules: the server, `run --follow`, or `run` from a timer. */
+  @ApiProperty({ type: String, enum: [...KEEPERS, null], nullable: true })
+  keptBy!: KeeperKind | null;
+
   verdict!: Verdict;
   /** A copy of the Cell is known to lie on another disk or host. */
   survivesDiskLoss!: boolean;

@@ -3,7 +3,6 @@ import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
-import { isNews } from '../../src/engine/policy/alerting.js';
 import { formatOfAddress, jobAlert, render } from '../../src/engine/alerts/alert.js';
 import { call } from '../../src/engine/alerts/call.js';
 import { opsSql } from '../snapshots/catalogue.js';
@@ -150,23 +149,6 @@ describe('a call', () => {
     );
 
     expect(stdout).toBe('no answer within 10 seconds\n');
-  });
-});
-
-describe('news of the verdict', () => {
-  const atRisk = { verdict: 'at_risk', reasons: ['SCHEDULE_OFF'] };
-  it.each([
-    [{}, ['SCHEDULE_OFF'], false],
-    [{}, ['CATALOGUE_DAMAGED'], true],
-    [{ verdict: 'protected', reasons: [] }, ['BACKUP_FAILED'], true],
-    [atRisk, ['SCHEDULE_OFF'], false],
-    [atRisk, ['SCHEDULE_OFF', 'LOW_DISK'], true],
-    [atRisk, ['SCHEDULE_OFF', 'BACKUP_FAILED'], false],
-    [{ verdict: 'at_risk' }, ['LOW_DISK'], false],
-    [{ verdict: 'at_risk' }, ['ALERT_NOT_DELIVERED'], true],
-  ])('after %j, at risk for %j: %s', (told, codes, expected) => {
-    const reasons = codes.map((code) => ({ code, message: '' }));
-    expect(isNews(told, { verdict: 'at_risk', reasons })).toBe(expected);
   });
 });
 

@@ -16,6 +16,16 @@ const SETTINGS = '/api/snapshots/settings';
 
 /** It is past a ten-second interval, and the first back-offs. */
 const A_WHILE = 11_000;
+/** It is past the time that a job must work again before its incident ends. */
+const CALM = 61_000;
+
+/** Lets an incident end. The alerter must have seen that all is well before the time passes. */
+async function calmDown(cell) {
+  const well = `SELECT 1 FROM state, json_each(state.value, '$.incidents') AS incident
+    WHERE state.key = 'alerts.told' AND incident.value ->> 'job' NOTNULL AND incident.value ->> 'wellSince'`;
+  await eventually(() => expect(opsSql(cell, well)).toHaveLength(1));
+  await cell.runJobs(CALM);
+}
 
 describe('status', () => {
   it('goes from unprotected to protected, and says what is wrong on the way', async () => {
@@ -97,6 +107,7 @@ describe('alerts and the heartbeat', () => {
 
     mkdirSync(cell.path('unmounted'));
     await cell.runJobs(A_WHILE);
+    await calmDown(cell);
 
     await eventually(() =>
       expect([alerts.events(), heartbeat.calls.length]).toEqual([
@@ -125,6 +136,7 @@ describe('alerts and the heartbeat', () => {
     expect(ofBackup()[0].body.error).toContain('no such table: settings');
     opsSql(cell, 'ALTER TABLE lost RENAME TO settings');
     await cell.runJobs(A_WHILE);
+    await calmDown(cell);
     await eventually(() =>
       expect(ofBackup().map(({ body }) => body.event)).toEqual(['failed', 'resolved']),
     );
@@ -138,6 +150,7 @@ describe('alerts and the heartbeat', () => {
     setJobHistory(cell, 'backup', { enabledAt: 1, succeededAt: 1 });
 
     await cell.start();
+    await calmDown(cell);
 
     await eventually(() =>
       expect(alerts.events()).toEqual(['backup overdue', 'backup overdue', 'backup resolved']),
@@ -187,6 +200,7 @@ describe('alerts and the heartbeat', () => {
     });
     rmSync(lock, { recursive: true });
     await cell.runJobs(A_WHILE);
+    await calmDown(cell);
     await eventually(() => expect(alerts.events()).toContain('retention resolved'));
   });
 

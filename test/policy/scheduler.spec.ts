@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { CodedError } from '../../src/engine/base/errors.js';
 import { every, parseInterval } from '../../src/engine/policy/interval.js';
-import { ON_DEMAND, SCHEDULED } from '../../src/engine/policy/jobs.js';
+import { isDueInRun, jobStatus, ON_DEMAND, SCHEDULED } from '../../src/engine/policy/jobs.js';
 import { Scheduler } from '../../src/engine/scheduler.js';
 import { JobHistories } from '../../src/engine/store/job-histories.js';
 import { OpsDatabase } from '../../src/engine/store/ops-database.js';
@@ -122,5 +122,29 @@ describe('a job', () => {
     job.interval = fail();
     expect(await runsAt(SECOND, HOUR)).toEqual([HOUR]);
     expect(status().failure.message).toMatch(/schedule cannot be read/);
+  });
+});
+
+describe('lateness', () => {
+  const history = { enabledAt: 0, startedAt: 0, succeededAt: 0 };
+  const isOverdue = (job, keeper) =>
+    jobStatus({ ...SCHEDULED, ...job }, every(HOUR), history, undefined, 9 * HOUR, keeper).overdue;
+
+  it.each([
+    [{}, { kind: 'server' }, true],
+    [{ makesCopies: true }, { kind: 'server', wokeAt: 9 * HOUR - SECOND }, false],
+    [{ makesCopies: true }, { kind: 'follow', wokeAt: 8 * HOUR }, true],
+    [{ makesCopies: true }, { kind: 'run', startedAt: 0 }, true],
+    [{}, { kind: 'run', startedAt: 0 }, false],
+    [{}, { kind: 'run', startedAt: 8 * HOUR }, true],
+  ])('of %j under %j, nine hours on: %s', (job, keeper, late) => expect(isOverdue(job, keeper)).toBe(late));
+
+  it.each([
+    ['1h', HOUR - 60 * SECOND, true],
+    ['1h', HOUR - 300 * SECOND, false],
+    ['0 * * * *', HOUR - 60 * SECOND, false],
+  ])('lets a run take a job of %s after %i ms: %s', (text, elapsed, due) => {
+    const last = { startedAt: START, succeededAt: START + 600 * SECOND };
+    expect(isDueInRun(parseInterval(text), last, START + elapsed)).toBe(due);
   });
 });

@@ -6,7 +6,7 @@ import { copies, NOW } from './copies.js';
 
 const WELL = {
   snapshots: copies({}),
-  serverRunning: true,
+  keeper: 'server',
   scheduled: true,
   jobs: [],
   freeBytes: 1e12,
@@ -43,7 +43,7 @@ describe('the verdict', () => {
     ],
     [{ snapshots: copies({ unsavedCount: 1 }, {}) }, 'at_risk FILES_UNSAVED'],
     [{ scheduled: false }, 'at_risk SCHEDULE_OFF'],
-    [{ serverRunning: false }, 'at_risk SERVER_STOPPED'],
+    [{ keeper: undefined }, 'at_risk SERVER_STOPPED'],
     [
       { jobs: [job('backup', { ...failing, enabled: false, reason: { code: 'BACKUP_FAILED' } })] },
       'at_risk BACKUP_FAILED',

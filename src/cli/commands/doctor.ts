@@ -13,6 +13,7 @@ import { addCommand } from '../options.js';
 import { isActingForRoot } from '../owner/owner.js';
 import type { Wire } from '../server-client.js';
 import { type JsonFlag, print, table } from '../terminal.js';
+import { describeKeeper } from './status.js';
 
 interface Check {
   name: string;
@@ -77,7 +78,7 @@ async function checkCell(command: Command): Promise<Check[]> {
   );
   return openCell(command, { vaults: true }, async (cell) => {
     const status = await cell.call.protection.status();
-    const isRunning: Outcome = ['ok', `It runs at ${cell.server?.url ?? ''}.`];
+    const isRunning: Outcome = ['ok', cell.server ? `It runs at ${cell.server.url}.` : `There is ${describeKeeper(status) ?? 'none'}.`];
     return [
       await run('Server', () => said(status, /^SERVER_STOPPED$/, 'problem') ?? isRunning),
       await run('Free space', () => checkSpace(status)),

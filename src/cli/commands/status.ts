@@ -92,6 +92,12 @@ async function furtherFacts({ call, server }: Cell): Promise<string[][]> {
   ];
 }
 
+/** It is undefined unless `run` keeps the Cell. */
+export function describeKeeper({ keptBy }: Wire<Status>): string | undefined {
+  if (keptBy === 'follow') return 'none; relay-ops run --follow keeps the Cell';
+  return keptBy === 'run' ? 'none; relay-ops run keeps the Cell' : undefined;
+}
+
 function describeStatus(status: Wire<Status>, further: string[][], serverUrl?: string): string {
   const { cellId, dataDir } = status;
   const { advice, lastSuccess, nextRunAt, lastVerification, offsite, disk } = status;
@@ -99,7 +105,7 @@ function describeStatus(status: Wire<Status>, further: string[][], serverUrl?: s
     time ? localTime(time) : otherwise;
   const facts = [
     ['Cell', cellId === 'local' ? dataDir : `${cellId}, at ${dataDir}`],
-    ['Server', serverUrl ?? 'not running'],
+    ['Server', serverUrl ?? (describeKeeper(status) ?? 'not running')],
     ['Last snapshot', when(lastSuccess?.at, 'never')],
     ['Next snapshot', when(nextRunAt, 'not scheduled')],
     [

@@ -102,6 +102,7 @@ export function addVaultCommands(program: Command): void {
   )
     .requiredOption('--recipient <key...>', 'age public keys; each one’s identity opens the vault')
     .option('--append-only', 'never remove anything from this host')
+    .option('--removable', 'a disk that may be absent; it is pushed to when it appears')
     .option('--limit-upload <rate>', 'such as 500kB or 20Mbit, a second', rate);
 
   define('remove <name>', 'forget a vault, and leave its data', remove);
@@ -241,6 +242,7 @@ async function add(command: Command) {
       destination: string;
       recipient: string[];
       appendOnly?: boolean;
+      removable?: boolean;
       limitUpload?: number;
     }>
   >();
@@ -252,7 +254,7 @@ async function add(command: Command) {
     uploadBytesPerSecond: flags.limitUpload,
   };
   const added = await openCell(command, { here: true }, (cell) =>
-    cell.audited(`vault add ${name}`).vaults.add(name, definition),
+    cell.audited(`vault add ${name}`).vaults.add(name, definition, { removable: flags.removable }),
   );
   print(flags, added, () => withCellNamed(command, describeAdded(added)));
 }

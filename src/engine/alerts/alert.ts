@@ -24,19 +24,29 @@ function alert(event: Alert['event'], cellId: string, news: string): Alert {
   return { event, job: null, cellId, at: new Date(), lastSuccessAt: null, error: null, text };
 }
 
-export function jobAlert(cellId: string, job: JobStatus): Alert {
-  const { name, enabled, overdue, lastSuccessAt } = job;
+type Judged = Pick<Status, 'verdict' | 'reasons'> & { previousVerdict: Verdict | null };
+
+/** It begins or ends an incident, so it carries the verdict too, where that can be read. */
+export function jobAlert(
+  cellId: string,
+  job: Pick<JobStatus, 'name'> & Partial<JobStatus>,
+  judged?: Judged,
+): Alert {
+  const { name, enabled, overdue, lastSuccessAt = null } = job;
   const failure = enabled ? job.failure : undefined;
   const [event, news]: [Alert['event'], string] = failure
     ? ['failed', `failed: ${failure.message}`]
     : overdue
       ? ['overdue', 'is overdue']
       : ['resolved', enabled ? 'works again' : 'was switched off'];
+  const isChange = judged && judged.verdict !== judged.previousVerdict;
+  const change = isChange ? `\nThe Cell is now ${judged.verdict.replace('_', ' ')}.` : '';
   return {
-    ...alert(event, cellId, `the scheduled ${name} ${news}`),
+    ...alert(event, cellId, `the scheduled ${name} ${news}${change}`),
     job: name,
     lastSuccessAt,
     error: failure?.message ?? null,
+    ...judged,
   };
 }
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../base/clock.js';
 import { CodedError } from '../base/errors.js';
 import { every } from '../policy/interval.js';
 import { type Job, ON_DEMAND, SCHEDULED } from '../policy/jobs.js';
@@ -13,9 +14,11 @@ import { Vaults } from './vault/vaults.js';
 
 /** How long the status waits for the probe of a folder, before it answers from the last one. */
 const FOLDER_WAIT_MS = 1_000;
+/** A status that nobody has asked for probes the folders no more often than this. */
+const WATCH_EVERY_MS = 60_000;
 
-const KIND_OF_JOB: Record<Task, typeof SCHEDULED> = {
-  push: SCHEDULED,
+const KIND_OF_JOB: Record<Task, typeof SCHEDULED & Pick<Job, 'makesCopies'>> = {
+  push: { ...SCHEDULED, makesCopies: true },
   check: SCHEDULED,
   prune: ON_DEMAND,
   probe: ON_DEMAND,
@@ -28,12 +31,15 @@ export class Offsite {
   readonly vaults: Vaults;
   readonly takeOver: TakeOver;
   private readonly stopping = new AbortController();
+  private readonly clock: Clock;
+  private probedAt = -Infinity;
 
   constructor(
     cellParts: Omit<OffsiteParts, 'stopping'>,
     setup: { recovery: BundleSetup; vault: VaultVariables },
   ) {
     const parts = { ...cellParts, stopping: this.stopping.signal };
+    this.clock = parts.clock;
     this.bundles = new Bundles(parts, setup.recovery);
     this.vaults = new Vaults(parts, setup.vault);
     this.takeOver = new TakeOver(parts, () =>
@@ -55,11 +61,14 @@ export class Offsite {
   }
 
   /** A folder is probed now, since that is cheap. A bucket is judged by its last probe. */
-  async assess(now: number): Promise<Assessment> {
+  async assess(now: number, isWatch = false): Promise<Assessment> {
     const targets: Target[] = [this.bundles, ...this.vaults.targets()];
-    const folders = targets.filter((target) => target.address()?.kind === 'folder');
-    const probes = Promise.allSettled(folders.map((target) => target.probe()));
-    await Promise.race([probes, sleep(FOLDER_WAIT_MS, undefined, { ref: false })]);
+    if (!isWatch || this.clock.elapsed() - this.probedAt >= WATCH_EVERY_MS) {
+      this.probedAt = this.clock.elapsed();
+      const folders = targets.filter((target) => target.address()?.kind === 'folder');
+      const probes = Promise.allSettled(folders.map((target) => target.probe()));
+      await Promise.race([probes, sleep(FOLDER_WAIT_MS, undefined, { ref: false })]);
+    }
     return combine(await Promise.all(targets.map(async (target) => target.assess(now))));
   }
 

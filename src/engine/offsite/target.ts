@@ -8,6 +8,7 @@ import type { Task, Wording } from '../policy/offsite-verdict.js';
 import type { Assessment, Reason } from '../policy/reasons.js';
 import { Snapshots } from '../snapshots/snapshots.js';
 import { JobHistories } from '../store/job-histories.js';
+import { Keeper } from '../store/keeper.js';
 import { Operations } from '../store/operations.js';
 import { Outcomes } from '../store/outcomes.js';
 import { Settings } from '../store/settings.js';
@@ -21,6 +22,7 @@ export interface OffsiteParts {
   cellId: string;
   settings: Settings;
   state: StateStore;
+  keeper: Keeper;
   outcomes: Outcomes;
   jobs: JobHistories;
   operations: Operations;

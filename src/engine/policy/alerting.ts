@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { shellWord } from './command-text.js';
 import { type Assessment, type Reason, toReasons } from './reasons.js';
-import type { Verdict } from './verdict.js';
 
 export const ALERT_FORMATS = ['json', 'slack', 'discord', 'teams', 'ntfy'] as const;
 export type AlertFormat = (typeof ALERT_FORMATS)[number];
@@ -43,34 +42,6 @@ export const UNREADABLE: Reason = {
   message:
     'relay-ops.db is damaged, so backups may have stopped. Restart the server to rebuild it.',
 };
-
-/** What the receiver of alerts has been told of the verdict. Earlier releases stored no reasons. */
-export interface ToldVerdict {
-  verdict?: Verdict;
-  reasons?: string[];
-}
-
-/** The job behind each of these has an alert of its own. */
-const OF_A_JOB = /^(OVERDUE|\w+_FAILED)$/;
-
-/** The codes to remember. A failed delivery is never among them, so it is tried until one arrives. */
-export function codesToRemember(reasons: Reason[]): string[] {
-  return reasons.map(({ code }) => code).filter((code) => code !== 'ALERT_NOT_DELIVERED');
-}
-
-/**
- * A change of the verdict is news, and so is a further reason, which a standing one must not hide.
- * A first verdict is none, unless it is the first because the record of the earlier ones was lost.
- */
-export function isNews(told: ToldVerdict, now: { verdict: Verdict; reasons: Reason[] }): boolean {
-  const codes = now.reasons.map(({ code }) => code);
-  if (told.verdict === undefined) return codes.includes('CATALOGUE_DAMAGED');
-  const known = told.reasons ?? codesToRemember(now.reasons);
-  return (
-    told.verdict !== now.verdict ||
-    codes.some((code) => !known.includes(code) && !OF_A_JOB.test(code))
-  );
-}
 
 /** In the state: what the receiver of the alerts was last told. */
 export const ALERTS_TOLD = 'alerts.told';

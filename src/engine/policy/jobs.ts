@@ -15,6 +15,8 @@ export interface Job {
   watched: boolean;
   /** It is overdue when it has not succeeded within its interval and a grace. */
   canBeLate: boolean;
+  /** It makes copies, so the Cell is exposed while it waits. A check can wait for the next `run`. */
+  makesCopies?: boolean;
   /** Its success sends the heartbeat. */
   heartbeat: boolean;
   /**
@@ -30,6 +32,17 @@ export const SCHEDULED = { watched: true, canBeLate: true, heartbeat: true };
 export const ON_DEMAND = { watched: true, canBeLate: false, heartbeat: false };
 /** Tidies up, and protects nothing. */
 export const HOUSEKEEPING = { watched: false, canBeLate: false, heartbeat: false };
+
+/** What can keep the schedules: the server, `run --follow`, or `run` from a timer. */
+export const KEEPERS = ['server', 'follow', 'run'] as const;
+export type KeeperKind = (typeof KEEPERS)[number];
+
+/** The keeper, as far as it bears on lateness. */
+export interface Attendance {
+  kind: KeeperKind;
+  startedAt: number;
+  wokeAt?: number;
+}
 
 /** What is remembered of a job's schedule across restarts. Times are epoch milliseconds. */
 export const jobHistorySchema = z.object({
@@ -53,6 +66,7 @@ export type Failure = z.infer<typeof failureSchema>;
 
 const [FIRST_RETRY_MS, LONGEST_RETRY_MS] = [5_000, 15 * 60_000];
 const [SHORTEST_GRACE_MS, LONGEST_GRACE_MS] = [60_000, 6 * 3600_000];
+const MOST_EARLY_MS = 2 * 60_000;
 
 /** It counts from the last success, so that any number of missed runs is made up by one. */
 function dueAt(interval: Interval, { enabledAt = 0, succeededAt }: JobHistory): number {
@@ -71,6 +85,26 @@ export function nextRunAt(
   if (failure.at > now) return now;
   const backOff = Math.min(FIRST_RETRY_MS * 2 ** (failure.count - 1), LONGEST_RETRY_MS);
   return Math.min(failure.at + backOff, interval.after(failure.at));
+}
+
+/**
+ * A timer that starts `run` once per interval comes a little before the job is due, and would leave
+ * every other turn out. So a span counts from the start of the last run, and may end a little early.
+ */
+export function isDueInRun(interval: Interval, history: JobHistory, now: number): boolean {
+  const { startedAt } = history;
+  if (now >= dueAt(interval, history)) return true;
+  const isSpan = interval.after(now + 1) === interval.after(now) + 1;
+  if (!isSpan || startedAt === undefined) return false;
+  const due = interval.after(startedAt);
+  return now >= due - Math.min((due - startedAt) / 10, MOST_EARLY_MS);
+}
+
+/** Nothing changes while the machine sleeps, so lateness counts from when it woke. */
+function isLate(job: Job, interval: Interval, history: JobHistory, now: number, by?: Attendance) {
+  const enabledAt = Math.max(history.enabledAt ?? 0, Math.min(by?.wokeAt ?? 0, now));
+  const asOf = by?.kind === 'run' && !job.makesCopies ? Math.min(by.startedAt, now) : now;
+  return job.canBeLate && isOverdue(interval, { ...history, enabledAt }, asOf);
 }
 
 /** A job is overdue when it is late by half a period, within bounds that leave a run time to finish. */
@@ -133,6 +167,7 @@ export function jobStatus(
   history: JobHistory,
   failure: Failure | undefined,
   now: number,
+  keeper?: Attendance,
 ): JobStatus {
   const { enabledAt, succeededAt } = history;
   return {
@@ -141,7 +176,7 @@ export function jobStatus(
     enabled: enabledAt !== undefined,
     lastSuccessAt: succeededAt === undefined ? null : new Date(succeededAt),
     nextRunAt: interval ? new Date(nextRunAt(interval, history, failure, now)) : null,
-    overdue: job.canBeLate && interval !== undefined && isOverdue(interval, history, now),
+    overdue: interval !== undefined && isLate(job, interval, history, now, keeper),
     failure,
     reason: failure && job.failureReason?.(failure.message),
   };

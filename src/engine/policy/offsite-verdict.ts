@@ -161,6 +161,8 @@ export interface VaultFacts extends TargetFacts {
   /** When the oldest moment was recorded that it lacks. */
   unsentSince?: number;
   sendIntervalMs?: number;
+  /** It may be absent, and has then to catch up, so it never lags. */
+  removable?: { awaySince?: number; maxAwayMs: number };
   /** It is to get the moments, but the Cell records none. */
   lacksTimeline?: boolean;
   /** How many older points a push could not repair. */
@@ -195,7 +197,13 @@ export function assessVault(vault: VaultFacts, now: number): Assessment {
   const lag = vaultLagSeconds(vault, now) ?? 0;
   const noDrill = undrillable(vault.recipients ?? []);
   const caveats = noDrill ? '' : recipientCaveats(vault.recipients ?? []).join(' ');
+  const { awaySince, maxAwayMs = 0 } = vault.removable ?? {};
+  const isLongAway = awaySince !== undefined && now - awaySince > maxAwayMs;
+  const away =
+    awaySince !== undefined &&
+    `Vault ${name} has been away since ${new Date(awaySince).toISOString().slice(0, 10)}, and lacks what has changed since. It is pushed to when it is plugged in.`;
   const reasons = toReasons({
+    VAULT_AWAY: isLongAway && away,
     VAULT_NOT_RESTORABLE: noDrill && `Vault ${name} must be added again, since ${noDrill}`,
     VAULT_RESTORE_WANTED:
       vault.looksRebuilt &&
@@ -208,6 +216,7 @@ export function assessVault(vault: VaultFacts, now: number): Assessment {
     VAULT_LAGGING:
       isSound &&
       getsMoments &&
+      !vault.removable &&
       lag > Math.max(MAX_LAG_SECONDS, (2 * (vault.sendIntervalMs ?? 0)) / 1000) &&
       `Vault ${name} is ${lag} seconds behind, and the loss of this host would cost that much work. The Cell changes faster than it is uploaded.`,
     VAULT_NOT_APPEND_ONLY:
@@ -219,6 +228,7 @@ export function assessVault(vault: VaultFacts, now: number): Assessment {
       Boolean(pointCount) &&
       !vault.isKeyProved &&
       `No drill has shown that your identity opens vault ${name}. Where the identity is, run: ${remoteCommand('vault check', vault)}`,
+    VAULT_AWAY: !isLongAway && away,
     VAULT_RECIPIENTS_MIXED: caveats && `Vault ${name} has recipients of several kinds. ${caveats}`,
     VAULT_POINTS_LOST:
       Boolean(lostPointCount) &&
@@ -231,7 +241,8 @@ export function assessVault(vault: VaultFacts, now: number): Assessment {
       vault.lacksTimeline &&
       `Vault ${name} is to get the timeline’s moments, but the timeline is off.`,
   });
-  return combine([shared, { reasons, advice }]);
+  const held = isLongAway ? { ...shared, hasOffsiteCopy: false } : shared;
+  return combine([held, { reasons, advice }]);
 }
 
 /** How old the oldest change can be that the vault lacks. It is undefined while the vault has nothing of this directory. */

@@ -6,7 +6,7 @@ type Explanation = readonly [meaning: string, remedy: string];
 export const RISKS = {
   NO_SNAPSHOT: ['There is no good snapshot.', 'Run `snapshot create`.'],
   NOT_CHECKED: ['No snapshot has been checked yet.', 'Wait, or run `snapshot verify latest`.'],
-  SERVER_STOPPED: ['Nothing runs the schedules.', 'Start the server.'],
+  SERVER_STOPPED: ['Nothing runs the schedules.', 'Start the server or `run --follow`, or have a timer start `run`.'],
   SCHEDULE_OFF: ['Scheduled backups are off.', 'Run `setup`.'],
   BACKUP_FAILED: ['The last snapshot failed.', 'Fix the named cause, and run `snapshot create`.'],
   BACKUP_STALE: ['The recent snapshots are gone or damaged.', 'Run `snapshot create`.'],
@@ -68,6 +68,10 @@ export const RISKS = {
   VAULT_PRUNE_FAILED: ['The last prune failed.', 'Fix the named cause, and run `vault prune`.'],
   VAULT_CHECK_FAILED: ['The last check could not run.', 'Fix the cause, and run `vault check`.'],
   VAULT_TIMELINE_FAILED: ['Moments do not reach the vault.', 'Fix the cause. They follow then.'],
+  VAULT_AWAY: [
+    'A removable vault is not plugged in. Until its `maxAway` has passed this is advice.',
+    'Plug it in.',
+  ],
   VAULT_LAGGING: [
     'The vault is over a minute behind the timeline, and over twice its `timelineInterval`.',
     'Raise the upload limit, or exclude what changes most.',
@@ -122,6 +126,7 @@ export const ADVICE = {
   SNAPSHOT_WARNINGS: ['The newest snapshot has warnings.', 'Read them in the console.'],
   SNAPSHOT_POSTDATED: ['Snapshots are dated in the future.', 'Check the clock.'],
   TIMELINE_STARTING: ['The timeline records nothing yet.', 'Wait a minute.'],
+  TIMELINE_NOT_RECORDED: ['`run` keeps the Cell, and records no timeline.', 'Use `run --follow`.'],
   TIMELINE_UNWATCHED: ['The system has no watch left.', 'Raise `fs.inotify.max_user_watches`.'],
   TIMELINE_CAP_TOO_SMALL: ['The cap has shortened the timeline.', 'Raise its `--max-bytes`.'],
   VAULT_UNSCHEDULED: ['The vault has no schedule.', 'Run `schedule vault --enabled true`.'],

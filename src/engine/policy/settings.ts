@@ -108,6 +108,16 @@ export function settingsOf(vault: string) {
       'How often new moments are sent, in one request',
       SHORT_DURATION,
     ),
+    removable: toggle(
+      `${prefix}.removable`,
+      'Whether its folder may be absent. It is pushed to when it appears.',
+    ),
+    maxAway: interval(
+      `${prefix}.maxAway`,
+      '7d',
+      'How long a removable vault may be away before the Cell is at risk',
+      DURATION,
+    ),
     maxCount: limit(`${prefix}.maxCount`, 30, 'How many points are kept.'),
     maxAgeDays: limit(`${prefix}.maxAgeDays`, 0, 'For how many days a point is kept.', 90),
     ...calendar(prefix),

@@ -1,4 +1,4 @@
-import { type Assessment, toReasons } from './reasons.js';
+import { type Assessment, type Reason, toReasons } from './reasons.js';
 
 const MAX_LAG_SECONDS = 10;
 /** Files change without a commit, so silence counts even while the database is idle. */
@@ -8,8 +8,16 @@ const STARTING_MS = 60_000;
 /** Nothing repairs a lost stretch, so after this long it is advice. A new chain protects meanwhile. */
 const DAMAGE_ALARM_MS = 3600_000;
 
+const NOT_RECORDED: Reason = {
+  code: 'TIMELINE_NOT_RECORDED',
+  message:
+    'No timeline is recorded, so only the times of the snapshots can be restored. To record one, keep this running: relay-ops run --follow',
+};
+
 export interface TimelineFacts {
   enabled: boolean;
+  /** `run` keeps the Cell, so nothing is expected to follow it. */
+  hasNoRecorder?: boolean;
   /** The last time at which the newest chain held the Cell's state, if there is one. */
   followedUntil?: number;
   /** This comes from the database's own files, and not from the follower. */
@@ -32,6 +40,7 @@ export function lagSeconds(facts: TimelineFacts, now: number): number {
 }
 
 export function assessTimeline(facts: TimelineFacts, now: number): Assessment {
+  if (facts.hasNoRecorder) return { reasons: [], advice: [NOT_RECORDED] };
   if (!facts.enabled) return { reasons: [], advice: [] };
   const { failure, startingSince, followedUntil, unwatchedDirectories } = facts;
   const starting = !failure && startingSince !== undefined && now - startingSince < STARTING_MS;

@@ -1,6 +1,6 @@
 import prettyBytes from 'pretty-bytes';
 import { type Copy, goodBackups, isPostdated } from './copies.js';
-import type { JobStatus } from './jobs.js';
+import type { JobStatus, KeeperKind } from './jobs.js';
 import { type Assessment, combine, type Reason, toReasons } from './reasons.js';
 
 export const VERDICTS = ['protected', 'at_risk', 'unprotected'] as const;
@@ -21,7 +21,8 @@ export interface Situation {
   stale?: boolean;
   /** Why the server can no longer use the live database. */
   databaseFault?: string;
-  serverRunning: boolean;
+  /** What runs the schedules, if anything does. */
+  keeper?: KeeperKind;
   scheduled: boolean;
   jobs: readonly JobStatus[];
   freeBytes: number;
@@ -95,7 +96,7 @@ function assessSnapshots(situation: Situation, now: number): Assessment {
 }
 
 /** @param known The other reasons. A job that fails with the code of one of them only repeats it. */
-function assessJobs({ jobs, serverRunning }: Situation, known: Reason[]): Assessment {
+function assessJobs({ jobs, keeper }: Situation, known: Reason[]): Assessment {
   const failing = jobs.filter(
     ({ watched, failure }) =>
       watched && failure && !known.some(({ code }) => code === failure.code),
@@ -104,12 +105,12 @@ function assessJobs({ jobs, serverRunning }: Situation, known: Reason[]): Assess
   const unnamed = failing.flatMap(({ name, enabled, failure, reason }) =>
     enabled && failure && !reason ? `${name}: ${failure.message}` : [],
   );
-  const ofSchedules = serverRunning
+  const ofSchedules = keeper
     ? {
         OVERDUE: overdue.length > 0 && `Scheduled work is overdue: ${overdue.join(', ')}.`,
         JOB_FAILED: unnamed.length > 0 && `Scheduled work is failing. ${unnamed.join(' ')}`,
       }
-    : { SERVER_STOPPED: 'The server is not running, so no schedule runs.' };
+    : { SERVER_STOPPED: 'The server is not running, and neither is relay-ops run, so no schedule runs.' };
   return {
     reasons: [...failing.flatMap(({ reason }) => reason ?? []), ...toReasons(ofSchedules)],
     advice: [],

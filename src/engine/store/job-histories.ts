@@ -43,8 +43,8 @@ export class JobHistories {
   }
 
   /** Has a job that is switched on run now, even if a run is under way. It is kept apart for that reason. */
-  hasten(job: string): Promise<void> {
-    return this.state.set(HASTENED_PREFIX + job, Date.now());
+  hasten(job: string, now = Date.now()): Promise<void> {
+    return this.state.set(HASTENED_PREFIX + job, now);
   }
 
   /** Where the state cannot be read, the job keeps to its schedule. */

@@ -59,11 +59,21 @@ export class OpsDatabase {
     return this.db.pragma('data_version', { simple: true }) as number;
   }
 
+  /** It changes whenever any process commits, this one included. */
+  revision(): string {
+    const own = this.db.prepare('SELECT total_changes()').pluck().get() as number;
+    return `${this.foreignVersion()} ${own}`;
+  }
+
+  get isReplaced(): boolean {
+    return statSync(this.db.name, { throwIfNoEntry: false })?.ino !== this.inode;
+  }
+
   /** Resolves once `work` is durable. The log is flushed apart, so that the event loop never waits for the disk. */
   async commit<T>(work: () => T): Promise<T> {
     const result = await this.whenUnlocked(() => this.db.transaction(work).immediate());
     if (this.db.memory) return result;
-    if (statSync(this.db.name, { throwIfNoEntry: false })?.ino !== this.inode) {
+    if (this.isReplaced) {
       throw new CodedError(
         'failed',
         'CATALOGUE_REPLACED',

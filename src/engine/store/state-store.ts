@@ -4,9 +4,11 @@ import { type OpsDatabase, TextTable } from './ops-database.js';
 
 /** What this host remembers of its own work. Unlike the settings, it does not travel. */
 export class StateStore {
+  /** The last value could not be stored, so this process may know what the next one will not. */
+  hasUnsaved = false;
   private readonly table: TextTable;
 
-  constructor(store: OpsDatabase) {
+  constructor(private readonly store: OpsDatabase) {
     this.table = new TextTable(store, 'state');
   }
 
@@ -20,8 +22,15 @@ export class StateStore {
     return Object.keys(this.table.withPrefix(prefix));
   }
 
-  set(key: string, value: unknown): Promise<void> {
-    return this.table.set({ [key]: JSON.stringify(value) });
+  /** It changes with any row of `relay-ops.db`, whichever process writes it. */
+  revision(): string {
+    return this.store.revision();
+  }
+
+  async set(key: string, value: unknown): Promise<void> {
+    this.hasUnsaved = true;
+    await this.table.set({ [key]: JSON.stringify(value) });
+    this.hasUnsaved = false;
   }
 
   remove(key: string): Promise<void> {

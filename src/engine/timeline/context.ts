@@ -4,6 +4,7 @@ import type { Log } from '../base/log.js';
 import type { WorkerPool } from '../base/workers/worker-pool.js';
 import { Catalogue } from '../snapshots/catalogue/catalogue.js';
 import { Snapshots } from '../snapshots/snapshots.js';
+import type { Keeper } from '../store/keeper.js';
 import { Operations } from '../store/operations.js';
 import { Settings } from '../store/settings.js';
 import { StateStore } from '../store/state-store.js';
@@ -17,6 +18,7 @@ export interface TimelineContext {
   operations: Operations;
   settings: Settings;
   state: StateStore;
+  keeper: Keeper;
   catalogue: Catalogue;
   snapshots: Snapshots;
   clock: Clock;

@@ -8,11 +8,11 @@ import type { ActivityBucket } from './activity.js';
 import type { ChainStore } from './chain-store.js';
 import { listChains } from './chains.js';
 import { type TimelineContext, timelineTasks } from './context.js';
-import type { Supervisor } from './supervisor.js';
+import type { FollowerState } from './supervisor.js';
 
 export interface TimelineStatus {
   enabled: boolean;
-  /** Whether this process has a follower at work. */
+  /** Whether a follower is at work. */
   following: boolean;
   ranges: { from: Date; to: Date }[];
   lagSeconds: number | null;
@@ -25,9 +25,9 @@ export interface TimelineStatus {
 
 /** What people are shown, and what the verdict rests on. */
 export async function readStatus(
-  { cell, settings }: Pick<TimelineContext, 'cell' | 'settings'>,
+  { cell, settings, keeper }: Pick<TimelineContext, 'cell' | 'settings' | 'keeper'>,
   store: ChainStore,
-  supervisor: Supervisor | undefined,
+  follower: FollowerState | undefined,
   now: number,
 ): Promise<{ status: TimelineStatus; facts: TimelineFacts }> {
   const current = settings.read(TIMELINE_SETTINGS);
@@ -38,10 +38,11 @@ export async function readStatus(
   const damage = chains.flatMap((chain) => chain.damage ?? []);
   const facts: TimelineFacts = {
     enabled: current.enabled,
+    hasNoRecorder: keeper.current()?.kind === 'run',
     followedUntil: newest && endOf(newest),
     lastCommitAt: lastWriteTo(cell.database),
-    startingSince: supervisor?.startingSince,
-    failure: supervisor?.failure,
+    startingSince: follower?.startingSince,
+    failure: follower?.failure,
     damage,
     unwatchedDirectories: newest?.unwatchedDirectories ?? 0,
     unsavedCount: newest?.unsavedCount ?? 0,
@@ -49,7 +50,7 @@ export async function readStatus(
   };
   const status = {
     enabled: current.enabled,
-    following: supervisor?.isFollowing ?? false,
+    following: follower?.isFollowing ?? false,
     ranges: rangesOf(chains).map(({ from, to }) => ({ from: new Date(from), to: new Date(to) })),
     lagSeconds: current.enabled ? lagSeconds(facts, now) : null,
     bytes,

@@ -1,35 +1,26 @@
-import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
+import type { Stats } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import type { CellLayout } from '../base/cell-layout.js';
 import { describeError, hasCode } from '../base/errors.js';
-import { makeDirectory } from '../base/io/durable.js';
 import { Progress } from '../base/progress.js';
 import { statDatabase } from '../base/sqlite/side-files.js';
 import { TIMELINE_SETTINGS } from '../policy/settings.js';
 import { isDueForNewBase, limitsOf } from '../policy/timeline-retention.js';
 import { readRules } from '../snapshots/coverage.js';
-import { snapshotFolderName } from '../snapshots/format/folders.js';
 import type { SaveRules } from '../snapshots/format/rules.js';
-import { databaseUnusable } from '../snapshots/live-database.js';
-import type { ChainStore } from './chain-store.js';
-import {
-  BASE_DIRECTORY,
-  type ChainLocation,
-  listChains,
-  nextChainLocation,
-  readChain,
-  removeChain,
-  usingChain,
-} from './chains.js';
-import { type TimelineContext, timelineTasks } from './context.js';
-import type { FollowerOrder } from './follow/follower.js';
+import type { Keeping } from '../store/keeper.js';
+import type { ChainWork } from './chain-work.js';
+import { type ChainLocation, nextChainLocation, readChain, removeChain } from './chains.js';
+import type { TimelineContext } from './context.js';
 import { DATABASE_REPLACED, databaseReplaced } from './follow/live-log.js';
 import { FollowerProcess } from './follower-process.js';
 
 const TICK_MS = 2000;
 const TIDY_EVERY_MS = 10_000;
 const MAX_PAUSE_MS = 60_000;
+
+export type FollowerState = NonNullable<Keeping['timeline']>;
 
 interface Following {
   location: ChainLocation;
@@ -40,12 +31,12 @@ interface Following {
   follower: FollowerProcess;
 }
 
-/** Runs in the server. It keeps one follower at work while the timeline is on, and removes old chains. */
+/** Runs in the server, or in `run --follow`. It keeps one follower at work while the timeline is on, and removes old chains. */
 export class Supervisor {
   /** Why nothing is being recorded. */
-  failure?: string;
+  private failure?: string;
   /** Since when it has been trying to record a first moment. */
-  startingSince?: number;
+  private startingSince?: number;
   private current?: Following;
   private attempt = new Progress();
   private failures = { count: 0, at: -Infinity };
@@ -58,16 +49,17 @@ export class Supervisor {
   private readonly running: Promise<void>;
 
   constructor(
-    private readonly context: TimelineContext,
-    private readonly store: ChainStore,
+    private readonly context: Pick<TimelineContext, 'cell' | 'settings' | 'clock' | 'log'>,
+    private readonly work: ChainWork,
     private readonly onMoment: () => void,
   ) {
-    this.guard = new DatabaseGuard(context);
+    this.guard = new DatabaseGuard(context.cell, work);
     this.running = this.run();
   }
 
-  get isFollowing(): boolean {
-    return this.current !== undefined;
+  get state(): FollowerState {
+    const { current, failure, startingSince } = this;
+    return { isFollowing: current !== undefined, failure, startingSince };
   }
 
   /** Acts on the settings now, and not at the next tick. */
@@ -75,6 +67,10 @@ export class Supervisor {
     if (!this.context.settings.read(TIMELINE_SETTINGS).enabled) this.attempt.cancel();
     this.failures.count = 0;
     this.failure = undefined;
+    this.tidySoon();
+  }
+
+  tidySoon(): void {
     this.tidiedAt = -Infinity;
     this.wakeUp.abort();
   }
@@ -100,7 +96,7 @@ export class Supervisor {
     if (performance.now() - this.tidiedAt >= TIDY_EVERY_MS) {
       this.tidiedAt = performance.now();
       this.mayHaveChanged = true;
-      await this.store.tidy().catch((error: unknown) => this.warn('was not tidied', error));
+      await this.work.tidy().catch((error: unknown) => this.warn('was not tidied', error));
     }
     if (!this.context.settings.read(TIMELINE_SETTINGS).enabled) return this.stopFollowing();
     const { count, at } = this.failures;
@@ -130,7 +126,7 @@ export class Supervisor {
     try {
       if (this.stopped) return;
       await this.guard.assertFollowable();
-      const order = await takeBase(context, location, rules, progress);
+      const order = await this.work.takeBase(location, rules, progress);
       progress.advance(0);
       const follower = new FollowerProcess(order, () => {
         this.mayHaveChanged = true;
@@ -151,6 +147,7 @@ export class Supervisor {
   private async takeOver(next: Following): Promise<void> {
     const previous = this.current;
     this.current = next;
+    this.guard.noteFollowed();
     this.failure = this.startingSince = undefined;
     this.tidiedAt = -Infinity;
     void next.follower.ended.then((failure) => {
@@ -181,64 +178,37 @@ export class Supervisor {
 }
 
 /**
- * Takes the hidden snapshot that a new chain continues from. It holds no lock that a backup, a
- * restore or a write would wait for.
+ * A log that nobody holds open may leave its inode to a new one. A file system without birth times
+ * gives the time of the last change in their place, which tells nothing.
  */
-async function takeBase(
-  context: TimelineContext,
-  location: ChainLocation,
-  rules: SaveRules,
-  progress: Progress,
-): Promise<FollowerOrder> {
-  const { cell, cellId, snapshots, workers } = context;
-  const [id, time, into] = [randomUUID(), new Date(), join(location.folder, BASE_DIRECTORY)];
-  const provenance = snapshots.maker.provenance('moment');
-  const identity = { id, time, cellId, provenance, label: 'Timeline base', type: 'auto' } as const;
-  await makeDirectory(into, 0o700);
-  await withBases(context, (bases) =>
-    timelineTasks(workers)(
-      'createSnapshot',
-      { ...identity, cell, into, rules, bases },
-      progress.handle,
-    ),
-  );
-  return { ...location, cell, baseId: id, baseFolder: join(into, snapshotFolderName(time, id)) };
-}
-
-/** A new base builds on the last chain's base. The first one builds on the newest backup. */
-async function withBases<T>(
-  { cell, snapshots }: TimelineContext,
-  work: (folders: string[]) => Promise<T>,
-): Promise<T> {
-  const last = (await listChains(cell)).at(-1);
-  if (last) return usingChain(cell, last, () => work([last.baseFolder]));
-  const backup = await snapshots.latest();
-  return backup ? snapshots.using(backup.id, (folder) => work([folder])) : work([]);
-}
+const isBornAfter = (file: Stats, other: Stats) =>
+  file.birthtimeMs !== file.ctimeMs && file.birthtimeMs > other.birthtimeMs;
 
 /** Keeps a new chain from harming, or vouching for, what another program has put in the database's place. */
 class DatabaseGuard {
   /** This is set when a follower has seen the database change past SQLite. */
   suspect = false;
-  private readonly served: ReturnType<typeof statDatabase>;
+  private served: ReturnType<typeof statDatabase>;
 
-  constructor(private readonly context: Pick<TimelineContext, 'cell' | 'workers'>) {
-    this.served = statDatabase(context.cell.database);
+  constructor(
+    private readonly cell: CellLayout,
+    private readonly work: ChainWork,
+  ) {
+    this.served = statDatabase(cell.database);
   }
 
   async assertFollowable(): Promise<void> {
-    const { cell, workers } = this.context;
-    const { database, log } = statDatabase(cell.database);
+    const { database, log } = statDatabase(this.cell.database);
+    const { served } = this;
     // Merely opening it would copy the old database's log into the new one.
-    if (
-      database?.ino !== this.served.database?.ino &&
-      log?.size &&
-      log.ino === this.served.log?.ino
-    )
+    if (database?.ino !== served.database?.ino && log?.size && log.ino === served.log?.ino && !isBornAfter(log, served.log))
       throw databaseReplaced('was replaced, but the old one’s log is still beside it');
-    if (!this.suspect) return;
-    const damage = await timelineTasks(workers)('findDatabaseDamage', cell, { thorough: true });
-    if (damage) throw databaseUnusable(cell, damage);
+    if (this.suspect) await this.work.assertDatabaseSound();
     this.suspect = false;
+  }
+
+  /** Until a follower has opened the database, it may have had no log. */
+  noteFollowed(): void {
+    this.served = statDatabase(this.cell.database);
   }
 }

@@ -19,6 +19,7 @@ import type { Witnessed } from '../snapshots/reader.js';
 import type { SnapshotView } from '../snapshots/snapshot-view.js';
 import { ChainChecks } from './chain-checks.js';
 import { ChainStore, type TimelineRetention } from './chain-store.js';
+import { type ChainWork, LocalChainWork } from './chain-work.js';
 import { type Chain, CHAIN_GONE, listChains, usingChain } from './chains.js';
 import { type TimelineContext, timelineTasks } from './context.js';
 import type { MomentList, MomentQuery } from './moments.js';
@@ -30,7 +31,7 @@ import {
   readStatus,
   type TimelineStatus,
 } from './status.js';
-import { Supervisor } from './supervisor.js';
+import { type FollowerState, Supervisor } from './supervisor.js';
 
 const SWITCH_WAIT_MS = 10_000;
 /** How long a request for the present waits for the follower to vouch for it. */
@@ -55,6 +56,7 @@ export interface TimelineVerification {
  */
 export class Timeline {
   readonly checks: ChainChecks;
+  readonly work: ChainWork;
   private readonly store: ChainStore;
   private readonly listeners = new Set<() => void>();
   private supervisor?: Supervisor;
@@ -64,14 +66,18 @@ export class Timeline {
     database: DatabaseWatch,
   ) {
     this.store = new ChainStore(context);
+    this.work = new LocalChainWork(context, this.store);
     this.checks = new ChainChecks(context, database);
   }
 
   /** The Cell's server calls this once. From then on it follows whenever the settings say so. */
   start(): void {
-    this.supervisor ??= new Supervisor(this.context, this.store, () => {
-      for (const listener of this.listeners) listener();
-    });
+    this.supervisor ??= new Supervisor(this.context, this.work, () => this.noteMoment());
+  }
+
+  /** A follower has made a moment durable. */
+  noteMoment(): void {
+    for (const listener of this.listeners) listener();
   }
 
   async stop(): Promise<void> {
@@ -98,7 +104,7 @@ export class Timeline {
     if (supervisor && enabled !== undefined)
       await waitFor(
         SWITCH_WAIT_MS,
-        () => supervisor.isFollowing === enabled || !!supervisor.failure,
+        () => supervisor.state.isFollowing === enabled || !!supervisor.state.failure,
       );
     return this.settings();
   }
@@ -111,11 +117,11 @@ export class Timeline {
   async status(): Promise<TimelineStatus> {
     if (!this.supervisor) await this.store.repairHeads();
     const now = this.context.clock.now();
-    return (await readStatus(this.context, this.store, this.supervisor, now)).status;
+    return (await readStatus(this.context, this.store, this.follower(), now)).status;
   }
 
   async assess(now: number): Promise<Assessment> {
-    const { facts } = await readStatus(this.context, this.store, this.supervisor, now);
+    const { facts } = await readStatus(this.context, this.store, this.follower(), now);
     return assessTimeline(facts, now);
   }
 
@@ -248,6 +254,10 @@ export class Timeline {
     problems.push(...chains.flatMap(({ damage }) => damage?.problem ?? []));
     const moments = chains.reduce((sum, chain) => sum + chain.moments, 0);
     return { ok: problems.length === 0, chains: chains.length, moments, problems };
+  }
+
+  private follower(): FollowerState | undefined {
+    return this.supervisor?.state ?? this.context.keeper.current()?.timeline;
   }
 
   private momentWriter(chain: Chain, time: Date, label?: string, temporary = false) {

@@ -13,6 +13,7 @@ const FAILURES = {
   APPEND_ONLY: ['invalid', 'This vault is append-only, so prune it from another machine'],
   NOT_APPEND_ONLY: ['invalid', 'This host can destroy the objects of this append-only vault'],
   EMPTY: ['failed', 'The destination has none of the vault’s points'],
+  AWAY: ['unavailable', 'The removable vault is not plugged in'],
   NOT_MOUNTED: ['invalid', 'The destination seems not to be mounted'],
   UNSTEADY: ['failed', 'Objects keep vanishing from the destination as they are sent'],
   RECIPIENT_INVALID: ['invalid', 'A recipient is an age public key, which begins with age1'],
@@ -40,7 +41,7 @@ export function vaultError(failure: VaultFailure, detail?: string): CodedError {
   const [kind, text] = FAILURES[failure];
   return new CodedError(kind, `VAULT_${failure}`, `${text}.`, {
     detail,
-    isTransient: failure === 'BUSY',
+    isTransient: failure === 'BUSY' || failure === 'AWAY',
   });
 }
 

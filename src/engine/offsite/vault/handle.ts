@@ -220,6 +220,8 @@ const PARTS = {
     lost: strings,
     message: z.string(),
   }),
+  /** When a removable vault was found absent. */
+  awaySince: z.number(),
   /** When the oldest moment was recorded that the last sending did not deliver. */
   unsentSince: z.number(),
   /** How this host has been able to destroy an object of an append-only vault. */

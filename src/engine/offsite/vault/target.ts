@@ -1,17 +1,11 @@
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../base/address.js';
-import { describeError, hasCode } from '../../base/errors.js';
+import { describeError, hasCode, toCodedError } from '../../base/errors.js';
 import { parseDuration } from '../../policy/duration.js';
 import { every, parseInterval } from '../../policy/interval.js';
-import {
-  assessVault,
-  type Task,
-  TASKS,
-  type VaultFacts,
-  vaultJobName,
-  vaultLagSeconds,
-  vaultWording,
-  type Wording,
-} from '../../policy/offsite-verdict.js';
+import { assessVault, type Task, TASKS, type VaultFacts, vaultJobName, vaultLagSeconds, vaultWording, type Wording } from '../../policy/offsite-verdict.js';
 import { type Assessment, combine, namingCellIn, type Reason } from '../../policy/reasons.js';
 import { kindOfRecipient } from '../../policy/recipients.js';
 import { retentionRules } from '../../policy/retention.js';
@@ -23,14 +17,18 @@ import { isOvertaken } from '../../policy/writer.js';
 import { addressText } from '../destinations/address.js';
 import { claimableVault } from '../take-over.js';
 import { type Claimable, type OffsiteParts, type Schedule, Target } from '../target.js';
+import { vaultError } from './errors.js';
 import { VaultHandle } from './handle.js';
 import { check, prune, push } from './operations.js';
+import { MARKER } from './points.js';
 import type { Pruned, PruneOrder } from './prune.js';
 import { type OwnVault, Registry } from './registry.js';
 import { TimelineFeed } from './timeline/sender.js';
 
 /** Reading a folder costs no fee, so a small vault in one is read through at each check. */
 const FOLDER_READING_BYTES = 64 * 1024 * 1024;
+/** A disk that has to spin up answers within this time. */
+const LOOK_WAIT_MS = 15_000;
 const [PROBE_INTERVAL, TIMELINE_INTERVAL, PRUNE_INTERVAL] = [
   every(300_000),
   every(3600_000),
@@ -69,6 +67,7 @@ export class VaultTarget extends Target {
   readonly moments: TimelineFeed;
   protected readonly wording: Wording;
   private wantsPrune = false;
+  private looking?: Promise<boolean>;
 
   readonly schedules: Record<Task, Schedule> = {
     push: {
@@ -105,15 +104,20 @@ export class VaultTarget extends Target {
       run: () => this.checkOnSchedule(),
     },
     probe: {
-      interval: () => (this.open().record.hasCopies ? PROBE_INTERVAL : undefined),
-      run: () => this.probe(),
+      interval: () => (this.open().record.hasCopies || this.awaited() ? PROBE_INTERVAL : undefined),
+      hasWork: () => this.awaited() !== undefined,
+      run: async () => {
+        await this.probe();
+        // A job that is put off is tried again within seconds, and writes nothing meanwhile.
+        if (this.awaited()) throw vaultError('AWAY');
+      },
     },
     timeline: {
       interval: () => TIMELINE_INTERVAL,
       hasWork: () => this.moments.hasWork(this.sendIntervalMs()),
       run: async () => {
         // A new chain may let an old one go.
-        if (await this.moments.send(this.open())) this.wantsPrune = true;
+        if (await this.record('timeline', () => this.moments.send(this.open()))) this.wantsPrune = true;
       },
     },
   };
@@ -148,7 +152,28 @@ export class VaultTarget extends Target {
   applies(task: Task): boolean {
     const vault = this.definition();
     if (!vault || this.parts.writer.refusal(vault.location)) return false;
-    return task !== 'timeline' || this.settings().timeline;
+    if (this.awaySince() !== undefined) return task === 'probe';
+    return task !== 'timeline' || (this.settings().timeline && !this.isKeptByRun());
+  }
+
+  /** The file whose appearance shows that a removable vault is back. It is undefined unless the vault is away. */
+  awaited(): string | undefined {
+    return this.awaySince() === undefined ? undefined : this.removableMarker();
+  }
+
+  /** A removable vault that is not there has not failed: the task is put off, and the absence is a fact. */
+  override record<T>(task: Task, work: () => Promise<T>, counts?: (error: unknown) => boolean) {
+    const attempt = async () => {
+      try {
+        const result = await work();
+        await this.notePresence();
+        return result;
+      } catch (error) {
+        if (toCodedError(error).isTransient || !(await this.findsAway())) throw error;
+        throw vaultError('AWAY', describeError(error));
+      }
+    };
+    return super.record(task, attempt, counts);
   }
 
   /** A task that only ran into the vault's absence repeats the probe's reason, which the verdict then gives once. */
@@ -215,6 +240,7 @@ export class VaultTarget extends Target {
   }
 
   protected async refresh(): Promise<void> {
+    if (await this.findsAway()) return super.record('probe', () => Promise.resolve());
     const handle = this.open();
     await handle.reach(async (session) => {
       await handle.noteListing(session);
@@ -231,6 +257,42 @@ export class VaultTarget extends Target {
     const isDue = (id: string) => periodMs !== undefined && isReadIn({ from, to, periodMs }, id);
     await check(handle, { share: 0, atLeastBytes, isDue });
     await handle.record.set('readUntil', to);
+  }
+
+  /** It is undefined unless the vault is a removable folder. */
+  private removableMarker(): string | undefined {
+    const address = this.address();
+    const isRemovable = address?.kind === 'folder' && this.settings().removable;
+    return isRemovable ? join(address.path, MARKER) : undefined;
+  }
+
+  private awaySince(): number | undefined {
+    return this.removableMarker() ? this.open().record.get('awaySince') : undefined;
+  }
+
+  /** A share that does not answer is away too. */
+  private async findsAway(): Promise<boolean> {
+    const marker = this.removableMarker();
+    if (!marker) return false;
+    // One look that hangs holds one thread, and a second would hold another.
+    this.looking ??= stat(marker)
+      .then(Boolean, () => false)
+      .finally(() => (this.looking = undefined));
+    if (await Promise.race([this.looking, sleep(LOOK_WAIT_MS, false, { ref: false })])) return false;
+    await this.open().record.set('awaySince', this.awaySince() ?? this.parts.clock.now());
+    return true;
+  }
+
+  /** It may be gone again soon, so a vault that has appeared is pushed to at once. */
+  private async notePresence(): Promise<void> {
+    if (this.awaySince() === undefined) return;
+    await this.open().record.set('awaySince', undefined);
+    await this.parts.jobs.hasten(this.jobName('push'), this.parts.clock.now());
+  }
+
+  /** Under `run` nothing records moments, so there are none to send. */
+  private isKeptByRun(): boolean {
+    return this.parts.keeper.current()?.kind === 'run';
   }
 
   private sendIntervalMs(): number {
@@ -263,7 +325,7 @@ export class VaultTarget extends Target {
       return { name, misconfigured: describeError(error) };
     }
     const { vault, record, hasOwnCopy, isKeyProved } = handle;
-    const [{ enabled, timeline }, damage] = [this.settings(), record.get('damage')];
+    const [{ enabled, timeline, maxAway }, damage] = [this.settings(), record.get('damage')];
     const hasTimeline = parts.settings.read(TIMELINE_SETTINGS).enabled;
     return {
       ...record.get('seen'),
@@ -274,7 +336,10 @@ export class VaultTarget extends Target {
       isFailing: this.failureReasons().length > 0,
       isScheduled: enabled,
       hasOwnCopy,
-      getsMoments: timeline && hasTimeline,
+      getsMoments: hasTimeline && this.applies('timeline'),
+      removable: this.removableMarker()
+        ? { awaySince: this.awaySince(), maxAwayMs: parseDuration(maxAway.toLowerCase())?.milliseconds ?? 0 }
+        : undefined,
       lacksTimeline: timeline && !hasTimeline,
       unsentSince: this.moments.unsentSince(handle),
       sendIntervalMs: this.sendIntervalMs(),

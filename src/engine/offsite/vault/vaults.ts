@@ -3,6 +3,7 @@ import { TASKS, vaultJobName } from '../../policy/offsite-verdict.js';
 import type { Texts } from '../../policy/setting-types.js';
 import { settingsOf, VAULT_SETTINGS, type VaultSettings } from '../../policy/settings.js';
 import type { OffsiteParts } from '../target.js';
+import { vaultError } from './errors.js';
 import { type FetchOrder, fetchPoint, type FetchReport } from './fetch.js';
 import { VaultRecord } from './handle.js';
 import { readIdentityFile } from './identity-file.js';
@@ -65,8 +66,9 @@ export class Vaults {
   }
 
   /** Records a vault, once its destination has been listed and written to. */
-  async add(name: string, definition: Definition): Promise<VaultView> {
+  async add(name: string, definition: Definition, { removable = false } = {}): Promise<VaultView> {
     const vault = this.registry.draft(name, definition);
+    if (removable) assertRemovable(vault.address);
     const handle = new VaultTarget(this.parts, this.registry, vault.name).open(vault);
     await withSession(vault, this.parts, async (session) => {
       await assertUsable(handle, session);
@@ -76,6 +78,7 @@ export class Vaults {
       await handle.noteListing(session);
       await handle.testAppendOnly(session);
     });
+    if (removable) await this.configure(name, { removable });
     return this.view(name);
   }
 
@@ -100,8 +103,9 @@ export class Vaults {
     return this.parts.settings.readTexts(settingsOf(this.registry.resolveName(name)));
   }
 
-  configure(name: string | undefined, changes: Partial<VaultSettings>): Promise<void> {
-    return this.parts.settings.write(settingsOf(this.registry.resolveName(name)), changes);
+  async configure(name: string | undefined, changes: Partial<VaultSettings>): Promise<void> {
+    if (String(changes.removable) === 'true') assertRemovable(this.address(name));
+    await this.parts.settings.write(settingsOf(this.registry.resolveName(name)), changes);
   }
 
   async push(name?: string, { allowEmptyDestination = false } = {}): Promise<PushReport> {
@@ -140,6 +144,19 @@ export class Vaults {
     return fetchPoint(this.parts, vault, order);
   }
 
+  /** What a keeper that sleeps must stay or wake for: moments to send, or a vault that appears. */
+  expectations(): { sendsMoments: boolean; hasUnsent: boolean; awaited: string[] } {
+    const targets = this.targetsSinceStart();
+    const fed = targets.filter((target) => target.applies('timeline'));
+    return {
+      sendsMoments: fed.length > 0,
+      hasUnsent: fed.some(
+        (target) => !target.failure('timeline') && target.moments.unsentSince(target.open()),
+      ),
+      awaited: targets.flatMap((target) => target.awaited() ?? []),
+    };
+  }
+
   /** The timeline has recorded a moment, which each vault lacks from now on. */
   noteMoment(): void {
     for (const target of this.targets()) target.moments.noteMoment();
@@ -154,4 +171,8 @@ export class Vaults {
     this.known.set(name, target);
     return target;
   }
+}
+
+function assertRemovable(address: Address | undefined): void {
+  if (address?.kind === 's3') throw vaultError('MISCONFIGURED', 'only a folder can be removable.');
 }
