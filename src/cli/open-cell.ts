@@ -165,8 +165,10 @@ async function inServersPlace<T>(config: AppConfig, needs: Needs, use: Use<T, Lo
   const rescue = { damage, finish: () => promoteStandIn(cell, standIn.database) };
   try {
     const snapshots = { ...config.snapshots, rescue: true };
-    return await withOwnEngine({ ...config, cell: standIn, snapshots }, { mayCreate: true }, (way) =>
-      use({ ...way, rescue }),
+    return await withOwnEngine(
+      { ...config, cell: standIn, snapshots },
+      { mayCreate: true },
+      (way) => use({ ...way, rescue }),
     );
   } finally {
     removeDatabase(standIn.database);

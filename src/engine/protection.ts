@@ -80,7 +80,9 @@ export class Protection {
     const entries = await this.entriesAfterFirstCheck();
     const now = this.parts.clock.now();
     // These come before the jobs, since a safeguard may probe its folder and so change an outcome.
-    const assessments = await Promise.all(safeguards.map(async (other) => other.assess(now, isWatch)));
+    const assessments = await Promise.all(
+      safeguards.map(async (other) => other.assess(now, isWatch)),
+    );
     const jobs = scheduler.statuses();
     const backupJob = jobs.find(({ name }) => name === BACKUP_JOB);
     const snapshots = entries.map(toCopy);

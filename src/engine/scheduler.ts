@@ -152,7 +152,9 @@ export class Scheduler {
   }
 
   private isWanted(job: Job, failure: Failure | undefined, now: number): boolean {
-    return job.hasWork?.(failure) === true || (!failure && this.histories.isHastened(job.name, now));
+    return (
+      job.hasWork?.(failure) === true || (!failure && this.histories.isHastened(job.name, now))
+    );
   }
 
   private async run(job: Job, history: JobHistory): Promise<JobRun> {

@@ -145,11 +145,13 @@ export class Waiter {
     const outlook = await ticked;
     this.tickedAt = Date.now();
     this.outlook = { ...outlook, dueAt: Math.min(outlook.dueAt, this.tickedAt + LONGEST_REST_MS) };
-    if (hasMoment && outlook.sendsMoments) this.stayUntil = performance.now() + STAY_AFTER_MOMENT_MS;
+    if (hasMoment && outlook.sendsMoments)
+      this.stayUntil = performance.now() + STAY_AFTER_MOMENT_MS;
 
     const wasQuiet = version === this.version && version === store.foreignVersion();
     this.version = version;
-    const isNear = outlook.dueAt < this.tickedAt + STAY_FOR_MS || performance.now() < this.stayUntil;
+    const isNear =
+      outlook.dueAt < this.tickedAt + STAY_FOR_MS || performance.now() < this.stayUntil;
     if (wasQuiet && !outlook.isBusy && !worker.isCalled && !isNear) await worker.stop();
   }
 

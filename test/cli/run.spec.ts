@@ -16,7 +16,12 @@ describe('relay-ops run', () => {
       return { code, ...JSON.parse(stdout) };
     };
     const backedUpAt = (at: number) =>
-      setJobHistory(cell, 'backup', { enabledAt: 1, interval: '1h', startedAt: at, succeededAt: at });
+      setJobHistory(cell, 'backup', {
+        enabledAt: 1,
+        interval: '1h',
+        startedAt: at,
+        succeededAt: at,
+      });
     await cell.http.put('/api/snapshots/settings', { enabled: true, interval: '1h', maxCount: 1 });
     await cell.runJobs();
     expect(await json('run')).toMatchObject({ code: 0, keptBy: 'server', jobs: [] });
@@ -29,7 +34,9 @@ describe('relay-ops run', () => {
       code: 0,
       status: {
         verdict: 'protected',
-        advice: expect.arrayContaining([expect.objectContaining({ code: 'TIMELINE_NOT_RECORDED' })]),
+        advice: expect.arrayContaining([
+          expect.objectContaining({ code: 'TIMELINE_NOT_RECORDED' }),
+        ]),
       },
     });
     const { snapshots } = await json('snapshot', 'list');
@@ -37,11 +44,18 @@ describe('relay-ops run', () => {
     expect(heartbeat.calls).toHaveLength(1);
 
     backedUpAt(Date.now() - 2 * HOUR);
-    expect(await json('status')).toMatchObject({ code: 1, keptBy: 'run', reasons: [{ code: 'OVERDUE' }] });
+    expect(await json('status')).toMatchObject({
+      code: 1,
+      keptBy: 'run',
+      reasons: [{ code: 'OVERDUE' }],
+    });
 
     symlinkSync('unmounted', cell.path('exports'));
     expect([(await json('run')).code, (await json('run')).code]).toEqual([1, 1]);
-    expect([alerts.calls.map(({ body }) => body.event), heartbeat.calls.length]).toEqual([['failed'], 1]);
+    expect([alerts.calls.map(({ body }) => body.event), heartbeat.calls.length]).toEqual([
+      ['failed'],
+      1,
+    ]);
     mkdirSync(cell.path('unmounted'));
     expect((await json('run')).code).toBe(0);
 

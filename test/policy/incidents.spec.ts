@@ -1,7 +1,11 @@
 import { describe, expect, it } from '@jest/globals';
 import { nextNews, toldSchema } from '../../src/engine/policy/incidents.js';
 
-const JOBS = ['backup', 'snapshot-verify', ...['push', 'probe', 'timeline'].map((task) => `vault-${task}:usb`)];
+const JOBS = [
+  'backup',
+  'snapshot-verify',
+  ...['push', 'probe', 'timeline'].map((task) => `vault-${task}:usb`),
+];
 const STORE = JOBS.slice(2);
 
 /** A word in capitals is a reason. Any other is a job that fails, or with `?` is overdue. */
@@ -24,7 +28,10 @@ function picture(troubles: string[]) {
 }
 
 /** Shows the rule each state at its second, and returns the alerts that it asks for. */
-function alerts(states: [number, ...string[]][], { stored = { verdict: 'protected' }, wokeAt } = {}) {
+function alerts(
+  states: [number, ...string[]][],
+  { stored = { verdict: 'protected' }, wokeAt } = {},
+) {
   let told = toldSchema.parse(stored);
   const sent = [];
   for (const [second, ...troubles] of states) {
@@ -39,12 +46,22 @@ function alerts(states: [number, ...string[]][], { stored = { verdict: 'protecte
 describe('an incident', () => {
   it('is one alert and one for its end, however many jobs a store takes down', () => {
     expect(
-      alerts([[0, STORE[1]], [5, ...STORE], [70, ...STORE, 'VAULT_LAGGING'], [80, 'VAULT_LAGGING'], [90], [139], [140]]),
+      alerts([
+        [0, STORE[1]],
+        [5, ...STORE],
+        [70, ...STORE, 'VAULT_LAGGING'],
+        [80, 'VAULT_LAGGING'],
+        [90],
+        [139],
+        [140],
+      ]),
     ).toEqual(['0 vault-probe:usb at_risk', '140 vault-probe:usb protected']);
   });
 
   it('does not end while its store flaps', () => {
-    const flapping = Array.from({ length: 60 }, (_, second) => (second % 2 ? [second] : [second, ...STORE]));
+    const flapping = Array.from({ length: 60 }, (_, second) =>
+      second % 2 ? [second] : [second, ...STORE],
+    );
 
     expect(alerts([...flapping, [1000], [59 + 1800]])).toEqual([
       '0 vault-push:usb at_risk',
@@ -63,7 +80,14 @@ describe('an incident', () => {
 
   it('hides no other, and the Cell is called protected only after the last', () => {
     expect(
-      alerts([[0, ...STORE], [1, ...STORE, 'SUDDEN_LOSS'], [2, ...STORE, 'SUDDEN_LOSS', 'backup'], [3, 'backup'], [63], [123]]),
+      alerts([
+        [0, ...STORE],
+        [1, ...STORE, 'SUDDEN_LOSS'],
+        [2, ...STORE, 'SUDDEN_LOSS', 'backup'],
+        [3, 'backup'],
+        [63],
+        [123],
+      ]),
     ).toEqual([
       '0 vault-push:usb at_risk',
       '1 verdict at_risk',
@@ -74,22 +98,33 @@ describe('an incident', () => {
   });
 
   it('ends at once when someone has put its reason right, whichever job ran into it', () => {
-    expect(alerts([[0, 'SNAPSHOT_DAMAGED'], [1, 'SNAPSHOT_DAMAGED', 'snapshot-verify'], [2]])).toEqual([
-      '0 verdict at_risk',
-      '2 verdict protected',
-    ]);
+    expect(
+      alerts([[0, 'SNAPSHOT_DAMAGED'], [1, 'SNAPSHOT_DAMAGED', 'snapshot-verify'], [2]]),
+    ).toEqual(['0 verdict at_risk', '2 verdict protected']);
   });
 
   it.each([
     [[[1, 'backup?', 'TIMELINE_LAGGING', ...STORE], [30], [200]], []],
-    [[[1, ...STORE], [90, ...STORE]], ['90 vault-push:usb at_risk']],
+    [
+      [
+        [1, ...STORE],
+        [90, ...STORE],
+      ],
+      ['90 vault-push:usb at_risk'],
+    ],
     [[[1, 'backup']], ['1 backup at_risk']],
-  ])('after sleep, %j sends %j', (states, sent) => expect(alerts(states, { wokeAt: 0 })).toEqual(sent));
+  ])('after sleep, %j sends %j', (states, sent) =>
+    expect(alerts(states, { wokeAt: 0 })).toEqual(sent),
+  );
 
   it.each([
     [{}, ['SCHEDULE_OFF'], []],
     [{}, ['CATALOGUE_DAMAGED'], ['0 verdict at_risk']],
-    [{ verdict: 'at_risk', reasons: ['LOW_DISK'], troubledJobs: ['backup'] }, ['LOW_DISK', 'backup'], []],
+    [
+      { verdict: 'at_risk', reasons: ['LOW_DISK'], troubledJobs: ['backup'] },
+      ['LOW_DISK', 'backup'],
+      [],
+    ],
   ])('with the record %j, %j sends %j', (stored, troubles, sent) =>
     expect(alerts([[0, ...troubles]], { stored })).toEqual(sent),
   );

@@ -137,7 +137,9 @@ describe('lateness', () => {
     [{ makesCopies: true }, { kind: 'run', startedAt: 0 }, true],
     [{}, { kind: 'run', startedAt: 0 }, false],
     [{}, { kind: 'run', startedAt: 8 * HOUR }, true],
-  ])('of %j under %j, nine hours on: %s', (job, keeper, late) => expect(isOverdue(job, keeper)).toBe(late));
+  ])('of %j under %j, nine hours on: %s', (job, keeper, late) =>
+    expect(isOverdue(job, keeper)).toBe(late),
+  );
 
   it.each([
     ['1h', HOUR - 60 * SECOND, true],

@@ -17,7 +17,10 @@ it('pushes to a removable vault when it appears, and minds its absence only afte
   renameSync(disk, `${disk}.unplugged`);
   expect((await cell.http.post(`${ROUTES}/push`)).body.code).toBe('VAULT_AWAY');
   await cell.runJobs(6 * DAY);
-  expect(await verdictOf(cell)).toEqual({ reasons: [], advice: expect.arrayContaining(['VAULT_AWAY']) });
+  expect(await verdictOf(cell)).toEqual({
+    reasons: [],
+    advice: expect.arrayContaining(['VAULT_AWAY']),
+  });
   await cell.runJobs(2 * DAY);
   expect((await verdictOf(cell)).reasons).toEqual(['VAULT_AWAY']);
 

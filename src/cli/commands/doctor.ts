@@ -78,7 +78,12 @@ async function checkCell(command: Command): Promise<Check[]> {
   );
   return openCell(command, { vaults: true }, async (cell) => {
     const status = await cell.call.protection.status();
-    const isRunning: Outcome = ['ok', cell.server ? `It runs at ${cell.server.url}.` : `There is ${describeKeeper(status) ?? 'none'}.`];
+    const isRunning: Outcome = [
+      'ok',
+      cell.server
+        ? `It runs at ${cell.server.url}.`
+        : `There is ${describeKeeper(status) ?? 'none'}.`,
+    ];
     return [
       await run('Server', () => said(status, /^SERVER_STOPPED$/, 'problem') ?? isRunning),
       await run('Free space', () => checkSpace(status)),

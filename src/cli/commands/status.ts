@@ -105,7 +105,7 @@ function describeStatus(status: Wire<Status>, further: string[][], serverUrl?: s
     time ? localTime(time) : otherwise;
   const facts = [
     ['Cell', cellId === 'local' ? dataDir : `${cellId}, at ${dataDir}`],
-    ['Server', serverUrl ?? (describeKeeper(status) ?? 'not running')],
+    ['Server', serverUrl ?? describeKeeper(status) ?? 'not running'],
     ['Last snapshot', when(lastSuccess?.at, 'never')],
     ['Next snapshot', when(nextRunAt, 'not scheduled')],
     [

@@ -41,8 +41,7 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => undefined);
 
 /** Keeps the Cell open until the channel closes. */
 async function keepOpen(onOpen: (tasks: WorkerTasks) => void): Promise<void> {
-  if (process.argv.includes('--first') || hasJournal(config.cell))
-    await clearUp(config.cell);
+  if (process.argv.includes('--first') || hasJournal(config.cell)) await clearUp(config.cell);
   await withOwnEngine(config, { log: PLAIN_LOG }, async ({ engine }) => {
     engine.start();
     onOpen(tasksOf(engine));

@@ -85,7 +85,9 @@ export class Alerter {
       .then(async ({ status }) => {
         if (status.verdict === 'protected') await this.webhooks.deliver('heartbeat', heartbeatUrl);
       })
-      .catch((error: unknown) => this.parts.log.warn(`No heartbeat was sent: ${describeError(error)}`))
+      .catch((error: unknown) =>
+        this.parts.log.warn(`No heartbeat was sent: ${describeError(error)}`),
+      )
       .finally(() => this.heartbeats.delete(sending));
     this.heartbeats.add(sending);
     return sending;
@@ -147,7 +149,11 @@ export class Alerter {
       error = thrown as Error;
       return { jobs: scheduler.statuses() };
     });
-    const { kind, startedAt, wokeAt = kind === 'follow' ? startedAt : undefined } = keeper.current() ?? {};
+    const {
+      kind,
+      startedAt,
+      wokeAt = kind === 'follow' ? startedAt : undefined,
+    } = keeper.current() ?? {};
     return { picture: { ...seen, wokeAt }, error };
   }
 

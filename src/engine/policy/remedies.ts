@@ -6,7 +6,10 @@ type Explanation = readonly [meaning: string, remedy: string];
 export const RISKS = {
   NO_SNAPSHOT: ['There is no good snapshot.', 'Run `snapshot create`.'],
   NOT_CHECKED: ['No snapshot has been checked yet.', 'Wait, or run `snapshot verify latest`.'],
-  SERVER_STOPPED: ['Nothing runs the schedules.', 'Start the server or `run --follow`, or have a timer start `run`.'],
+  SERVER_STOPPED: [
+    'Nothing runs the schedules.',
+    'Start the server or `run --follow`, or have a timer start `run`.',
+  ],
   SCHEDULE_OFF: ['Scheduled backups are off.', 'Run `setup`.'],
   BACKUP_FAILED: ['The last snapshot failed.', 'Fix the named cause, and run `snapshot create`.'],
   BACKUP_STALE: ['The recent snapshots are gone or damaged.', 'Run `snapshot create`.'],

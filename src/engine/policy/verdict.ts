@@ -110,7 +110,10 @@ function assessJobs({ jobs, keeper }: Situation, known: Reason[]): Assessment {
         OVERDUE: overdue.length > 0 && `Scheduled work is overdue: ${overdue.join(', ')}.`,
         JOB_FAILED: unnamed.length > 0 && `Scheduled work is failing. ${unnamed.join(' ')}`,
       }
-    : { SERVER_STOPPED: 'The server is not running, and neither is relay-ops run, so no schedule runs.' };
+    : {
+        SERVER_STOPPED:
+          'The server is not running, and neither is relay-ops run, so no schedule runs.',
+      };
   return {
     reasons: [...failing.flatMap(({ reason }) => reason ?? []), ...toReasons(ofSchedules)],
     advice: [],

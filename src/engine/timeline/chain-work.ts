@@ -41,7 +41,14 @@ export class LocalChainWork {
     const { cell, cellId, snapshots, workers } = this.context;
     const [id, time, into] = [randomUUID(), new Date(), join(location.folder, BASE_DIRECTORY)];
     const provenance = snapshots.maker.provenance('moment');
-    const identity = { id, time, cellId, provenance, label: 'Timeline base', type: 'auto' } as const;
+    const identity = {
+      id,
+      time,
+      cellId,
+      provenance,
+      label: 'Timeline base',
+      type: 'auto',
+    } as const;
     await makeDirectory(into, 0o700);
     await this.withBases((bases) =>
       timelineTasks(workers)(

@@ -201,7 +201,12 @@ class DatabaseGuard {
     const { database, log } = statDatabase(this.cell.database);
     const { served } = this;
     // Merely opening it would copy the old database's log into the new one.
-    if (database?.ino !== served.database?.ino && log?.size && log.ino === served.log?.ino && !isBornAfter(log, served.log))
+    if (
+      database?.ino !== served.database?.ino &&
+      log?.size &&
+      log.ino === served.log?.ino &&
+      !isBornAfter(log, served.log)
+    )
       throw databaseReplaced('was replaced, but the old one’s log is still beside it');
     if (this.suspect) await this.work.assertDatabaseSound();
     this.suspect = false;

@@ -5,7 +5,16 @@ import type { Address } from '../../base/address.js';
 import { describeError, hasCode, toCodedError } from '../../base/errors.js';
 import { parseDuration } from '../../policy/duration.js';
 import { every, parseInterval } from '../../policy/interval.js';
-import { assessVault, type Task, TASKS, type VaultFacts, vaultJobName, vaultLagSeconds, vaultWording, type Wording } from '../../policy/offsite-verdict.js';
+import {
+  assessVault,
+  type Task,
+  TASKS,
+  type VaultFacts,
+  vaultJobName,
+  vaultLagSeconds,
+  vaultWording,
+  type Wording,
+} from '../../policy/offsite-verdict.js';
 import { type Assessment, combine, namingCellIn, type Reason } from '../../policy/reasons.js';
 import { kindOfRecipient } from '../../policy/recipients.js';
 import { retentionRules } from '../../policy/retention.js';
@@ -117,7 +126,8 @@ export class VaultTarget extends Target {
       hasWork: () => this.moments.hasWork(this.sendIntervalMs()),
       run: async () => {
         // A new chain may let an old one go.
-        if (await this.record('timeline', () => this.moments.send(this.open()))) this.wantsPrune = true;
+        if (await this.record('timeline', () => this.moments.send(this.open())))
+          this.wantsPrune = true;
       },
     },
   };
@@ -278,7 +288,8 @@ export class VaultTarget extends Target {
     this.looking ??= stat(marker)
       .then(Boolean, () => false)
       .finally(() => (this.looking = undefined));
-    if (await Promise.race([this.looking, sleep(LOOK_WAIT_MS, false, { ref: false })])) return false;
+    if (await Promise.race([this.looking, sleep(LOOK_WAIT_MS, false, { ref: false })]))
+      return false;
     await this.open().record.set('awaySince', this.awaySince() ?? this.parts.clock.now());
     return true;
   }
@@ -338,7 +349,10 @@ export class VaultTarget extends Target {
       hasOwnCopy,
       getsMoments: hasTimeline && this.applies('timeline'),
       removable: this.removableMarker()
-        ? { awaySince: this.awaySince(), maxAwayMs: parseDuration(maxAway.toLowerCase())?.milliseconds ?? 0 }
+        ? {
+            awaySince: this.awaySince(),
+            maxAwayMs: parseDuration(maxAway.toLowerCase())?.milliseconds ?? 0,
+          }
         : undefined,
       lacksTimeline: timeline && !hasTimeline,
       unsentSince: this.moments.unsentSince(handle),
