@@ -42,7 +42,12 @@ export class DataController {
 
   @Post('seed')
   @StagingTool('Sample data seeding')
-  @ApiOperation({ summary: 'Clear the Cell, then fill it with a sample business and its packs' })
+  @ApiOperation({
+    summary: 'Clear the Cell, then fill it with a sample business and its packs',
+    description:
+      'The clear and the seed are one transaction, so a failure leaves the old data. The answer ' +
+      'waits up to 120 seconds for the text of the sample’s documents.',
+  })
   @ApiOkResponse({ type: SeedResultDto })
   async seed(@Body() request: WipeRequestDto): Promise<SeedResultDto> {
     return { success: true, ...(await this.data.seed(request)) };
@@ -52,6 +57,10 @@ export class DataController {
   @StagingTool('Clearing data')
   @ApiOperation({
     summary: 'Delete all rows, uploads and screenshots; keep settings and snapshots',
+    description:
+      'Other folders stay, and plugins’ rows return at their next reload. Links inside the two ' +
+      'folders are removed and not followed. After a crash, the next start removes the ' +
+      'remaining files.',
   })
   @ApiOkResponse({ type: ClearResultDto })
   async clear(@Body() request: WipeRequestDto): Promise<ClearResultDto> {

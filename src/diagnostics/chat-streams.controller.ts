@@ -19,7 +19,11 @@ export class ChatStreamsController {
   constructor(private readonly chatStreams: ChatStreamsService) {}
 
   @Get()
-  @ApiOperation({ summary: 'How the latest chat streams ended; not in production' })
+  @ApiOperation({
+    summary: 'How the latest chat streams ended; not in production',
+    description:
+      'The server remembers the last 500 until it stops. `windowMinutes` narrows only `counts`.',
+  })
   @ApiOkResponse({ type: ChatStreamsDto })
   report(@Query() query: ChatStreamsQuery): ChatStreamsDto {
     return this.chatStreams.report(query);
@@ -27,7 +31,14 @@ export class ChatStreamsController {
 
   @Post()
   @JsonBody()
-  @ApiOperation({ summary: 'Record how a chat stream ended; not in production' })
+  @ApiOperation({
+    summary: 'Record how a chat stream ended; not in production',
+    description:
+      '`aborted.signal` is the request’s abort signal, `aborted.client` a cancel by the client, ' +
+      '`abandoned` a lost reader, and `finalized.error` any other failure. The server records ' +
+      '`reconciled.stale` itself: also in production, it sets a message to `error` that is ' +
+      'still streaming after 10 minutes.',
+  })
   @ApiBody({
     type: RecordTerminationDto,
     examples: { completed: { value: { reason: 'stream.completed', durationMs: 4200 } } },

@@ -52,7 +52,12 @@ export class RecoveryController {
 
   @Get()
   @Header('Cache-Control', 'no-store')
-  @ApiOperation({ summary: 'Show whether recovery is set up, and the latest receipts' })
+  @ApiOperation({
+    summary: 'Show whether recovery is set up, and the latest receipts',
+    description:
+      'It lists the newest 20 receipts of `recovery/receipts/`, failures included. That folder ' +
+      'keeps the newest 100, and the last of each outcome.',
+  })
   @ApiOkResponse({ type: RecoveryStatusDto })
   @ApiRecoveryErrors('INPUT_INVALID', 'RECEIPT_INVALID')
   status(@Query() query: RecoveryStatusQueryDto): Promise<RecoveryStatusDto> {

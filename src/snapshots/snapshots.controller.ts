@@ -74,7 +74,12 @@ export class SnapshotsController {
   }
 
   @Delete(':id')
-  @ApiOperation({ summary: 'Delete a snapshot; the others stay whole' })
+  @ApiOperation({
+    summary: 'Delete a snapshot; the others stay whole',
+    description:
+      'It works on a full disk. Whoever is reading the snapshot gets five seconds to finish, ' +
+      'after which the answer is 409.',
+  })
   @ApiSnapshotId()
   @ApiOkResponse({ type: SuccessDto })
   @ApiErrors({ 404: SNAPSHOT_NOT_FOUND, 409: SNAPSHOT_IN_USE })

@@ -62,14 +62,24 @@ export class UploadsController {
 
   @Post('cleanup')
   @HttpCode(200)
-  @ApiOperation({ summary: 'Delete files that are over 24 hours old and have no document' })
+  @ApiOperation({
+    summary: 'Delete files that are over 24 hours old and have no document',
+    description:
+      'It looks only at regular files directly in `uploads/`. The server does this daily for ' +
+      'files that are named as uploads are, unless the Cell has no document at all.',
+  })
   @ApiOkResponse({ type: CleanupResultDto })
   removeOrphans(): Promise<CleanupResultDto> {
     return this.cleanup.removeOrphans();
   }
 
   @Get(':id')
-  @ApiOperation({ summary: 'Download an uploaded file' })
+  @ApiOperation({
+    summary: 'Download an uploaded file',
+    description:
+      'It is an attachment under its original name, and supports `Range`, `If-Range` and `If- ' +
+      'None-Match`.',
+  })
   @ApiParam({ name: 'id', description: 'The id, the file name, or the start of either.' })
   @ApiDownload()
   @ApiErrors({ 404: fileNotFound().message })

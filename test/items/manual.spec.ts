@@ -65,6 +65,17 @@ describe('the manual’s commands', () => {
     expect((await cell.http.get(`/api/uploads/${DOCUMENT}`)).bytes.toString()).toBe('saved');
   });
 
+  it.each([`uploads/${DOCUMENT}.txt`, 'uploads'])(
+    'bring back a document by the path %s',
+    async (path) => {
+      await cell.http.delete(`/api/uploads/${DOCUMENT}`);
+      await cell.http.post(`/api/snapshots/${saved.id}/restore-items`, { paths: [path] });
+      expect((await cell.http.get(`/api/documents/${DOCUMENT}/file`)).bytes.toString()).toBe(
+        'saved',
+      );
+    },
+  );
+
   it('bring back a folder', async () => {
     rmSync(cell.path('outputs/report'), { recursive: true });
     expect(await getBack('A file or a folder')).toMatch(

@@ -250,14 +250,9 @@ describe('getting one thing back', () => {
     expect([readdirSync(elsewhere), await scratchLeftIn(cell.root)]).toEqual([[], []]);
   });
 
-  it('warns of an upload that is asked for without its row', async () => {
-    await cell.http.delete(`/api/uploads/${lease.id}`);
-    const { body } = await restoreItems(cell, saved, { paths: [lease.path], dryRun: true });
-    expect(body.warnings).toEqual([expect.stringContaining(`document ${lease.id}`)]);
-  });
-
   it('brings a document’s file that was removed while its row was on the way', async () => {
     await restoreItems(cell, saved, { paths: [lease.path] });
+    cell.sql('DELETE FROM documents WHERE id = ?', lease.id);
     const known = (await listIds(cell)).length;
     const release = await captureLock(cellLayout(cell.root)).acquire('shared');
     const answer = restoreItems(cell, saved, { documents: [lease.id] });

@@ -94,7 +94,7 @@ Prove that this key still opens the vault:
 
 WITHOUT RELAY-OPS
 
-age, tar and sh open the vault too. The manual has the recipe, in docs/vaults.md.
+age, tar and sh open the vault too. The manual has the recipe, in docs/formats/vault.md.
 `;
 }
 

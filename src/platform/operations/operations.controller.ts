@@ -16,7 +16,13 @@ export class OperationsController {
 
   @Get(':id')
   @Header('Cache-Control', 'no-store')
-  @ApiOperation({ summary: 'Get an operation’s progress, and then its answer' })
+  @ApiOperation({
+    summary: 'Get an operation’s progress, and then its answer',
+    description:
+      'It is kept for 24 hours, for the token that started it and for admins. After a kill, a ' +
+      'snapshot or restore shows whether it took effect, and a retry with its key runs it only ' +
+      'if it did not. Other work shows `OPERATION_INTERRUPTED`, and may have taken effect.',
+  })
   @ApiOkResponse({ type: OperationDetailDto })
   @FailsWith('Failed to read the operation')
   get(@Param('id') id: string, @Req() request: Request): Promise<OperationDetailDto> {

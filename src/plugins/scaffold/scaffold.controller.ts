@@ -46,7 +46,13 @@ export class ScaffoldController {
   @HttpCode(HttpStatus.OK)
   @JsonBody()
   @ErrorBody(scaffoldError)
-  @ApiOperation({ summary: 'Write a new plugin with a working MCP server; reload to register it' })
+  @ApiOperation({
+    summary: 'Write a new plugin with a working MCP server; reload to register it',
+    description:
+      'The server checks an input schema’s `type`, `enum`, `minimum`, `maximum`, `required`, ' +
+      '`properties`, `additionalProperties` and `items`. Any other rule is for the tool to ' +
+      'check.',
+  })
   @ApiBody({
     schema: z.toJSONSchema(scaffoldSchema, {
       target: 'openapi-3.0',

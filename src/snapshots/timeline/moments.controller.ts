@@ -14,7 +14,12 @@ export class MomentsController {
   constructor(private readonly timeline: Timeline) {}
 
   @Get('moments')
-  @ApiOperation({ summary: 'List what each moment did, with the largest losses first' })
+  @ApiOperation({
+    summary: 'List what each moment did, with the largest losses first',
+    description:
+      'The first moment after a gap holds all that happened in the gap. The first listing of a ' +
+      'range needs room for two copies of the database.',
+  })
   @ApiOkResponse({ type: MomentListDto })
   @ApiErrors({ 400: 'from must not be after to' })
   @FailsWith('Failed to read the timeline')

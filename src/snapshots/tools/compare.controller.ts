@@ -39,6 +39,9 @@ export class CompareController {
   @Get('history')
   @ApiOperation({
     summary: 'List a file’s versions, or find files and deleted records across all snapshots',
+    description:
+      'Where no snapshot has a match, the timeline is searched. `snapshotId` is then a time, ' +
+      'which the other routes take in place of an id.',
   })
   @ApiExtraModels(FoundFileDto, DeletedRecordDto)
   @ApiOkResponse({
@@ -80,7 +83,13 @@ export class CompareController {
   }
 
   @Get(':id/diff')
-  @ApiOperation({ summary: 'Preview a restore, or compare with another snapshot' })
+  @ApiOperation({
+    summary: 'Preview a restore, or compare with another snapshot',
+    description:
+      '`added` is what only the snapshot has, and `removed` what only the other side has. ' +
+      'Secrets are masked. For the `previewToken`, logs, sessions and usage do not count, since ' +
+      'they grow all the time.',
+  })
   @ApiSnapshotId()
   @ApiOkResponse({ type: SnapshotDiffDto })
   @ApiErrors({ 400: UNREADABLE, 404: SNAPSHOT_NOT_FOUND })

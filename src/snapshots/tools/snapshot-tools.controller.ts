@@ -85,7 +85,10 @@ export class SnapshotToolsController {
   }
 
   @Get(':id/database')
-  @ApiOperation({ summary: 'Download a snapshot’s database as one SQLite file' })
+  @ApiOperation({
+    summary: 'Download a snapshot’s database as one SQLite file',
+    description: 'Unlike a diff, it masks no secret.',
+  })
   @ApiSnapshotId()
   @ApiOkResponse({ description: 'The database.', ...bytesOf('application/vnd.sqlite3') })
   @ApiErrors({ 400: UNREADABLE, 404: SNAPSHOT_NOT_FOUND })

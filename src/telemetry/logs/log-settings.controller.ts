@@ -29,7 +29,12 @@ export class LogSettingsController {
 
   @Put('settings')
   @ChangesSettings(LOG_SETTINGS)
-  @ApiOperation({ summary: 'Set how long log rows are kept, and start deleting older ones' })
+  @ApiOperation({
+    summary: 'Set how long log rows are kept, and start deleting older ones',
+    description:
+      'They are then deleted every 10 minutes. The last inserted row always stays, and the ' +
+      'database’s file reuses the space without shrinking.',
+  })
   @ApiOkResponse({ type: LogSettingsDto })
   @ApiErrors({ 400: 'maxAgeDays must be a whole number from 0 to 999999' })
   update(@Body() changes: UpdateLogSettingsDto): Promise<LogSettingsDto> {

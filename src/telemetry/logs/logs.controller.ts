@@ -13,7 +13,12 @@ export class LogsController {
   constructor(private readonly logs: LogsService) {}
 
   @Post()
-  @ApiOperation({ summary: 'Append one log row, or a batch' })
+  @ApiOperation({
+    summary: 'Append one log row, or a batch',
+    description:
+      'A batch of up to 1,000 is stored whole or not at all, and answered once it is on disk. ' +
+      'Times are kept in whole seconds.',
+  })
   @BatchRoute(CreateLogDto, LogDto, {
     agentType: 'price-checker',
     event: 'message',

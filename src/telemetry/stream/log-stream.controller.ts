@@ -20,7 +20,10 @@ export class LogStreamController {
   @ApiOperation({
     summary: 'Follow the log as Server-Sent Events',
     description:
-      'The response never ends, so this page can show it only with `follow=false`. Use `curl -N`.',
+      'The response never ends, so this page can show it only with `follow=false`. Use `curl -N`. ' +
+      'Rows that another program inserts arrive within half a second, and a keepalive comment ' +
+      'every 15 seconds. A client that stops reading loses no row. One that had caught up is not ' +
+      'sent the rows that a restore brings back, but gets all rows after a clear or a seed.',
   })
   @ApiHeader({
     name: LAST_EVENT_ID,

@@ -13,7 +13,13 @@ export class TelemetryController {
   @Get()
   @Header('Cache-Control', 'no-store')
   @ErrorBody(({ error }) => ({ error: TELEMETRY_ERROR, message: error.message }))
-  @ApiOperation({ summary: 'Counts, costs, trends, the runtime and the host, as of now' })
+  @ApiOperation({
+    summary: 'Counts, costs, trends, the runtime and the host, as of now',
+    description:
+      'Days and hours are in the server’s time zone. The runtime is that of `RELAY_RUNTIME`, or ' +
+      'else the first for which Relay’s settings or the usual variables hold a login, a key or ' +
+      'an address.',
+  })
   @ApiOkResponse({ type: TelemetryDto })
   @ApiErrors(
     { 500: { error: TELEMETRY_ERROR, message: 'The database is damaged.' } },

@@ -41,7 +41,12 @@ export class UsageController {
   }
 
   @Get('totals')
-  @ApiOperation({ summary: 'Sum up tokens and cost, in all and by day, model and project' })
+  @ApiOperation({
+    summary: 'Sum up tokens and cost, in all and by day, model and project',
+    description:
+      'A run counts on the day on which it finished. Without a project it counts for that of ' +
+      'its task, and without a customer for that of its project.',
+  })
   @ApiOkResponse({ type: UsageTotalsDto })
   @ApiErrors({ 400: 'until must not be before since' })
   totals(@Query() filter: UsageFilter): Promise<UsageTotalsDto> {

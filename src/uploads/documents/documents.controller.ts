@@ -44,7 +44,12 @@ export class DocumentsController {
   ) {}
 
   @Get()
-  @ApiOperation({ summary: 'List documents, newest first, or search them, best match first' })
+  @ApiOperation({
+    summary: 'List documents, newest first, or search them, best match first',
+    description:
+      '`extractedText` holds the first 2,000 characters. A search first indexes what has ' +
+      'changed, also by Relay, so it takes longer after many changes.',
+  })
   @ApiOkResponse({ type: [ListedDocumentDto], headers: PAGE_HEADERS })
   @ApiErrors({ 400: 'direction must be one of the following values: input, output' })
   async list(

@@ -47,7 +47,13 @@ export class TasksController {
   @Patch(':id')
   @JsonBody()
   @RejectsByField('Invalid transition from planned to completed')
-  @ApiOperation({ summary: 'Change the given fields of a task, or move it to another status' })
+  @ApiOperation({
+    summary: 'Change the given fields of a task, or move it to another status',
+    description:
+      'The status moves from `planned` to `queued`, to `running`, and to `completed` or ' +
+      '`failed`. Until it has ended, it can be `cancelled`. Any but a running task can go back ' +
+      'to `planned`. A failed one can be queued or run again, and a cancelled one run again.',
+  })
   @ApiBody({ type: UpdateTaskDto, examples: { queue: { value: { status: 'queued' } } } })
   @ApiOkResponse({ type: TaskDto })
   @ApiErrors({ 404: [NOT_FOUND, 'Document not found: <id>'] })

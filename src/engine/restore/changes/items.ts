@@ -1,11 +1,13 @@
 import { join } from 'node:path';
-import { contentBytesOf, ENTRY_TYPES } from '../../base/archive/entry.js';
+import { contentBytesOf, ENTRY_TYPES, parentOf } from '../../base/archive/entry.js';
 import type { CellLayout } from '../../base/cell-layout.js';
 import {
   byPath,
   type DocumentFile,
   documentsByPath,
+  hasDocuments,
   originalNames,
+  possiblePaths,
 } from '../../base/document-files.js';
 import { makeDirectory } from '../../base/io/durable.js';
 import { pathExists } from '../../base/io/paths.js';
@@ -84,16 +86,36 @@ interface ItemPlan {
 /** Gives `use` a copy of the snapshot's database. */
 type WithSaved = <T>(use: (saved: string) => Promise<T>) => Promise<T>;
 
-function rowsOf({
-  documents = [],
-  rows = [],
-  tables = [],
-  records = [],
-}: Items): RowSelection | undefined {
-  if (records.length > 0) return { records };
+function rowsOf(items: Items, furtherDocuments: string[]): RowSelection | undefined {
+  const { rows = [], tables = [], records = [] } = items;
+  if (records.length > 0) {
+    return {
+      records: [...records, ...furtherDocuments.map((id) => ({ kind: 'document' as const, id }))],
+    };
+  }
+  const documents = [...new Set([...(items.documents ?? []), ...furtherDocuments])];
   return documents.length + rows.length + tables.length > 0
     ? { documents, rows, tables }
     : undefined;
+}
+
+/** The deleted documents whose files these are. Without its row, the clean-up would remove a file again. */
+async function deletedUploadsAt(
+  cell: CellLayout,
+  snapshot: StoredSnapshot,
+  paths: string[],
+): Promise<string[]> {
+  const uploads = new Set(paths.filter((path) => [path, parentOf(path)].includes('uploads')));
+  if (uploads.size === 0) return [];
+  const live = withDatabase(cell.database, (db) => hasDocuments(db) && documentsByPath(db));
+  if (!live || [...uploads].every((path) => live.has(path))) return [];
+  const { documents } = await documentsIfReadable(cell, snapshot);
+  const liveIds = new Set([...live.values()].map(({ id }) => id));
+  return [...new Set(documents.values())].flatMap((document) => {
+    const [path = ''] = possiblePaths(document);
+    const isChosen = uploads.has(path) || (uploads.has('uploads') && parentOf(path) === 'uploads');
+    return isChosen && !live.has(path) && !liveIds.has(document.id) ? document.id : [];
+  });
 }
 
 /** Reports what a restore would do. It needs no lock but the snapshot's lease. */
@@ -150,7 +172,7 @@ async function chooseItems(
   withSaved: WithSaved,
 ): Promise<Choice> {
   const paths = savedPaths(snapshot, items.paths ?? []);
-  const rows = rowsOf(items);
+  const rows = rowsOf(items, await deletedUploadsAt(cell, snapshot, paths));
   const written = rows && (await withSaved((saved) => rehearseRows(cell, saved, rows)));
   return { rows, written, paths, removed: new Map(), conflicts: written?.conflicts ?? [] };
 }
