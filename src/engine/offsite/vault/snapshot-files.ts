@@ -1,6 +1,5 @@
 import { fstatSync } from 'node:fs';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../../base/cell-layout.js';
 import { unless } from '../../base/errors.js';
 import { hashOpenFile, readAt, sha256Hex, withFile } from '../../base/io/blocks.js';
