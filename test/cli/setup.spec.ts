@@ -1,14 +1,13 @@
-import { execFile } from 'node:child_process';
 import { chmodSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { judgeFileSystem } from '../../src/cli/host-checks.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
-import { BUILT_COMMAND, cleanEnvironment, PROJECT_ROOT, runCommand } from '../support/process.js';
+import { outputOf } from '../support/printed.js';
+import { PROJECT_ROOT, runCommand } from '../support/process.js';
 import { startCell, TestCell } from '../support/test-cell.js';
 
 const json = async (cell, ...args: string[]) =>
@@ -18,12 +17,9 @@ describe('a Cell that is set up as the manual says', () => {
   let cell, home, printed;
 
   /** Runs commands of the manual in `home`, which stands in for its absolute paths. */
-  async function follow(commands: string): Promise<string> {
-    const script = `relay_ops() { "${process.execPath}" "${BUILT_COMMAND}" "$@"; }\n${commands}`
-      .replaceAll(/\brelay-ops (?=[a-z])/g, 'relay_ops ')
-      .replaceAll(/ \/(mnt|var\/lib)\//g, ` ${home}/`);
-    const env = cleanEnvironment({ HOME: home, RELAY_DATA_DIR: cell.root });
-    return (await promisify(execFile)('sh', ['-e', '-c', script], { cwd: home, env })).stdout;
+  function follow(commands: string): Promise<string> {
+    const script = commands.replaceAll(/ \/(mnt|var\/lib)\//g, ` ${home}/`);
+    return outputOf(script, { HOME: home, RELAY_DATA_DIR: cell.root });
   }
   const blocksOf = (page: string) =>
     [...readFileSync(join(PROJECT_ROOT, 'docs', page), 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(

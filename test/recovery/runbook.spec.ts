@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from '@jest/globals';
 import { CellFolder } from '../support/cell-folder.js';
-import { BUILT_COMMAND, cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
+import { outputOf } from '../support/printed.js';
+import { PROJECT_ROOT } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import { forgeBundle } from './forged-bundle.js';
 import { failure, Offsite, succeeds } from './support.js';
@@ -14,11 +15,12 @@ const page = ['docs/bundles.md', 'docs/host-is-lost.md', 'docs/formats/bundle.md
   .join('\n');
 
 /** Runs the first shell block under a heading of the page, for a user whose home is `home`. */
-async function follow(heading: string, home: CellFolder, disk: string): Promise<string> {
+function follow(heading: string, home: CellFolder, disk: string): Promise<string> {
   const [, block] = /```sh\n(.*?)```/s.exec(page.split(`\n## ${heading}\n`)[1]);
-  const script = `relay-ops() { "${process.execPath}" "${BUILT_COMMAND}" "$@"; }\n${block.replaceAll('/mnt/backup', disk)}`;
-  const env = cleanEnvironment({ HOME: home.root, PACKAGE: PROJECT_ROOT });
-  return (await promisify(execFile)('bash', ['-euc', script], { cwd: home.root, env })).stdout;
+  return outputOf(block.replaceAll('/mnt/backup', disk), {
+    HOME: home.root,
+    PACKAGE: PROJECT_ROOT,
+  });
 }
 
 describe('docs/bundles.md', () => {

@@ -1,19 +1,18 @@
-import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
 import { Bundles } from '../../src/engine/offsite/bundle/bundles.js';
-import { Retention } from '../../src/engine/snapshots/retention.js';
 import { Vaults } from '../../src/engine/offsite/vault/vaults.js';
+import { Scheduler } from '../../src/engine/scheduler.js';
+import { Retention } from '../../src/engine/snapshots/retention.js';
 import { Tokens } from '../../src/platform/access/tokens.js';
 import { receiver } from '../monitoring/receiver.js';
 import { createBundle, Offsite } from '../recovery/support.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
-import { Scheduler } from '../../src/engine/scheduler.js';
 import { eventually } from '../support/eventually.js';
 import { Http } from '../support/http.js';
-import { BUILT_COMMAND, cleanEnvironment } from '../support/process.js';
+import { outputOf } from '../support/printed.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
 import { settled } from '../timeline/timeline-client.js';
 import { cellWithVault, Elsewhere, newKey, pointsOf, push, ROUTES } from '../vault/support.js';
@@ -58,12 +57,8 @@ async function cellWithWork(variables = {}, maxCount = '1') {
 }
 
 /** Runs a command of a message as a user would: pasted into a shell, with no Cell in the environment. */
-function paste(message: string, pattern: RegExp, more = '') {
-  const script = `relay-ops() { "${process.execPath}" "${BUILT_COMMAND}" "$@"; }; ${pattern.exec(message)![0]} ${more}`;
-  return execFileSync('bash', ['-c', script], {
-    env: cleanEnvironment({ HOME: tempDirectory() }),
-    encoding: 'utf8',
-  });
+function runPrinted(message: string, pattern: RegExp, more = '') {
+  return outputOf(`${pattern.exec(message)![0]} ${more}`);
 }
 
 describe('a sudden loss', () => {
@@ -87,7 +82,7 @@ describe('a sudden loss', () => {
     expect([await listIds(cell), await lossOf(cell)]).toEqual([[last.id, good.id], message]);
 
     await cell.stop();
-    paste(message, /relay-ops snapshot restore .*/, '--yes');
+    await runPrinted(message, /relay-ops snapshot restore .*/, '--yes');
     await cell.start();
     expect([cell.read(report(7)), await lossOf(cell)]).toEqual(['outputs 7', undefined]);
   });
@@ -98,7 +93,7 @@ describe('a sudden loss', () => {
     await backUp(cell);
     const message = (await lossOf(cell))!;
     await cell.stop();
-    expect(paste(message, /relay-ops acknowledge-loss --data-dir \S*[^.\s]/)).toContain(
+    expect(await runPrinted(message, /relay-ops acknowledge-loss --data-dir \S*[^.\s]/)).toContain(
       '200 of 200 rows',
     );
 

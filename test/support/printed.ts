@@ -26,13 +26,21 @@ export async function paste(
   const commands = createServer((client) => void runFor(client)).listen(socket);
   await once(commands, 'listening');
 
-  const env = cleanEnvironment({ HOME: bin, PATH: `${bin}:${process.env.PATH}`, ...variables });
+  const PATH = `${bin}:${variables.PATH ?? process.env.PATH}`;
+  const env = cleanEnvironment({ HOME: bin, ...variables, PATH });
   return new Promise<Finished>((resolve) => {
     const child = execFile('sh', ['-ec', text], { cwd: env.HOME, env }, (_error, stdout, stderr) =>
       resolve({ code: child.exitCode, stdout, stderr }),
     );
     child.stdin.on('error', () => undefined).end(input);
   }).finally(() => commands.close());
+}
+
+/** Gives what a pasted text prints, and throws if one of its commands fails. */
+export async function outputOf(text: string, variables?: Variables): Promise<string> {
+  const result = await paste(text, variables);
+  if (result.code === 0) return result.stdout;
+  throw Object.assign(new Error(`${text}\nfailed:\n${result.stdout}${result.stderr}`), result);
 }
 
 /** A command that stays, or that runs as another user, gets a process of its own. */

@@ -1,13 +1,12 @@
-import { execFile, execFileSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { promisify } from 'node:util';
 import { beforeAll, expect, it } from '@jest/globals';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { describeWithProgram } from '../support/optional.js';
-import { BUILT_COMMAND, cleanEnvironment } from '../support/process.js';
+import { outputOf } from '../support/printed.js';
 import { findProgram } from '../support/programs.js';
 import { startCell, type TestCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
@@ -20,12 +19,8 @@ describeWithProgram('age', 'age-keygen')('docs/vaults.md', () => {
   let laptop: CellFolder, cell: TestCell, disk: string, identity: string, setUp: string;
 
   /** Runs the first block under a heading, for a user whose home is `home`. */
-  async function follow(heading: string, home: CellFolder, PATH = process.env.PATH) {
-    const script = blockUnder(heading)
-      .replaceAll('/mnt/backup', disk)
-      .replaceAll(/^relay-ops/gm, `"${process.execPath}" "${BUILT_COMMAND}"`);
-    const env = cleanEnvironment({ HOME: home.root, PATH });
-    return (await promisify(execFile)('sh', ['-euc', script], { cwd: home.root, env })).stdout;
+  function follow(heading: string, home: CellFolder, PATH = process.env.PATH) {
+    return outputOf(blockUnder(heading).replaceAll('/mnt/backup', disk), { HOME: home.root, PATH });
   }
 
   function replacementMachine() {
