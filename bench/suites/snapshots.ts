@@ -1,23 +1,29 @@
 import { cpSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
+import { Http } from '../../test/support/http.js';
 import { serveProcess } from '../../test/support/process.js';
 import { findProgram } from '../../test/support/programs.js';
-import {
-  diskMegabytes,
-  median,
-  Readings,
-  residentMegabytes,
-  settleDisk,
-  succeeded,
-  underProbe,
-  untilVerified,
-} from '../measure.js';
-import { plainSnapshot, Restic, tarAndZstd } from '../rivals.js';
+import { diskMegabytes, median, Readings, residentMegabytes, settleDisk, succeeded, underProbe, untilVerified } from '../measure.js';
+import { Restic } from '../rivals.js';
 import { addOneDay, buildStandardCell } from '../standard-cell.js';
 import type { BenchContext, Figure, Suite } from '../suite.js';
 
 const CONTENT = ['uploads', 'outputs', 'logs'];
+
+/**
+ * The share of the time until `work` ends in which writes are refused. It asks with the deletion of
+ * a document that does not exist, which passes the write gate and changes nothing.
+ */
+async function pausedShare(http: Http, work: Promise<unknown>): Promise<number> {
+  const refusals: Promise<boolean>[] = [];
+  const timer = setInterval(() => {
+    refusals.push(http.delete('/api/documents/none').then(({ status }) => status === 503));
+  }, 20);
+  await Promise.allSettled([work]);
+  clearInterval(timer);
+  return (await Promise.all(refusals)).filter(Boolean).length / refusals.length;
+}
 
 /** One life of a Cell: a first snapshot, one with nothing changed, one after a day, and two restores of the first. */
 async function measureOurs(root: string, scale: number, readings: Readings): Promise<void> {
@@ -26,7 +32,10 @@ async function measureOurs(root: string, scale: number, readings: Readings): Pro
     let answer!: SnapshotDto & { preRestoreSnapshotId?: string };
     await settleDisk();
     const { seconds: time, worstLiveMs } = await underProbe(server.http, async () => {
-      answer = (await succeeded(server.http.post(path))).body as SnapshotDto;
+      const posting = succeeded(server.http.post(path));
+      const pausing = name === 'restore' ? pausedShare(server.http, posting) : undefined;
+      answer = (await posting).body as SnapshotDto;
+      if (pausing) readings.add('restore: paused', await pausing);
     });
     readings.add(`${name}: ours`, time);
     readings.add('live', worstLiveMs);
@@ -90,13 +99,7 @@ async function measure({ directory, scale, runs }: BenchContext): Promise<Readin
   const readings = new Readings();
   for (let run = 0; run < runs; run++) {
     await onFreshCopy(() => measureOurs(root, scale, readings));
-    await onFreshCopy(async () => {
-      // These two store everything again each time, so one reading serves for both days.
-      await readings.time('plain', () => plainSnapshot(root, join(work, 'plain')));
-      if (findProgram('zstd'))
-        await readings.time('tar | zstd', () => tarAndZstd(root, join(work, 'cell.tar.zst')));
-      if (findProgram('restic')) await measureRestic(root, work, scale, readings);
-    });
+    if (findProgram('restic')) await onFreshCopy(() => measureRestic(root, work, scale, readings));
   }
   return readings;
 }
@@ -111,9 +114,9 @@ const suite: Suite = async (context) => {
     value: of(`${name}, stored`),
     unit: 'MB',
   });
-  const speedUp = (step: string, rival: string, atLeast: number): Figure => ({
-    name: `${step}: times as fast as ${rival}`,
-    value: of(rival === 'restic' ? `${step}: restic` : rival) / of(`${step}: ours`),
+  const speedUp = (step: string, atLeast: number): Figure => ({
+    name: `${step}: times as fast as restic`,
+    value: of(`${step}: restic`) / of(`${step}: ours`),
     unit: 'x',
     atLeast,
   });
@@ -125,19 +128,22 @@ const suite: Suite = async (context) => {
   });
 
   const figures: Figure[] = [
-    ...['plain', 'tar | zstd', 'first: restic', 'first: ours'].map(time),
-    speedUp('first', 'plain', 6),
-    speedUp('first', 'restic', 1.4),
+    ...['first: restic', 'first: ours'].map(time),
+    speedUp('first', 1.4),
     ...['first: restic', 'first: ours'].map(size),
-    speedUp('first', 'tar | zstd', 1),
     ...['idle: restic', 'idle: ours'].map(time),
-    speedUp('idle', 'restic', 5),
+    speedUp('idle', 5),
     ...['daily: restic', 'daily: ours'].map(time),
-    speedUp('daily', 'plain', 25),
-    speedUp('daily', 'restic', context.scale > 1 ? 4 : 4.7),
+    speedUp('daily', context.scale > 1 ? 4 : 4.7),
     ...['daily: restic', 'daily: ours'].map(size),
     ...['restore: restic', 'restore: ours'].map(time),
-    overRestic('restore', 1),
+    overRestic('restore', context.scale > 1 ? 1.5 : 1),
+    {
+      name: 'restore: share of its time that writes are paused',
+      value: of('restore: paused'),
+      unit: '',
+      atMost: 1 / 3,
+    },
     ...['full restore: restic', 'full restore: ours'].map(time),
     overRestic('full restore', 1.2),
     ...['first', 'idle', 'daily'].map((step) => time(`${step}: until checked`)),

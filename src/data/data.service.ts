@@ -39,7 +39,7 @@ export class WipeSnapshot {
     const spared =
       exclude.length > 0 ? WIPED_DIRS.flatMap((name) => [`!/${name}`, `!/${name}/**`]) : [];
     const rules = { include, exclude: [...exclude, ...spared] };
-    const safety = { verifiedFiles: [], paths: WIPED_DIRS };
+    const safety = { paths: WIPED_DIRS };
     const { unsaved } = await this.operations.track('snapshot', id, (progress) =>
       this.snapshots.maker.take(
         { id, label, type: 'manual', purpose: 'backup', rules, safety },

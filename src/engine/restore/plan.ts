@@ -18,6 +18,8 @@ interface PartEntry {
 export interface RestorePlan {
   /** The files and links to write. */
   changes: PartEntry[];
+  /** The live files and links that go, or are written anew. */
+  replaced: PartEntry[];
   directories: Map<string, Entry>;
   liveDirectories: Map<string, Entry>;
   /** Live paths to move aside, and staged ones to move in. A directory stands for all under it. */
@@ -32,34 +34,41 @@ export interface Scope {
   mustStay(folder: string): boolean;
 }
 
-function fingerprint({ type, mode, mtimeUs, sha256, target, sameAs }: Entry): string {
-  return [type, mode, mtimeUs, sha256 ?? target, sameAs].join('\0');
+function areAlike(a: Entry, b: Entry): boolean {
+  return (
+    a.type === b.type &&
+    a.mode === b.mode &&
+    a.mtimeUs === b.mtimeUs &&
+    (a.sha256 ?? a.target) === (b.sha256 ?? b.target) &&
+    a.sameAs === b.sameAs
+  );
 }
 
 /** @param live The Cell as it stands. What it has in `scope`, and `wanted` lacks, is removed. */
 export async function planRestore(
   wanted: Index,
-  live: Index<{ entries: Entry[] }>,
+  live: Index<{ file?: string; entries: Entry[] }>,
   scope: Scope,
 ): Promise<RestorePlan> {
   const liveDirectories = new Map<string, Entry>();
-  const unwanted = new Map<string, string>();
-  for await (const { entries } of live) {
+  const unwanted = new Map<string, PartEntry>();
+  for await (const { file: part = '', entries } of live) {
     for (const entry of entries.filter((candidate) => scope.covers(candidate))) {
       if (entry.type === 'directory') liveDirectories.set(entry.path, entry);
-      else unwanted.set(entry.path, fingerprint(entry));
+      else unwanted.set(entry.path, { part, entry });
     }
   }
 
   const directories = new Map<string, Entry>();
   const changes: PartEntry[] = [];
-  const keptLinks: PartEntry[] = [];
+  const keptLinks: (PartEntry & { live: PartEntry })[] = [];
   for await (const { file: part, entries } of wanted) {
     for (const entry of entries) {
       addDirectoriesOf(entry, directories);
       if (entry.type === 'directory') continue;
-      if (unwanted.get(entry.path) !== fingerprint(entry)) changes.push({ part, entry });
-      else if (unwanted.delete(entry.path) && entry.sameAs) keptLinks.push({ part, entry });
+      const found = unwanted.get(entry.path);
+      if (!found || !areAlike(found.entry, entry)) changes.push({ part, entry });
+      else if (unwanted.delete(entry.path) && entry.sameAs) keptLinks.push({ part, entry, live: found });
     }
   }
 
@@ -81,7 +90,8 @@ export async function planRestore(
     [...candidates.keys()].filter((path) => !stays(path));
   const relinkedPaths = relinked.map(({ entry }) => entry.path);
   return {
-    changes: [...changes, ...relinked],
+    changes: [...changes, ...relinked.map(({ part, entry }) => ({ part, entry }))],
+    replaced: [...unwanted.values(), ...relinked.map((link) => link.live)],
     directories,
     liveDirectories,
     outgoing: outermost([...unwanted.keys(), ...relinkedPaths, ...moving(liveDirectories)]),

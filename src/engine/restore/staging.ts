@@ -1,14 +1,8 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, rmSync, unlinkSync } from 'node:fs';
+import { mkdirSync, rmSync, statSync, unlinkSync } from 'node:fs';
 import { rmdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import {
-  contentBytesOf,
-  type Entry,
-  parentOf,
-  topDirectoryOf,
-  within,
-} from '../base/archive/entry.js';
+import { contentBytesOf, type Entry, parentOf, topDirectoryOf, within } from '../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, type CellLayout } from '../base/cell-layout.js';
 import { CodedError, ignoring, unless } from '../base/errors.js';
 import { linkOrCopy, makeDirectory, syncPaths } from '../base/io/durable.js';
@@ -21,15 +15,7 @@ import { writeEntries } from '../snapshots/format/extract-tree.js';
 import { isOwnFormat } from '../snapshots/format/manifest.js';
 import { upwardsFrom } from '../snapshots/format/select-entries.js';
 import type { StoredSnapshot } from '../snapshots/format/stored-snapshot.js';
-import {
-  applyAttributes,
-  DATABASE_WORK,
-  hasJournal,
-  type Journal,
-  removeWorkDirectories,
-  STAGED_AUTH_DATABASE,
-  workDirectory,
-} from './journal.js';
+import { applyAttributes, DATABASE_WORK, hasJournal, type Journal, removeWorkDirectories, STAGED_AUTH_DATABASE, STAGED_DATABASE, workDirectory } from './journal.js';
 import { type RestorePlan, topDirectories } from './plan.js';
 
 // Staging prepares the swap that `journal.ts` carries out, and `tidy` clears up after it.
@@ -136,7 +122,8 @@ async function stageFiles(
 
   // The work directories are flushed too: a move can be undone only into a folder whose name has survived.
   const holders = [...entries.map(({ path }) => staged(path)), ...newFolders].map(dirname);
-  await syncPaths(new Set([...files.map(({ path }) => staged(path)), ...newFolders, ...holders]));
+  const stagedDatabase = statSync(join(root, STAGED_DATABASE), { throwIfNoEntry: false });
+  await syncPaths(new Set([...files.map(({ path }) => staged(path)), ...newFolders, ...holders]), stagedDatabase?.size);
 }
 
 type Move = Journal['moves'][number];

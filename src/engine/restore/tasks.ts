@@ -7,4 +7,4 @@ export { cloneSnapshot } from './new-cell/clone.js';
 export { extractSnapshot } from './new-cell/extract.js';
 export { tidy } from './staging.js';
 export { applyRestore } from './whole/apply.js';
-export { abandonRestore, prepareRestore, stageRestore } from './whole/prepare.js';
+export { abandonRestore, finishStaging, stageRestore } from './whole/prepare.js';

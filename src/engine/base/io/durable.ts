@@ -32,9 +32,14 @@ export async function syncPath(path: string): Promise<void> {
   }
 }
 
-/** Flushes many paths: all at once with their file system where that can be done, or else side by side. */
-export async function syncPaths(paths: Iterable<string>): Promise<void> {
-  await forEachLimited(await syncFileSystemsOf([...paths]), 16, syncPath);
+/**
+ * Flushes many paths: all at once with their file system where that can be done, or else side by side.
+ * @param scratchBytes What has just been written there and need never reach the disk.
+ */
+export async function syncPaths(paths: Iterable<string>, scratchBytes = 0): Promise<void> {
+  const all = [...paths];
+  const areMany = all.length >= MANY_PATHS + scratchBytes / BYTES_PER_FLUSH;
+  await forEachLimited(areMany ? await syncFileSystemsOf(all) : all, 16, syncPath);
 }
 
 /** Creates a directory and its missing parents so that they survive a power cut. */
@@ -137,6 +142,9 @@ export async function linkOrCopy(source: string, destination: string): Promise<b
 /** Below this, flushing one by one is quicker, and does not wait for what other programs have written. */
 const MANY_PATHS = 500;
 
+/** A disk writes about this much in the time of one flush. */
+const BYTES_PER_FLUSH = 256 * 1024;
+
 /** ext4, XFS, Btrfs and ZFS. On FUSE and some network file systems, `syncfs` does not reach the disk. */
 const LOCAL_TYPES = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1];
 
@@ -145,7 +153,7 @@ const LOCAL_TYPES = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1];
  * through `sync -f`. It is ten times faster than an fsync per file. Returns the paths left to flush.
  */
 async function syncFileSystemsOf(paths: string[]): Promise<string[]> {
-  if (process.platform !== 'linux' || paths.length < MANY_PATHS) return paths;
+  if (process.platform !== 'linux') return paths;
   const byDevice = new Map<number, [string, ...string[]]>();
   for (const path of paths) {
     const { dev } = statSync(path);

@@ -40,7 +40,7 @@ async function attempt(run: RestoreRun, request: ItemRequest, pause: Pause): Pro
     await run.withdraw();
     return { success: true, dryRun: false, preRestoreSnapshotId: null, unchanged: true, ...report };
   }
-  const checks = { verifiedFiles: [], paths: replaced, database: plan.rows !== undefined };
+  const checks = { paths: replaced, database: plan.rows !== undefined };
   const preRestoreSnapshotId = await run.withSafety(rules, checks, async (safety) => {
     let committed = false;
     try {

@@ -7,18 +7,10 @@ import { steps } from '../../base/workers/steps.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { STAGED_DATABASE, swapAndCommit, syncLog, writeMarker } from '../journal.js';
 import { topDirectories } from '../plan.js';
-import { authDatabaseMoves, draftJournal, tidy } from '../staging.js';
-import {
-  cellChanged,
-  dataVersion,
-  lateWrite,
-  LOCK_WAIT_MS,
-  type LockHandover,
-  OutgoingFiles,
-  takeOverLock,
-} from './other-writers.js';
+import { tidy } from '../staging.js';
+import { cellChanged, dataVersion, lateWrite, LOCK_WAIT_MS, type LockHandover, OutgoingFiles, takeOverLock } from './other-writers.js';
 import type * as OtherWriters from './other-writers.js';
-import { unpackStaged, type WholeRequest } from './prepare.js';
+import { draftWhole, unpackStaged, type WholeRequest } from './prepare.js';
 
 const step = steps<typeof OtherWriters>('engine/restore/whole/other-writers.js');
 
@@ -38,12 +30,12 @@ interface Commit extends WholeRequest {
  */
 export async function applyRestore(request: Commit): Promise<string[]> {
   const { id, cell, folder, safety, sinceMs, isEarly, handover } = request;
-  const { plan, saved, keepsDatabase } = unpackStaged(request.staged);
+  const { plan, keepsDatabase } = unpackStaged(request.staged);
   // Other programs may have made or removed files since staging.
-  const authMoves = authDatabaseMoves(cell.root, await openSnapshot(folder));
-  const journal = draftJournal(id, cell.root, plan, authMoves);
+  const journal = draftWhole(request, await openSnapshot(folder), plan);
   for (const path of journal.workDirectories) await makeDirectory(join(cell.root, path));
   const outgoing = new OutgoingFiles(cell, journal);
+  const saved = new Map(plan.replaced.map(({ entry }) => [entry.path, entry]));
   const warnings: string[] = [];
 
   await swapAndCommit(cell, journal, (swap) => {

@@ -1,100 +1,31 @@
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { deserialize, serialize } from 'node:v8';
 import type { Database } from 'better-sqlite3';
-import { type Entry, parentOf } from '../../base/archive/entry.js';
+import { parentOf, TreeCheck } from '../../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, type CellLayout, DATABASE_FILE } from '../../base/cell-layout.js';
 import { allFinished } from '../../base/concurrency.js';
 import { CodedError, codeOf } from '../../base/errors.js';
 import { makeDirectory, syncPath } from '../../base/io/durable.js';
+import { pathExists } from '../../base/io/paths.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
 import { withDatabase } from '../../base/sqlite/database-file.js';
-import { checkIntegrity } from '../../base/sqlite/integrity.js';
+import { checkIntegrity, type Depth } from '../../base/sqlite/integrity.js';
 import { isSchemaFault, pendingMigrations, RELAYS_BACKUP_KEYS } from '../../base/sqlite/schema.js';
 import { withSavedAttached } from '../../base/sqlite/table-pair.js';
-import {
-  assertIntact,
-  extractAuthDatabase,
-  extractDatabase,
-} from '../../snapshots/format/extract-database.js';
+import { assertIntact, extractAuthDatabase, extractDatabase } from '../../snapshots/format/extract-database.js';
 import { holdersOf, readIndex } from '../../snapshots/format/file-index.js';
 import { readState } from '../../snapshots/format/folders.js';
-import { selectEntries } from '../../snapshots/format/select-entries.js';
-import {
-  databaseFiles,
-  databaseIdentity,
-  indexFiles,
-  openSnapshot,
-  type StoredSnapshot,
-} from '../../snapshots/format/stored-snapshot.js';
+import { databaseIdentity, indexFiles, openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { adoptLivePaths } from '../../snapshots/inspect/root-paths.js';
 import { hasSameRows } from '../../snapshots/inspect/row-diff.js';
 import { runningTasks } from '../../snapshots/inspect/running-tasks.js';
-import { identityOf, verifyEntries, verifyHashes } from '../../snapshots/inspect/verify.js';
-import {
-  DATABASE_WORK,
-  removeWorkDirectories,
-  STAGED_AUTH_DATABASE,
-  STAGED_DATABASE,
-  writeMarker,
-} from '../journal.js';
-import {
-  assertNothingInTheWay,
-  holdsUncovered,
-  leavesFilesAlone,
-  planRestore,
-  type RestorePlan,
-} from '../plan.js';
+import { verifyHashes } from '../../snapshots/inspect/verify.js';
+import { DATABASE_WORK, STAGED_AUTH_DATABASE, STAGED_DATABASE, writeMarker } from '../journal.js';
+import { assertNothingInTheWay, holdsUncovered, leavesFilesAlone, planRestore, type RestorePlan } from '../plan.js';
 import { authDatabaseMoves, draftJournal, type Safety, stage, tidy } from '../staging.js';
 
 // These tasks do all of a whole restore that can be done while the Cell takes writes.
-
-/**
- * Stages the snapshot's databases, and makes every check that can refuse it without a look at the
- * live files. Of the content of its files, nothing is read before it is known to be needed.
- */
-export async function prepareRestore(
-  cell: CellLayout,
-  folder: string,
-  knownMigrations: string[],
-  progressHandle: ProgressHandle,
-) {
-  const snapshot = await openSnapshot(folder);
-  await removeWorkDirectories(cell);
-  await makeDirectory(join(cell.root, DATABASE_WORK), 0o700);
-
-  const { problems } = await verifyHashes(
-    folder,
-    indexFiles(snapshot),
-    new Progress(progressHandle),
-  );
-  if (problems[0]) throw new CodedError('invalid', problems[0].code, problems[0].message);
-  const verifiedFiles = databaseFiles(snapshot).flatMap((file) => identityOf(folder, file) ?? []);
-  await allFinished([stageDatabases(cell, snapshot), verifyEntries(snapshot)]);
-
-  const database = join(cell.root, STAGED_DATABASE);
-  const pending = withDatabase(database, (db) => pendingMigrations(db, knownMigrations));
-  const hasNewPaths = await adoptLivePaths(cell, snapshot, database);
-  return {
-    verifiedFiles,
-    databaseToMigrate: pending.length > 0 ? database : undefined,
-    isRewritten: pending.length > 0 || hasNewPaths,
-  };
-}
-
-async function stageDatabases({ root }: CellLayout, snapshot: StoredSnapshot): Promise<void> {
-  await extractDatabase(snapshot, join(root, STAGED_DATABASE));
-  const { verification } = await readState(snapshot.folder);
-  // The full check takes several times as long, so it is kept for what a verification has faulted.
-  const depth = verification?.problems.length ? 'integrity' : 'quick';
-  // Where a verification has passed it, the hashes show that these are the same bytes.
-  const hasPassed = verification?.problems.length === 0 && snapshot.manifest.version > 1;
-  if (!hasPassed) assertIntact(join(root, STAGED_DATABASE), DATABASE_FILE, depth);
-  if (!snapshot.auth) return;
-  const stagedAuth = join(root, STAGED_AUTH_DATABASE);
-  await extractAuthDatabase(snapshot, stagedAuth);
-  assertIntact(stagedAuth, AUTH_DATABASE_FILE, depth);
-  await syncPath(stagedAuth);
-}
 
 export interface WholeRequest {
   /** The restore's own id. */
@@ -103,82 +34,143 @@ export interface WholeRequest {
   folder: string;
   /** It covers all that the restored snapshot does. */
   safety: Safety;
-  /** This is false where the live database is a stand-in that has no settings worth keeping. */
-  keepSettings: boolean;
-  /** The staged database has been migrated or given other paths, and is no longer the saved one. */
-  isRewritten: boolean;
 }
 
-/** What staging has worked out, for the commit. */
+/** What staging has worked out, for the tasks that follow. */
 interface Staged {
   plan: RestorePlan;
-  /** The safety snapshot's entries for what is to be moved aside. */
-  saved: Map<string, Entry>;
-  /** The live database has the very pages of the saved one, and need not be written. */
+  /** The live database has the very pages of the saved one, so that is neither unpacked nor written. */
   keepsDatabase: boolean;
 }
 
 /** It may list every file, so it passes through the event loop as bytes. */
 export const unpackStaged = (bytes: Uint8Array) => deserialize(bytes) as Staged;
 
-export const SAFETY_DAMAGED = 'SNAPSHOT_DAMAGED';
-
 /**
- * Plans the way from the safety snapshot to the prepared one, and stages what that brings in. Run
- * again with a later safety snapshot, it stages only what is missing.
+ * Plans the way from the safety snapshot to the one that is restored, and stages the files and
+ * databases that it brings in. Nothing else of that snapshot's content is read. Run again with a
+ * later safety snapshot, it stages only what is missing.
  */
 export async function stageRestore(
-  { id, cell, folder, safety, keepSettings, isRewritten }: WholeRequest,
+  request: WholeRequest,
+  knownMigrations: string[],
   progressHandle: ProgressHandle,
-): Promise<{ staged: Uint8Array; changesNothing: boolean }> {
+): Promise<{ staged: Uint8Array; databaseToMigrate?: string }> {
+  const { cell, folder, safety } = request;
   const progress = new Progress(progressHandle);
   const [snapshot, live] = [await openSnapshot(folder), await openSnapshot(safety.folder)];
+  const [problem] = (await verifyHashes(folder, indexFiles(snapshot), progress)).problems;
+  if (problem) throw new CodedError('invalid', problem.code, problem.message);
+  await makeDirectory(join(cell.root, DATABASE_WORK), 0o700);
+
+  const { verification } = await readState(folder);
+  // Where a verification has passed the database, the hashes show that these are the same bytes.
+  const hasPassed = verification?.problems.length === 0 && snapshot.manifest.version > 1;
+  // The full check takes several times as long, so it is kept for what a verification has faulted.
+  const depth = verification?.problems.length ? 'integrity' : 'quick';
+  const keepsDatabase =
+    hasPassed && haveSameDatabase(snapshot, live) && runningTasks(cell).length === 0;
+
+  // Steps unpack the database while this thread plans.
+  const planning = planFiles(request, snapshot, live);
+  try {
+    const [databaseToMigrate, plan] = await allFinished([
+      keepsDatabase
+        ? undefined
+        : stageDatabase(cell, snapshot, knownMigrations, hasPassed ? undefined : depth),
+      planning,
+      planning.then((plan) =>
+        stage(cell, snapshot, { plan, journal: draftWhole(request, snapshot, plan) }, safety, progress),
+      ),
+      stageAuthDatabase(cell, snapshot, depth),
+    ]);
+    return { staged: serialize({ plan, keepsDatabase } satisfies Staged), databaseToMigrate };
+  } catch (error) {
+    await planning.then((plan) => tidy(cell, plan, false)).catch(() => undefined);
+    throw error;
+  }
+}
+
+export function draftWhole({ id, cell }: WholeRequest, snapshot: StoredSnapshot, plan: RestorePlan) {
+  return draftJournal(id, cell.root, plan, authDatabaseMoves(cell.root, snapshot));
+}
+
+async function planFiles(
+  { cell, safety }: WholeRequest,
+  snapshot: StoredSnapshot,
+  live: StoredSnapshot,
+): Promise<RestorePlan> {
+  const tree = new TreeCheck(snapshot.coveredDirs, snapshot.coveredFiles);
+  async function* partsOf(source: StoredSnapshot) {
+    for await (const part of readIndex(source)) {
+      if (source === snapshot) for (const entry of part.entries) tree.add(entry);
+      // The steps that unpack the database are started from this thread's event loop.
+      yield setImmediate(part);
+    }
+  }
   // What the safety snapshot could not read has no other copy, so it stays, and its folder with it.
   const holdingUnsaved = new Set(safety.unsaved.map(parentOf));
-  const plan = await planRestore(readIndex(snapshot), readIndex(live), {
+  const plan = await planRestore(partsOf(snapshot), partsOf(live), {
     covers: ({ path, type }) => snapshot.covers(path, type),
     mustStay: (path) => holdingUnsaved.has(path) || holdsUncovered(cell.root, snapshot, path),
   });
   assertNothingInTheWay(cell.root, snapshot, plan);
-  const journal = draftJournal(id, cell.root, plan, authDatabaseMoves(cell.root, snapshot));
-  const saved = await verifySaved(live, plan.outgoing, progress);
+  return plan;
+}
 
-  try {
-    await stage(cell, snapshot, { plan, journal }, safety, progress);
-    finishStagedDatabase(cell, id, keepSettings);
-    const keepsDatabase =
-      !isRewritten && haveSameDatabase(snapshot, live) && runningTasks(cell).length === 0;
-    return {
-      staged: serialize({ plan, saved, keepsDatabase } satisfies Staged),
-      changesNothing: keepSettings && changesNothing(cell, snapshot, plan, keepsDatabase),
-    };
-  } catch (error) {
-    await tidy(cell, plan, false);
-    throw error;
+/** Resolves with the staged database if the caller must migrate it. */
+async function stageDatabase(
+  cell: CellLayout,
+  snapshot: StoredSnapshot,
+  knownMigrations: string[],
+  check?: Depth,
+): Promise<string | undefined> {
+  const path = join(cell.root, STAGED_DATABASE);
+  if (pathExists(path)) return undefined;
+  await extractDatabase(snapshot, path);
+  if (check) assertIntact(path, DATABASE_FILE, check);
+  const pending = withDatabase(path, (db) => pendingMigrations(db, knownMigrations));
+  await adoptLivePaths(cell, snapshot, path);
+  return pending.length > 0 ? path : undefined;
+}
+
+async function stageAuthDatabase({ root }: CellLayout, snapshot: StoredSnapshot, check: Depth) {
+  const path = join(root, STAGED_AUTH_DATABASE);
+  if (!snapshot.auth || pathExists(path)) return;
+  await extractAuthDatabase(snapshot, path);
+  assertIntact(path, AUTH_DATABASE_FILE, check);
+  await syncPath(path);
+}
+
+export const SAFETY_DAMAGED = 'SNAPSHOT_DAMAGED';
+
+/**
+ * Makes a staged and migrated restore ready for its commit, and resolves with whether the Cell
+ * is already as that would leave it.
+ * @param keepSettings False where the live database is a stand-in that has no settings worth keeping.
+ */
+export async function finishStaging(
+  { id, cell, folder, safety }: WholeRequest,
+  staged: Uint8Array,
+  keepSettings: boolean,
+  progressHandle: ProgressHandle,
+): Promise<boolean> {
+  const { plan, keepsDatabase } = unpackStaged(staged);
+  // The safety snapshot is about to be the only copy of what is replaced, so that much of it is read.
+  const parts = plan.replaced.map(({ part, entry }) => ({ file: part, entries: [entry] }));
+  const holders = holdersOf(await openSnapshot(safety.folder), parts);
+  const { problems } = await verifyHashes(safety.folder, holders, new Progress(progressHandle));
+  if (problems[0]) {
+    const message = `Nothing was restored: its safety snapshot is damaged. ${problems[0].message}`;
+    throw new CodedError('failed', SAFETY_DAMAGED, message);
   }
+  if (!keepsDatabase) finishStagedDatabase(cell, id, keepSettings);
+  return keepSettings && changesNothing(cell, await openSnapshot(folder), plan, keepsDatabase);
 }
 
 /** Clears up after a staged restore that did not commit. */
 export function abandonRestore(cell: CellLayout, staged: Uint8Array): Promise<void> {
   return tidy(cell, unpackStaged(staged).plan, false);
-}
-
-/**
- * Gives the safety snapshot's entries at and under `paths`. It is about to be their only copy, so
- * the stored files that hold them are read. One that fails is marked, and never shared again.
- */
-async function verifySaved(
-  safety: StoredSnapshot,
-  paths: string[],
-  progress: Progress,
-): Promise<Map<string, Entry>> {
-  const parts = await selectEntries(readIndex(safety), paths);
-  const { problems } = await verifyHashes(safety.folder, holdersOf(safety, parts), progress);
-  if (problems[0]) {
-    const message = `Nothing was restored: its safety snapshot is damaged. ${problems[0].message}`;
-    throw new CodedError('failed', SAFETY_DAMAGED, message);
-  }
-  return new Map(parts.flatMap(({ entries }) => entries.map((entry) => [entry.path, entry])));
 }
 
 function haveSameDatabase(snapshot: StoredSnapshot, live: StoredSnapshot): boolean {

@@ -50,18 +50,16 @@ export function tasksToCancel(cell: CellLayout, mayCancel: boolean): RunningTask
 }
 
 /**
- * Nearly all of a whole restore happens while the Cell takes writes: it stages the databases, takes
- * a safety snapshot that hashes every live file, and stages the files that differ. Then writes
- * pause. If there were none since that snapshot began, only the swap and the commit are left.
- * Otherwise it first catches up: a second safety snapshot takes the place of the first, and reads
- * and stages only what has changed.
+ * Nearly all of a whole restore happens while the Cell takes writes: it takes a safety snapshot that
+ * hashes every live file, and stages what differs from that. Then writes pause. If there were none
+ * since that snapshot began, only the swap and the commit are left. Otherwise it first catches up: a
+ * second safety snapshot takes the place of the first, and only what has changed is read and staged.
  */
 export class WholeRestore {
   private readonly warnings: string[] = [];
   private readonly safeties: string[] = [];
   /** The first staging knows the Cell as it was before any work directory was made. */
   private firstStaged?: Uint8Array;
-  private isRewritten = false;
   private committed = false;
   private cancelledTasks: RunningTask[] = [];
 
@@ -73,9 +71,9 @@ export class WholeRestore {
   async carryOut(): Promise<RestoreResult> {
     const { run, warnings } = this;
     try {
-      const verifiedFiles = await this.prepare();
+      await run.task('removeWorkDirectories', run.context.cell);
       await watchingCommits(run.context.cell.database, (sawCommit) =>
-        this.withSafety({ verifiedFiles, hashesAll: true }, (early) =>
+        this.withSafety({ hashesAll: true }, (early) =>
           this.replace(early, sawCommit),
         ),
       );
@@ -98,27 +96,6 @@ export class WholeRestore {
     };
   }
 
-  /** Resolves with the identities of the stored files that it has read and found good. */
-  private async prepare(): Promise<string[]> {
-    const { task, context, host, source, progress } = this.run;
-    const { verifiedFiles, databaseToMigrate, isRewritten } = await task(
-      'prepareRestore',
-      context.cell,
-      source.folder,
-      host.migrationNames,
-      progress.handle,
-    );
-    this.isRewritten = isRewritten;
-    try {
-      if (databaseToMigrate) await host.migrate(databaseToMigrate);
-    } catch (error) {
-      // It may be the safety snapshot of a failed migration, and an undo must work too.
-      if (!hasCode(error, MIGRATION_FAILED)) throw error;
-      this.warnings.push(`${messageOf(error)} It is restored as it was saved.`);
-    }
-    return verifiedFiles;
-  }
-
   private async replace(early: TimedSafety, sawCommit: () => boolean): Promise<void> {
     const plan = await this.stage(early).catch(ignoring(SAFETY_DAMAGED));
     if (plan?.changesNothing) return;
@@ -128,7 +105,7 @@ export class WholeRestore {
     };
     // No program commits from here, so this safety snapshot holds every acknowledged write.
     const catchUp = (handover: LockHandover) =>
-      this.withSafety({ verifiedFiles: [], database: false, base: early.folder }, async (late) => {
+      this.withSafety({ database: false, base: early.folder }, async (late) => {
         const { staged, changesNothing } = await this.stage(late);
         if (!changesNothing) await this.apply(late, staged, handover, false);
       });
@@ -168,13 +145,22 @@ export class WholeRestore {
   }
 
   private async stage(safety: Safety) {
-    const { task, context, source, progress } = this.run;
+    const { task, context, host, source, progress } = this.run;
     const { previewToken } = this.options;
     if (previewToken !== undefined)
       await task('assertPreviewHolds', { cell: context.cell, folder: source.folder }, previewToken);
-    const plan = await task('stageRestore', this.request(safety), progress.handle);
-    this.firstStaged ??= plan.staged;
-    return plan;
+    const request = this.request(safety);
+    const { staged, databaseToMigrate } = await task('stageRestore', request, host.migrationNames, progress.handle);
+    this.firstStaged ??= staged;
+    try {
+      if (databaseToMigrate) await host.migrate(databaseToMigrate);
+    } catch (error) {
+      // It may be the safety snapshot of a failed migration, and an undo must work too.
+      if (!hasCode(error, MIGRATION_FAILED)) throw error;
+      this.warnings.push(`${messageOf(error)} It is restored as it was saved.`);
+    }
+    const changesNothing = await task('finishStaging', request, staged, !host.rescue, progress.handle);
+    return { staged, changesNothing };
   }
 
   private apply(safety: TimedSafety, staged: Uint8Array, handover: LockHandover, isEarly: boolean) {
@@ -190,15 +176,8 @@ export class WholeRestore {
   }
 
   private request(safety: Safety): WholeRequest {
-    const { id, context, source, host } = this.run;
-    return {
-      id,
-      cell: context.cell,
-      folder: source.folder,
-      safety,
-      keepSettings: !host.rescue,
-      isRewritten: this.isRewritten,
-    };
+    const { id, context, source } = this.run;
+    return { id, cell: context.cell, folder: source.folder, safety };
   }
 
   /** The outcome is settled, so nothing that fails here changes it. */
@@ -209,12 +188,13 @@ export class WholeRestore {
     if (!this.committed && this.firstStaged)
       await task('abandonRestore', cell, this.firstStaged).catch(warn);
     // A refusal leaves no safety snapshot behind, which might share the damage.
-    const isRefused = isDamage(failure) || hasCode(failure, PREVIEW_OUTDATED);
+    const isInvalid = failure instanceof CodedError && failure.kind === 'invalid';
+    const isRefused = isInvalid || hasCode(failure, PREVIEW_OUTDATED);
     if (isRefused) await this.run.forgetSafety().catch(warn);
     for (const id of this.safeties.slice(0, isRefused ? undefined : -1))
       await snapshots.delete(id).catch(warn);
     // A verification names the damaged files, and tells every snapshot that shares them.
-    if (isDamage(failure)) await snapshots.verify(source.id).catch(warn);
+    if (isInvalid && !failure.code.endsWith('_UNSUPPORTED')) await snapshots.verify(source.id).catch(warn);
   }
 }
 
@@ -227,9 +207,3 @@ const MAX_NAMED = 20;
 
 const staysUnsaved = (path: string) =>
   `${path} stays as it is, since the safety snapshot could not save it.`;
-
-function isDamage(error: unknown): boolean {
-  return (
-    error instanceof CodedError && error.kind === 'invalid' && !error.code.endsWith('_UNSUPPORTED')
-  );
-}

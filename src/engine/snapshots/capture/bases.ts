@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { CodedError, unless } from '../../base/errors.js';
-import { fileIdentity } from '../../base/io/steady-read.js';
 import { steps } from '../../base/workers/steps.js';
 import type { Artifact, Part, StoredDatabase } from '../format/artifacts.js';
 import { readState } from '../format/folders.js';
@@ -65,20 +64,18 @@ export function hasBeenDeadTooLong(deadSince: string | undefined, now: Date): bo
 
 /**
  * Whether files of a base may be shared. Each is read if there is a sign of damage, or on its turn.
- * @param onlyTrusted If given, each is read unless it has one of these identities.
+ * @param isAtStake They may become the only copy, so each is read.
  */
 export async function areIntact(
   base: Base,
   files: Artifact[],
   now: Date,
-  onlyTrusted?: ReadonlySet<string>,
+  isAtStake = false,
 ): Promise<boolean> {
   for (const file of files) {
     const stats = unless(['ENOENT', 'EACCES', 'EIO'], () => statSync(join(base.folder, file.file)));
     if (stats?.size !== file.sizeBytes) return false;
-    const trusted = onlyTrusted
-      ? onlyTrusted.has(fileIdentity(stats))
-      : stats.mtimeMs <= base.trustedUntilMs && !isDueForReading(file.sha256, base, now);
+    const trusted = !isAtStake && stats.mtimeMs <= base.trustedUntilMs && !isDueForReading(file.sha256, base, now);
     if (!trusted && (await step('findDamaged', base.folder, [file])).length > 0) return false;
   }
   return true;

@@ -39,13 +39,12 @@ export interface SnapshotRequest extends SnapshotIdentity {
   into?: string;
   /**
    * Makes it the safety snapshot of a restore. That may become the only copy of what the restore
-   * replaces, so all of that is hashed, and none of it is shared unread unless it is in `verifiedFiles`.
+   * replaces, so all of that is hashed, and none of it is shared unread.
    */
   safety?: {
     /** The id of the snapshot to be restored. Clearing the Cell has none. */
     restoring?: string;
     covering?: Covering;
-    verifiedFiles: string[];
     /** What the restore may replace, if not everything. */
     paths?: string[];
     database?: boolean;
@@ -115,11 +114,8 @@ async function capture(draft: Draft, request: SnapshotRequest): Promise<Snapshot
   const { cell, rules = NO_RULES, repack, safety } = request;
   draft.progress.begin('scanning');
   const [bases, room] = await Promise.all([openBases(request.bases), Room.at(draft.folder)]);
-  const distrust = safety && {
-    applies: safety.paths ? within(safety.paths) : () => true,
-    verifiedFiles: new Set(safety.verifiedFiles),
-  };
-  const onlyTrusted = safety?.database === false ? undefined : distrust?.verifiedFiles;
+  const isAtStake = safety && (safety.paths ? within(safety.paths) : () => true);
+  const isDatabaseAtStake = safety !== undefined && safety.database !== false;
 
   let onFixed: () => void;
   const fixed = new Promise<void>((resolve) => (onFixed = resolve));
@@ -127,7 +123,7 @@ async function capture(draft: Draft, request: SnapshotRequest): Promise<Snapshot
   const savingDatabase = withDatabaseImage(cell.database, draft.folder, repack, (image) => {
     onFixed();
     const base = bases.find(({ database }) => database);
-    return saveDatabase(draft, { image, base, room, repack, onlyTrusted });
+    return saveDatabase(draft, { image, base, room, repack, isAtStake: isDatabaseAtStake });
   });
   await Promise.race([fixed, savingDatabase]);
   const [saved, files] = await allFinished([
@@ -138,7 +134,7 @@ async function capture(draft: Draft, request: SnapshotRequest): Promise<Snapshot
       bases,
       room,
       repack,
-      distrust,
+      isAtStake,
       hashesAll: safety?.hashesAll,
       covering: safety?.covering,
     }),

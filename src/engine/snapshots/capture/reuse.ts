@@ -40,7 +40,7 @@ export interface ReuseOptions {
   /** Share no archive that holds a dead entry or a former name, and no database, whose free space may hold deleted rows. */
   repack?: boolean;
   /** For these paths no time is believed: the live file is hashed, and its stored copy too. */
-  distrust?: { applies: (path: string) => boolean; verifiedFiles: ReadonlySet<string> };
+  isAtStake?: (path: string) => boolean;
   /** Every live file is hashed, whatever its times say. */
   hashesAll?: boolean;
 }
@@ -83,7 +83,7 @@ export class Reuse {
     private readonly set: PartSet,
     private readonly options: ReuseOptions,
   ) {
-    this.earlier = new EarlierFiles(options.distrust?.applies);
+    this.earlier = new EarlierFiles(options.isAtStake);
   }
 
   async from(base: Base): Promise<void> {
@@ -265,7 +265,7 @@ export class Reuse {
       return (
         !(live && isUntouched(saved, live)) ||
         isDueForReading(saved.sha256, base, this.draft.time) ||
-        this.options.distrust?.applies(saved.path)
+        this.options.isAtStake?.(saved.path)
       );
     });
     if (doubtful.length === 0) return entries;
@@ -278,13 +278,12 @@ export class Reuse {
   }
 
   private isAtStake(entries: Entry[]): boolean {
-    return entries.some(({ path }) => this.options.distrust?.applies(path));
+    return entries.some(({ path }) => this.options.isAtStake?.(path));
   }
 
   /** @param entries What `files` are to hold. */
   private isIntact(base: Base, files: Artifact[], entries: Entry[]): Promise<boolean> {
-    const onlyTrusted = this.isAtStake(entries) ? this.options.distrust?.verifiedFiles : undefined;
-    return areIntact(base, files, this.draft.time, onlyTrusted);
+    return areIntact(base, files, this.draft.time, this.isAtStake(entries));
   }
 }
 

@@ -50,8 +50,8 @@ export interface DatabaseRequest {
   room: Room;
   /** Keep no page that has been replaced. */
   repack?: boolean;
-  /** If given, the base's files are read before they are shared, unless they have these identities. */
-  onlyTrusted?: ReadonlySet<string>;
+  /** A restore is to replace it, so it is hashed, and the base's files are read before they are shared. */
+  isAtStake?: boolean;
 }
 
 export interface SavedDatabase {
@@ -95,7 +95,7 @@ async function savePages(draft: Draft, request: DatabaseRequest): Promise<Stored
     ? []
     : pieceStarts(image).map((page) => step('hashPages', image, page, hashes));
   const [isIntact] = await allFinished([
-    areIntact(base, filesOfDatabase(earlier), draft.time, request.onlyTrusted),
+    areIntact(base, filesOfDatabase(earlier), draft.time, request.isAtStake),
     allFinished(hashing),
   ]);
   if (!isIntact) return saveWhole(draft, request, hashes, isUnchanged);
@@ -128,11 +128,11 @@ function mustDropLog({ time }: Draft, { repack }: DatabaseRequest, { log }: Stor
 /** As with a file, its signature is believed except on its turn, and before a restore. */
 function isUntouched(
   { time }: Draft,
-  { image, onlyTrusted }: DatabaseRequest,
+  { image, isAtStake }: DatabaseRequest,
   base: Base,
   { signature }: StoredDatabase,
 ): boolean {
-  if (signature === undefined || signature !== image.signature || onlyTrusted) return false;
+  if (signature === undefined || signature !== image.signature || isAtStake) return false;
   return !isDueForReading(sha256Hex(signature), base, time);
 }
 

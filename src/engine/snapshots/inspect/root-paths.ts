@@ -96,18 +96,17 @@ export function recordedRoots({ manifest }: StoredSnapshot): string[] | undefine
 /**
  * Gives a copy of a snapshot's database the paths of the live Cell that it is to be restored into,
  * or compared with. A root that the live rows use stays, since Relay may well see the Cell there.
- * Resolves with whether it has changed the copy.
  */
 export async function adoptLivePaths(
   cell: CellLayout,
   snapshot: StoredSnapshot,
   copy: string,
-): Promise<boolean> {
+): Promise<void> {
   const { imported } = await readState(snapshot.folder);
   const former = recordedRoots(snapshot) ?? (imported ? undefined : [cell.root]);
   const isHere = (root: string) => isSameFolder(root, cell.root);
   const possible = new Map([...withDatabase(copy, possibleRoots)].filter(([at]) => !isHere(at)));
-  if (possible.size === 0 && (former ?? []).every(isHere)) return false;
+  if (possible.size === 0 && (former ?? []).every(isHere)) return;
 
   const saved = await savedAmong(snapshot, new Set([...possible.values()].flat()));
   const holds = (path: string) => saved.has(path) || exists(join(cell.root, path));
@@ -121,9 +120,9 @@ export async function adoptLivePaths(
   const stays = (at: string) =>
     isHere(at) || inUse.includes(at) || (!liveRowsDecide && isRelaysView(at, former));
   const from = roots.filter((at) => !stays(at));
-  return withDatabase(copy, (db) => {
+  withDatabase(copy, (db) => {
     db.pragma('synchronous = OFF');
-    return rewrite(db, from, liveView ?? cell.root, roots.filter(stays)).rewritten > 0;
+    rewrite(db, from, liveView ?? cell.root, roots.filter(stays));
   });
 }
 
