@@ -4,7 +4,16 @@ import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import { Http } from '../../test/support/http.js';
 import { serveProcess } from '../../test/support/process.js';
 import { findProgram } from '../../test/support/programs.js';
-import { diskMegabytes, median, Readings, residentMegabytes, settleDisk, succeeded, underProbe, untilVerified } from '../measure.js';
+import {
+  diskMegabytes,
+  median,
+  Readings,
+  residentMegabytes,
+  settleDisk,
+  succeeded,
+  underProbe,
+  untilVerified,
+} from '../measure.js';
 import { Restic } from '../rivals.js';
 import { addOneDay, buildStandardCell } from '../standard-cell.js';
 import type { BenchContext, Figure, Suite } from '../suite.js';

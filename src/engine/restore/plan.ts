@@ -68,7 +68,8 @@ export async function planRestore(
       if (entry.type === 'directory') continue;
       const found = unwanted.get(entry.path);
       if (!found || !areAlike(found.entry, entry)) changes.push({ part, entry });
-      else if (unwanted.delete(entry.path) && entry.sameAs) keptLinks.push({ part, entry, live: found });
+      else if (unwanted.delete(entry.path) && entry.sameAs)
+        keptLinks.push({ part, entry, live: found });
     }
   }
 

@@ -2,7 +2,13 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, rmSync, statSync, unlinkSync } from 'node:fs';
 import { rmdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { contentBytesOf, type Entry, parentOf, topDirectoryOf, within } from '../base/archive/entry.js';
+import {
+  contentBytesOf,
+  type Entry,
+  parentOf,
+  topDirectoryOf,
+  within,
+} from '../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, type CellLayout } from '../base/cell-layout.js';
 import { CodedError, ignoring, unless } from '../base/errors.js';
 import { linkOrCopy, makeDirectory, syncPaths } from '../base/io/durable.js';
@@ -10,12 +16,21 @@ import { pathExists } from '../base/io/paths.js';
 import type { Progress } from '../base/progress.js';
 import { DATABASE_SUFFIXES } from '../base/sqlite/database-file.js';
 import { sideFilesAt } from '../base/sqlite/side-files.js';
-import { hashLiveFile, OwnFiles } from '../snapshots/capture/live-file.js';
+import { describeEntry, hashLiveFile, OwnFiles } from '../snapshots/capture/live-file.js';
 import { writeEntries } from '../snapshots/format/extract-tree.js';
 import { isOwnFormat } from '../snapshots/format/manifest.js';
 import { upwardsFrom } from '../snapshots/format/select-entries.js';
 import type { StoredSnapshot } from '../snapshots/format/stored-snapshot.js';
-import { applyAttributes, DATABASE_WORK, hasJournal, type Journal, removeWorkDirectories, STAGED_AUTH_DATABASE, STAGED_DATABASE, workDirectory } from './journal.js';
+import {
+  applyAttributes,
+  DATABASE_WORK,
+  hasJournal,
+  type Journal,
+  removeWorkDirectories,
+  STAGED_AUTH_DATABASE,
+  STAGED_DATABASE,
+  workDirectory,
+} from './journal.js';
 import { type RestorePlan, topDirectories } from './plan.js';
 
 // Staging prepares the swap that `journal.ts` carries out, and `tidy` clears up after it.
@@ -37,7 +52,7 @@ interface Swap {
  * earlier call has staged of the same snapshot is kept.
  */
 export async function stage(
-  { root }: CellLayout,
+  cell: CellLayout,
   snapshot: StoredSnapshot,
   { plan, journal }: Swap,
   { unsaved }: Safety,
@@ -51,8 +66,16 @@ export async function stage(
       `The restore would remove ${atRisk}, which the safety snapshot could not save. Fix its name or permissions, stop what keeps rewriting it, or move it away.`,
     );
   }
+  const { root } = cell;
+  // A work directory must not change the time of its folder, which a later safety snapshot would save.
+  const holders = topDirectories(plan.liveDirectories).flatMap((top) => {
+    if (!journal.workDirectories.includes(workDirectory(top))) return [];
+    const stats = statSync(join(root, top), { bigint: true, throwIfNoEntry: false });
+    return stats?.isDirectory() ? describeEntry(top, 'directory', stats) : [];
+  });
   for (const path of [...journal.workDirectories, ...topDirectories(plan.directories)])
     await makeDirectory(join(root, path));
+  applyAttributes(cell, holders);
   await stageFiles(root, snapshot, plan, progress);
 }
 
@@ -123,7 +146,10 @@ async function stageFiles(
   // The work directories are flushed too: a move can be undone only into a folder whose name has survived.
   const holders = [...entries.map(({ path }) => staged(path)), ...newFolders].map(dirname);
   const stagedDatabase = statSync(join(root, STAGED_DATABASE), { throwIfNoEntry: false });
-  await syncPaths(new Set([...files.map(({ path }) => staged(path)), ...newFolders, ...holders]), stagedDatabase?.size);
+  await syncPaths(
+    new Set([...files.map(({ path }) => staged(path)), ...newFolders, ...holders]),
+    stagedDatabase?.size,
+  );
 }
 
 type Move = Journal['moves'][number];

@@ -8,7 +8,15 @@ import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { STAGED_DATABASE, swapAndCommit, syncLog, writeMarker } from '../journal.js';
 import { topDirectories } from '../plan.js';
 import { tidy } from '../staging.js';
-import { cellChanged, dataVersion, lateWrite, LOCK_WAIT_MS, type LockHandover, OutgoingFiles, takeOverLock } from './other-writers.js';
+import {
+  cellChanged,
+  dataVersion,
+  lateWrite,
+  LOCK_WAIT_MS,
+  type LockHandover,
+  OutgoingFiles,
+  takeOverLock,
+} from './other-writers.js';
 import type * as OtherWriters from './other-writers.js';
 import { draftWhole, unpackStaged, type WholeRequest } from './prepare.js';
 

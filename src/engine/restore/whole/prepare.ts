@@ -13,16 +13,31 @@ import { withDatabase } from '../../base/sqlite/database-file.js';
 import { checkIntegrity, type Depth } from '../../base/sqlite/integrity.js';
 import { isSchemaFault, pendingMigrations, RELAYS_BACKUP_KEYS } from '../../base/sqlite/schema.js';
 import { withSavedAttached } from '../../base/sqlite/table-pair.js';
-import { assertIntact, extractAuthDatabase, extractDatabase } from '../../snapshots/format/extract-database.js';
+import {
+  assertIntact,
+  extractAuthDatabase,
+  extractDatabase,
+} from '../../snapshots/format/extract-database.js';
 import { holdersOf, readIndex } from '../../snapshots/format/file-index.js';
 import { readState } from '../../snapshots/format/folders.js';
-import { databaseIdentity, indexFiles, openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
+import {
+  databaseIdentity,
+  indexFiles,
+  openSnapshot,
+  type StoredSnapshot,
+} from '../../snapshots/format/stored-snapshot.js';
 import { adoptLivePaths } from '../../snapshots/inspect/root-paths.js';
 import { hasSameRows } from '../../snapshots/inspect/row-diff.js';
 import { runningTasks } from '../../snapshots/inspect/running-tasks.js';
 import { verifyHashes } from '../../snapshots/inspect/verify.js';
 import { DATABASE_WORK, STAGED_AUTH_DATABASE, STAGED_DATABASE, writeMarker } from '../journal.js';
-import { assertNothingInTheWay, holdsUncovered, leavesFilesAlone, planRestore, type RestorePlan } from '../plan.js';
+import {
+  assertNothingInTheWay,
+  holdsUncovered,
+  leavesFilesAlone,
+  planRestore,
+  type RestorePlan,
+} from '../plan.js';
 import { authDatabaseMoves, draftJournal, type Safety, stage, tidy } from '../staging.js';
 
 // These tasks do all of a whole restore that can be done while the Cell takes writes.
@@ -80,7 +95,13 @@ export async function stageRestore(
         : stageDatabase(cell, snapshot, knownMigrations, hasPassed ? undefined : depth),
       planning,
       planning.then((plan) =>
-        stage(cell, snapshot, { plan, journal: draftWhole(request, snapshot, plan) }, safety, progress),
+        stage(
+          cell,
+          snapshot,
+          { plan, journal: draftWhole(request, snapshot, plan) },
+          safety,
+          progress,
+        ),
       ),
       stageAuthDatabase(cell, snapshot, depth),
     ]);
@@ -91,7 +112,11 @@ export async function stageRestore(
   }
 }
 
-export function draftWhole({ id, cell }: WholeRequest, snapshot: StoredSnapshot, plan: RestorePlan) {
+export function draftWhole(
+  { id, cell }: WholeRequest,
+  snapshot: StoredSnapshot,
+  plan: RestorePlan,
+) {
   return draftJournal(id, cell.root, plan, authDatabaseMoves(cell.root, snapshot));
 }
 

@@ -73,9 +73,7 @@ export class WholeRestore {
     try {
       await run.task('removeWorkDirectories', run.context.cell);
       await watchingCommits(run.context.cell.database, (sawCommit) =>
-        this.withSafety({ hashesAll: true }, (early) =>
-          this.replace(early, sawCommit),
-        ),
+        this.withSafety({ hashesAll: true }, (early) => this.replace(early, sawCommit)),
       );
     } catch (error) {
       await this.clearUp(error);
@@ -150,7 +148,12 @@ export class WholeRestore {
     if (previewToken !== undefined)
       await task('assertPreviewHolds', { cell: context.cell, folder: source.folder }, previewToken);
     const request = this.request(safety);
-    const { staged, databaseToMigrate } = await task('stageRestore', request, host.migrationNames, progress.handle);
+    const { staged, databaseToMigrate } = await task(
+      'stageRestore',
+      request,
+      host.migrationNames,
+      progress.handle,
+    );
     this.firstStaged ??= staged;
     try {
       if (databaseToMigrate) await host.migrate(databaseToMigrate);
@@ -159,7 +162,13 @@ export class WholeRestore {
       if (!hasCode(error, MIGRATION_FAILED)) throw error;
       this.warnings.push(`${messageOf(error)} It is restored as it was saved.`);
     }
-    const changesNothing = await task('finishStaging', request, staged, !host.rescue, progress.handle);
+    const changesNothing = await task(
+      'finishStaging',
+      request,
+      staged,
+      !host.rescue,
+      progress.handle,
+    );
     return { staged, changesNothing };
   }
 
@@ -194,7 +203,8 @@ export class WholeRestore {
     for (const id of this.safeties.slice(0, isRefused ? undefined : -1))
       await snapshots.delete(id).catch(warn);
     // A verification names the damaged files, and tells every snapshot that shares them.
-    if (isInvalid && !failure.code.endsWith('_UNSUPPORTED')) await snapshots.verify(source.id).catch(warn);
+    if (isInvalid && !failure.code.endsWith('_UNSUPPORTED'))
+      await snapshots.verify(source.id).catch(warn);
   }
 }
 

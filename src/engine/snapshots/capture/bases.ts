@@ -75,7 +75,10 @@ export async function areIntact(
   for (const file of files) {
     const stats = unless(['ENOENT', 'EACCES', 'EIO'], () => statSync(join(base.folder, file.file)));
     if (stats?.size !== file.sizeBytes) return false;
-    const trusted = !isAtStake && stats.mtimeMs <= base.trustedUntilMs && !isDueForReading(file.sha256, base, now);
+    const trusted =
+      !isAtStake &&
+      stats.mtimeMs <= base.trustedUntilMs &&
+      !isDueForReading(file.sha256, base, now);
     if (!trusted && (await step('findDamaged', base.folder, [file])).length > 0) return false;
   }
   return true;
