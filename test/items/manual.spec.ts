@@ -1,7 +1,5 @@
-import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { flipByte, listIds, takeSnapshot } from '../snapshots/helpers.js';
 import { partOf } from '../snapshots/parts.js';
@@ -9,7 +7,8 @@ import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
-import { BUILT_COMMAND, cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
+import { outputOf } from '../support/printed.js';
+import { PROJECT_ROOT } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
 import { insertDocument } from '../uploads/support.js';
@@ -21,19 +20,14 @@ describe('the manual’s commands', () => {
   let cell, saved, savedTree, folder;
 
   /** Runs the commands under a heading as they are written, and answers yes to each question. */
-  async function follow(page, heading) {
+  function follow(page, heading) {
     const text = readFileSync(join(PROJECT_ROOT, 'docs', page), 'utf8');
     const [, commands] = new RegExp(`# ${heading}\n.*?\`\`\`sh\n(.*?)\`\`\``, 's').exec(text);
     const script = commands
       .replaceAll('4f2a9c1e', saved.id.slice(0, 8))
       .replaceAll('localhost:3000', cell.http.url)
-      .replace(/^relay-ops/gm, 'echo y | "$NODE" "$COMMAND"');
-    const env = cleanEnvironment({
-      RELAY_DATA_DIR: cell.root,
-      NODE: process.execPath,
-      COMMAND: BUILT_COMMAND,
-    });
-    return (await promisify(execFile)('sh', ['-e', '-c', script], { cwd: folder, env })).stdout;
+      .replace(/^relay-ops/gm, 'echo y | relay-ops');
+    return outputOf(script, { RELAY_DATA_DIR: cell.root, HOME: folder });
   }
   const getBack = (heading) => follow('get-something-back.md', heading);
   const names = (of) => of.sql('SELECT name FROM projects ORDER BY id').map(({ name }) => name);
