@@ -6,8 +6,8 @@ import type { DeletedRecord } from '../../engine/snapshots/index.js';
 import { type Cell, openCell } from '../open-cell.js';
 import { addCommand, repeated } from '../options.js';
 import type { Wire } from '../server-client.js';
-import { ask, type JsonFlag, localTime, print, printable, table, talkTo } from '../terminal.js';
-import { type ChangeFlags, changeInPart, restoreWhole } from './restore.js';
+import { ask, type JsonFlag, localTime, print, printable, talkTo } from '../terminal.js';
+import { type ChangeFlags, changeInPart, describeDeleted, restoreWhole } from './restore.js';
 import { findSnapshot } from './snapshot.js';
 
 const MAX_OFFERED = 50;
@@ -96,22 +96,6 @@ async function choose(name: string, found: Wire<DeletedRecord>[], total: number,
     'invalid',
     'RECORD_AMBIGUOUS',
     `${total} deleted records match. Name one by its id.`,
-  );
-}
-
-function describeDeleted(records: Wire<DeletedRecord>[]): string {
-  return table(
-    ['', 'KIND', 'NAME', 'LAST SEEN', 'HELD', 'ID'],
-    records.map(({ kind, id, name, lastSeenAt, held }, index) => [
-      index + 1,
-      kind,
-      name ?? '',
-      localTime(lastSeenAt),
-      Object.entries(held)
-        .map(([rows, count]) => `${count} ${rows}`)
-        .join(', '),
-      id,
-    ]),
   );
 }
 

@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Entry, parentOf } from '../../base/archive/entry.js';
+import { type Entry, parentOf, topDirectoryOf } from '../../base/archive/entry.js';
 import { unless } from '../../base/errors.js';
 import { hashLiveFile, OwnFiles } from '../../snapshots/capture/live-file.js';
 import { upwardsFrom } from '../../snapshots/format/select-entries.js';
@@ -69,6 +69,8 @@ export function reverseFiles(
       }
     } else if (!isSameState(live, later)) {
       if (!earlier && later?.type === 'directory') continue;
+// A log goes on growing by itself, so every revert of a Cell in use would meet it.
+if (topDirectoryOf(path) === 'logs' && later && live && !overwrite) continue;
       const since = !live ? 'deleted' : later ? 'changed again' : 'created again';
       conflicts.push({ path, problem: `was ${since} since` });
       if (!overwrite) continue;
