@@ -1,12 +1,17 @@
+import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import fc from 'fast-check';
-import { TablePair } from '../../src/engine/base/sqlite/table-pair.js';
+import { changedRanges } from '../../src/engine/base/sqlite/changed-ranges.js';
+import { TablePair, withSavedAttached } from '../../src/engine/base/sqlite/table-pair.js';
 import {
   copyWrittenRows,
   laterList,
   listDifferences,
 } from '../../src/engine/restore/changes/rows/later-rows.js';
+import { listRecordRows } from '../../src/engine/restore/changes/rows/record-rows.js';
 import { writeRows } from '../../src/engine/restore/changes/rows/write-rows.js';
 
 // A state maps "table/id" to a row. Each table has two values and a link to its parent.
@@ -122,7 +127,7 @@ function revert(earlier, later, live, overwrite, onWritten) {
   fill(db, 'main', live);
   const { conflicts } = writeRows(
     db.exec('BEGIN'),
-    { reverse: { tables, overwrite, isUndo: false } },
+    { listed: tables, reverse: { overwrite, isUndo: false } },
     (plans) => onWritten?.(db, plans),
   );
   return { conflicts, state: stateOf(db) };
@@ -171,7 +176,7 @@ it('undoes only what a restore wrote', () => {
         db.prepare(`INSERT INTO ${list} VALUES (${row.map(() => '?')})`).run(row);
     }
     record.close();
-    writeRows(db, { reverse: { tables, overwrite: false, isUndo: true } });
+    writeRows(db, { listed: tables, reverse: { overwrite: false, isUndo: true } });
     expect(stateOf(db)).toEqual(takenBack(live, written, now));
   });
   fc.assert(property, RUNS);
@@ -196,6 +201,93 @@ it('undeletes a record as if its deletion alone were reverted', () => {
     expect(stateOf(db)).toEqual(takenBack(earlier, later, live));
   });
   fc.assert(property, RUNS);
+});
+
+it('leaves out what had left the record before it was deleted, if the next state shows that', () => {
+  let withLeavers = 0;
+  const moves = edits(['link', 'a'], 5);
+  const property = fc.property(
+    START,
+    moves,
+    edits(['remove', 'link'], 5),
+    (start, meanwhile, since) => {
+      const earlier = edited(new Map(), start, 'e');
+      const name = [...earlier.keys()].find((it) => tableOf(it) === 'projects');
+      fc.pre(name !== undefined);
+      const later = edited(
+        earlier,
+        meanwhile.filter(({ table }) => table === 'tasks'),
+        'l',
+      );
+      remove(later, name);
+      const live = edited(
+        later,
+        since.filter(({ table }) => table !== 'projects'),
+        's',
+      );
+      const records = [{ kind: 'project', id: name.split('/')[1] }];
+      const db = open(later, earlier);
+      const listed = listRecordRows(db, records, 'saved');
+      fill(db, 'main', live);
+      writeRows(db.exec('BEGIN'), { records, listed });
+
+      const belongs = (row) =>
+        row === name || (earlier.get(row).link && belongs(parentOf(row, earlier.get(row))));
+      const own = [...earlier].filter(([row]) => belongs(row));
+      expect(stateOf(db)).toEqual(new Map([...live, ...own.filter(([row]) => !later.has(row))]));
+      if (own.some(([row]) => later.has(row) && !live.has(row))) withLeavers++;
+    },
+  );
+  fc.assert(property, RUNS);
+  expect(withLeavers).toBeGreaterThan(2);
+});
+
+it('finds every differing row from the pages of two copies', () => {
+  const folder = mkdtempSync(join(tmpdir(), 'relay-ops-test-'));
+  const [earlier, later] = ['earlier', 'later'].map((name) => join(folder, name));
+  const first = new Database(earlier).exec(`PRAGMA page_size = 512; CREATE TABLE t (v);
+    WITH RECURSIVE n (i) AS (SELECT -99 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
+    INSERT INTO t (rowid, v) SELECT i * 30000000000000000, printf('%.*c', iif(i % 10, 20, 2000), 'a') FROM n`);
+  first.close();
+  const change = fc.tuple(
+    fc.constantFrom(
+      'DELETE FROM t WHERE @',
+      "UPDATE t SET v = v || 'longer' WHERE @",
+      // SQLite writes this in place, so that only an overflow page changes.
+      "UPDATE t SET v = substr(v, 2) || 'z' WHERE @ AND length(v) > 1000",
+      'INSERT OR IGNORE INTO t (rowid, v) SELECT rowid + 1, v FROM t WHERE @',
+    ),
+    fc.integer({ min: -99, max: 300 }),
+    fc.nat(40),
+  );
+  const property = fc.property(fc.array(change, { maxLength: 3 }), (changes) => {
+    copyFileSync(earlier, later);
+    const writer = new Database(later).exec('PRAGMA synchronous = OFF');
+    for (const [sql, from, count] of changes)
+      writer.exec(
+        sql.replace('@', `rowid / 30000000000000000 BETWEEN ${from} AND ${from + count}`),
+      );
+    writer.close();
+    const ranges = changedRanges(earlier, later).get('t');
+    const [fromPages, fromRows] = [ranges, undefined].map((among) =>
+      withSavedAttached(later, earlier, (db) => {
+        if (!listDifferences(db.exec('BEGIN'), new TablePair(db, 't'), among)) return [];
+        return db
+          .prepare(`SELECT * FROM ${laterList('t')} ORDER BY 2`)
+          .raw()
+          .safeIntegers()
+          .all()
+          .map(String);
+      }),
+    );
+    expect(fromPages).toEqual(fromRows);
+    expect(ranges.length).toBeLessThanOrEqual(changes.length * 30);
+  });
+  try {
+    fc.assert(property, RUNS);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
 });
 
 describe('beyond the model', () => {
@@ -309,7 +401,8 @@ describe('beyond the model', () => {
     const db = pair(`CREATE TABLE @t ${columns}`, "INSERT INTO @t VALUES ('a', 1)", '');
     listDifferences(db, new TablePair(db, 't'));
     writeRows(db.exec("INSERT INTO main.t VALUES ('b', 1); BEGIN"), {
-      reverse: { tables: ['t'], overwrite, isUndo: false },
+      listed: ['t'],
+      reverse: { overwrite, isUndo: false },
     });
     expect(rowsOf(db, 't')).toEqual(expected);
   });

@@ -51,6 +51,9 @@ describe('taking one accident back', () => {
       { kind: 'project', id: 'p', snapshotId: saved.id, held: { tasks: 1, schedules: 1 } },
     ]);
 
+    expect((await cell.run(['snapshot', 'find', 'creme'])).stdout).toMatch(
+      /project +Crème brûlée[^]*undelete p\b/,
+    );
     const { stdout, stderr } = await cell.run(['undelete', 'creme'], {}, 'y\n');
     expect(stdout + stderr).toMatch(
       /Brought back the project "Crème brûlée"[^]*To undo it: relay-ops.* undo/,
@@ -81,18 +84,64 @@ describe('taking one accident back', () => {
     expect(column('SELECT id FROM user_table_rows ORDER BY id')).toEqual(['w1', 'w2', 'w3']);
   });
 
+  it('brings back only what went with a record, and only the links that its deletion cleared', async () => {
+    cell.insert('projects', { id: 'old', name: 'Old', ...TIMES });
+    for (const id of ['went', 'moved'])
+      cell.insert('tasks', { id, title: id, project_id: 'old', ...TIMES });
+    cell.insert('tasks', { id: 'job', title: 'Job', ...TIMES });
+    for (const id of ['cleared', 'detached', 'relinked'])
+      insertDocument(cell, id, { task_id: 'job' });
+    const saved = await takeSnapshot(cell);
+    cell.sql("UPDATE tasks SET project_id = 'p' WHERE id = 'moved'");
+    cell.sql(
+      "UPDATE documents SET task_id = iif(id = 'detached', 't', NULL) WHERE task_id = 'job'",
+    );
+    cell.sql("DELETE FROM tasks WHERE id IN ('went', 'job')");
+    cell.sql("DELETE FROM projects WHERE id = 'old'");
+    await takeSnapshot(cell);
+    cell.sql("DELETE FROM tasks WHERE id = 'moved'");
+    cell.sql("UPDATE documents SET task_id = NULL WHERE id = 'detached'");
+    cell.sql("UPDATE documents SET task_id = 't' WHERE id = 'relinked'");
+
+    const records = [
+      { kind: 'project', id: 'old' },
+      { kind: 'task', id: 'job' },
+    ];
+    const { body } = await post(`${saved.id}/restore-items`, { records });
+    expect(body.conflicts).toMatchObject([{ key: 'relinked', column: 'task_id' }]);
+    expect(column('SELECT id FROM tasks ORDER BY id')).toEqual(['job', 't', 'went']);
+    expect(column("SELECT id, task_id FROM documents WHERE id LIKE '%ed' ORDER BY id")).toEqual([
+      'cleared,job',
+      'detached,',
+      'relinked,t',
+    ]);
+    expect((await undo()).status).toBe(200);
+  });
+
+  it('previews the undo of a whole restore', async () => {
+    const saved = await takeSnapshot(cell);
+    cell.write('outputs/later', 'work');
+    await post(`${saved.id}/restore`);
+    const { body } = await undo({ dryRun: true });
+    expect(body).toMatchObject({ dryRun: true, files: { added: ['outputs/later'] } });
+    expect(existsSync(cell.path('outputs/later'))).toBe(false);
+    await undo({ previewToken: body.previewToken });
+    expect(cell.read('outputs/later')).toBe('work');
+  });
+
   it('reverts rows and files, and asks about what was changed again', async () => {
     const from = (await takeSnapshot(cell)).id;
     cell.sql("UPDATE tasks SET title = 'Oops', priority = 0, updated_at = 2");
     cell.sql("DELETE FROM user_table_rows WHERE id <> 'w1'");
     cell.sql('UPDATE user_tables SET row_count = 1');
     rmSync(cell.path('outputs/old'), { recursive: true });
-    for (const path of ['outputs/b', 'outputs/junk/deep/c']) cell.write(path, 'oops');
+    for (const path of ['outputs/b', 'outputs/junk/deep/c', 'logs/agent.log'])
+      cell.write(path, 'oops');
     const to = (await takeSnapshot(cell)).id;
     cell.sql("UPDATE tasks SET title = 'Mine', description = 'since', updated_at = 3");
     cell.insert('user_table_rows', { id: 'w5', table_id: 'w', position: 5, ...TIMES });
     cell.sql('UPDATE user_tables SET row_count = 2');
-    cell.write('outputs/b', 'mine');
+    for (const path of ['outputs/b', 'logs/agent.log']) cell.write(path, 'mine');
 
     expect(await post('revert', { from, to })).toMatchObject({
       status: 409,
@@ -101,6 +150,10 @@ describe('taking one accident back', () => {
         conflicts: [{ table: 'tasks', name: 'Mine', column: 'title' }, { path: 'outputs/b' }],
       },
     });
+    const refused = await cell.run(['revert', '--from', from, '--to', to, '--dry-run']);
+    expect(refused.stdout + refused.stderr).toMatch(
+      /conflict: task "Mine"[^]*add --conflicts keep/,
+    );
     const narrowed = await post('revert', { from, to, paths: ['outputs/old'], dryRun: true });
     expect(narrowed.body).toMatchObject({
       files: { added: ['outputs/old/a'], removed: [] },
@@ -188,6 +241,15 @@ describe('taking one accident back', () => {
     });
     expect(column("SELECT id FROM user_table_rows WHERE table_id = 'x'")).toHaveLength(3);
     expect(await listIds(cell)).toEqual([body.preRestoreSnapshotId, ...before]);
+    await undo();
+    const [{ lastSeenAt }] = await eventually(async () => {
+      const again = await deleted('short');
+      expect(again[0].snapshotId > found[0].snapshotId).toBe(true);
+      return again;
+    });
+    const to = new Date(Date.parse(lastSeenAt) + 1).toISOString();
+    const reverted = await post('revert', { from: lastSeenAt, to });
+    expect(reverted.body.tables).toMatchObject([{ added: 3 }, { added: 1 }]);
     await cell.http.put('/api/timeline/settings', { enabled: false });
     expect(await scratchLeftIn(cell.root)).toEqual([]);
   });

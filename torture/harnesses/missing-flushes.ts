@@ -19,9 +19,10 @@ const FLUSHES: [what: string, OperationName, RegExp][] = [
 ];
 
 /** Shows that the checks can fail: without any one of these flushes, a power cut has to be noticed. */
-export const missingFlushes: Harness = ({ short, directory, random, note, judge }) =>
+export const missingFlushes: Harness = ({ short, operations, directory, random, note, judge }) =>
   Rig.with(directory, async (rig) => {
-    for (const [what, name, path] of FLUSHES.slice(0, short ? 1 : undefined)) {
+    const chosen = FLUSHES.filter(([, name]) => operations?.includes(name) ?? true);
+    for (const [what, name, path] of chosen.slice(0, short ? 1 : undefined)) {
       const recording = await Recording.of(rig, await OPERATIONS[name](rig, random), random);
       const cut = (withoutFlush?: RegExp) =>
         recording.startAfter(

@@ -14,7 +14,17 @@ import { commandConfig } from '../config.js';
 import { type Cell, type EngineCalls, type Needs, openCell } from '../open-cell.js';
 import { addCommand, repeated, rootAsOption } from '../options.js';
 import { toWire, type Wire } from '../server-client.js';
-import { describeRepairedPaths, type JsonFlag, localTime, print, printable, requireYes, table, talkTo, warningLines } from '../terminal.js';
+import {
+  describeRepairedPaths,
+  type JsonFlag,
+  localTime,
+  print,
+  printable,
+  requireYes,
+  table,
+  talkTo,
+  warningLines,
+} from '../terminal.js';
 import { findSnapshot, ID_HELP, LATEST, nameOf, type Snapshot } from './snapshot.js';
 
 export const AT_HELP = 'in place of a snapshot: a moment of the timeline, such as "10 minutes ago"';
@@ -93,20 +103,28 @@ async function find(
 ) {
   const deleted = flags.deleted ? 'documents' : undefined;
   const query = { search, path: flags.path, deleted, limit: Infinity, offset: 0 } as const;
-  const { items, unsearched, records } = await openCell(command, { here: true }, async ({ engine }) => {
-  const files = await engine.reader.history(query);
-  const asksForRecords = files.total === 0 && search !== undefined && !flags.json;
-  // Only a live database that can be read tells what was deleted.
-  const found = asksForRecords ? await engine.reader.deletedRecords(query).catch(() => undefined) : undefined;
-  return { ...files, records: toWire(found?.items ?? []) };
-});
-const undelete = (...name: string[]) => commandText(['undelete', ...name], commandConfig(command).cell.root);
-print(flags, items, () => {
-  if (items.length > 0) return describeFound(items);
-  if (!records[0]) return `Nothing matches among the files. For the deleted records, see: ${undelete()}`;
-  return `No file matches, but these deleted records do:\n${describeDeleted(records)}\nTo bring one back: ${undelete(records.length === 1 ? records[0].id : 'ID')}`;
-});
-if (unsearched.length > 0)
+  const { items, unsearched, records } = await openCell(
+    command,
+    { here: true },
+    async ({ engine }) => {
+      const files = await engine.reader.history(query);
+      const asksForRecords = files.total === 0 && search !== undefined && !flags.json;
+      // Only a live database that can be read tells what was deleted.
+      const found = asksForRecords
+        ? await engine.reader.deletedRecords(query).catch(() => undefined)
+        : undefined;
+      return { ...files, records: toWire(found?.items ?? []) };
+    },
+  );
+  const undelete = (...name: string[]) =>
+    commandText(['undelete', ...name], commandConfig(command).cell.root);
+  print(flags, items, () => {
+    if (items.length > 0) return describeFound(items);
+    if (!records[0])
+      return `Nothing matches among the files. For the deleted records, see: ${undelete()}`;
+    return `No file matches, but these deleted records do:\n${describeDeleted(records)}\nTo bring one back: ${undelete(records.length === 1 ? records[0].id : 'ID')}`;
+  });
+  if (unsearched.length > 0)
     console.error(
       `Warning: these snapshots are damaged, and were not searched in full: ${unsearched.join(', ')}`,
     );
@@ -226,21 +244,37 @@ interface PartialChange {
 }
 
 /** Previews a partial restore of any kind, asks, and carries it out. */
-export async function changeInPart(cell: Cell, flags: ChangeFlags, change: PartialChange): Promise<void> {
+export async function changeInPart(
+  cell: Cell,
+  flags: ChangeFlags,
+  change: PartialChange,
+): Promise<void> {
   try {
     await previewAndChange(cell, flags, change);
   } catch (error) {
     if (!hasCode(error, 'CHANGED_SINCE')) throw error;
     // The error names only the first few, and gives its advice in the API's terms.
     const { conflicts } = await change.request(cell.call, { dryRun: true, conflicts: 'keep' });
-    talkTo(flags).write(`${listed('conflict:', conflicts.map(conflictText), Infinity).join('\n')}\n`);
-    throw new CodedError('conflict', 'CHANGED_SINCE', 'Nothing was changed, because of these conflicts', {
-      detail: 'add --conflicts keep to leave them as they are, or --conflicts overwrite to take them back too.',
-    });
+    talkTo(flags).write(
+      `${listed('conflict:', conflicts.map(conflictText), Infinity).join('\n')}\n`,
+    );
+    throw new CodedError(
+      'conflict',
+      'CHANGED_SINCE',
+      'Nothing was changed, because of these conflicts',
+      {
+        detail:
+          'add --conflicts keep to leave them as they are, or --conflicts overwrite to take them back too.',
+      },
+    );
   }
 }
 
-async function previewAndChange(cell: Cell, flags: ChangeFlags, change: PartialChange): Promise<void> {
+async function previewAndChange(
+  cell: Cell,
+  flags: ChangeFlags,
+  change: PartialChange,
+): Promise<void> {
   const preview = () => change.request(cell.call, { dryRun: true });
   if (flags.dryRun) {
     print(
@@ -549,4 +583,3 @@ export function describeDeleted(records: Wire<DeletedRecord>[]): string {
     ]),
   );
 }
-

@@ -2,6 +2,8 @@ import { cellLayout, liesInCell } from '../base/cell-layout.js';
 import { CodedError, ignoring } from '../base/errors.js';
 import type { ProgressHandle } from '../base/progress.js';
 import type { TaskRunner } from '../base/workers/worker-pool.js';
+import type { SnapshotDiff } from '../snapshots/inspect/diff.js';
+import type * as InspectTasks from '../snapshots/inspect/tasks.js';
 import { checkedRootAs } from '../snapshots/inspect/root-paths.js';
 import { momentNamed, type Moments } from '../snapshots/reader.js';
 import type { ItemRequest, Items, TakeBack } from './changes/items.js';
@@ -85,7 +87,11 @@ export class Restores {
       throw invalid('Name at least one item in paths, documents, rows, tables or records.');
     if (hasRows && records?.length)
       throw invalid('Records cannot be restored together with documents, rows or tables.');
-    return this.usingState(state, (source) => this.change(source, items, dryRun));
+    return this.usingState(state, async (source) => {
+      // A moment needs none: it lies just before the deletion, so Relay's rules tell what went.
+      const next = records?.length ? await this.context.snapshots.following(source.id) : undefined;
+      return this.change(source, { ...items, next: next?.filePath }, dryRun);
+    });
   }
 
   /** Takes back what happened between two states, and keeps what happened since. */
@@ -113,14 +119,16 @@ export class Restores {
   async undo(
     id: string,
     { dryRun, conflicts, ...whole }: Undo & WholeOptions,
-  ): Promise<ItemsResult | RestoreResult> {
+  ): Promise<ItemsResult | RestoreResult | (SnapshotDiff & { dryRun: true })> {
     const { scope, safetyId } = await this.undoable(id);
     if (scope === 'items') return this.undoInPart(id, { dryRun, conflicts, ...whole });
-    if (dryRun)
-      throw invalid(
-        `That was a whole restore. Preview its undo as a restore of snapshot ${safetyId}.`,
-      );
-    return this.restore(safetyId, whole);
+    if (!dryRun) return this.restore(safetyId, whole);
+    const { cell, workers } = this.context;
+    const inspect = workers.tasks<typeof InspectTasks>('engine/snapshots/inspect/tasks.js');
+    const diff = await this.usingSnapshot(safetyId, ({ folder }) =>
+      inspect('diffSnapshot', { cell, folder }),
+    );
+    return { dryRun, ...diff };
   }
 
   /** Takes back what a partial restore wrote, and nothing else. */

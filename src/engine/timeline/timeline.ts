@@ -144,7 +144,7 @@ export class Timeline {
   async snapshotAt(time: Date, label?: string, temporary = false): Promise<SnapshotView> {
     assertLabelFits(label ?? '');
     return this.replaying(time, (chain) =>
-      this.context.snapshots.add(this.momentWriter(chain, time, label, temporary), {
+      this.context.snapshots.add(this.momentWriter(chain, time, { label, temporary }), {
         kind: 'timeline-snapshot',
         imported: false,
       }),
@@ -157,7 +157,7 @@ export class Timeline {
     try {
       await this.replaying(time, async (chain) => {
         await removeTree(folder);
-        await this.momentWriter(chain, time)(folder, new Progress());
+        await this.momentWriter(chain, time, { isThrowaway: true })(folder, new Progress());
       });
       return await work(folder);
     } finally {
@@ -260,7 +260,15 @@ export class Timeline {
     return this.supervisor?.state ?? this.context.keeper.current()?.timeline;
   }
 
-  private momentWriter(chain: Chain, time: Date, label?: string, temporary = false) {
+  private momentWriter(
+    chain: Chain,
+    time: Date,
+    {
+      label,
+      temporary,
+      isThrowaway,
+    }: { label?: string; temporary?: boolean; isThrowaway?: boolean },
+  ) {
     const { snapshots, workers } = this.context;
     const { baseFolder, segmentFile, durableBytes } = chain;
     const provenance = snapshots.maker.provenance('moment');
@@ -271,6 +279,7 @@ export class Timeline {
       at: time.getTime(),
       id: randomUUID(),
       label,
+      isThrowaway,
       provenance: { ...provenance, ...(temporary && { requested: true }) },
       listedAs: temporary
         ? ({ type: 'auto', time: new Date(this.context.clock.now()) } as const)

@@ -161,11 +161,11 @@ export class RestoreController {
   @ApiOperation({
     summary: 'Undo a restore',
     description:
-      'Of a partial restore or a revert, only what it wrote is taken back. A whole restore is undone by a whole restore of its safety snapshot, and answers as one.',
+      'Of a partial restore or a revert, only what it wrote is taken back. A whole restore is undone by a whole restore of its safety snapshot, and answers as one, with `dryRun` too.',
   })
   @ApiParam({ name: 'id', description: 'From the list of restores.' })
   @ApiBody({ type: UndoRequestDto, required: false })
-  @ApiOkResponse({ schema: { oneOf: refs(ChangeReportDto, RestoreResultDto) } })
+  @ApiOkResponse({ schema: { oneOf: refs(ChangeReportDto, RestoreResultDto, RestorePreviewDto) } })
   @ApiErrors({ 400: 'Invalid JSON body', 404: 'Restore not found' })
   @ApiErrors({ 409: [SNAPSHOT_BUSY, CHANGED_SINCE] }, ChangeConflictDto)
   @FailsWith('Failed to undo the restore')
@@ -174,7 +174,7 @@ export class RestoreController {
     @Query() { cancelTasks }: RestoreQuery,
     @Body() request: UndoRequestDto,
     @BodyKeys() given: string[],
-  ): Promise<ChangeReportDto | RestoreResultDto> {
+  ): Promise<ChangeReportDto | RestoreResultDto | RestorePreviewDto> {
     refuseUnknown(given, UNDO_FIELDS);
     return this.restores.undo(id, { ...request, cancelTasks: cancelTasks === 'true' });
   }

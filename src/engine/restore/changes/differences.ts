@@ -1,12 +1,14 @@
-import { chmodSync } from 'node:fs';
+import { chmodSync, constants, copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { type Entry, parentOf, within } from '../../base/archive/entry.js';
 import type { CellLayout } from '../../base/cell-layout.js';
 import { CodedError } from '../../base/errors.js';
 import { pathExists } from '../../base/io/paths.js';
-import { withDatabase } from '../../base/sqlite/database-file.js';
+import { changedRanges, type RowidRange } from '../../base/sqlite/changed-ranges.js';
+import { isCorruption, withDatabase } from '../../base/sqlite/database-file.js';
 import { quoteName, tableNames } from '../../base/sqlite/schema.js';
+import { withScratchDatabase } from '../../base/sqlite/scratch-database.js';
 import {
   columnsOf,
   comparableTables,
@@ -15,14 +17,21 @@ import {
   virtualTableSql,
   withSavedAttached,
 } from '../../base/sqlite/table-pair.js';
-import { withDatabaseCopy } from '../../snapshots/format/extract-database.js';
+import type { RecordId } from '../../policy/records.js';
 import { readIndex } from '../../snapshots/format/file-index.js';
-import { savedPaths, selectEntries } from '../../snapshots/format/select-entries.js';
-import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
+import { isCurrentFormat } from '../../snapshots/format/manifest.js';
+import { replaceDatabaseCopy } from '../../snapshots/format/partial-extraction.js';
+import { type Index, savedPaths, selectEntries } from '../../snapshots/format/select-entries.js';
+import {
+  asFault,
+  openSnapshot,
+  type StoredSnapshot,
+} from '../../snapshots/format/stored-snapshot.js';
 import { adoptLivePaths } from '../../snapshots/inspect/root-paths.js';
 import type { RestorePlan } from '../plan.js';
 import { type FileDifference, type FileState, isSameState, stateOf } from './reverse-files.js';
 import { copyWrittenRows, LATER_PREFIX, listDifferences } from './rows/later-rows.js';
+import { hasRecord, listRecordRows } from './rows/record-rows.js';
 import type { TablePlan } from './rows/table-plan.js';
 import { isFilledByTriggers } from './rows/triggers.js';
 
@@ -31,15 +40,15 @@ import { isFilledByTriggers } from './rows/triggers.js';
 // the live value is still the later one, column by column (`rows/reversal.ts`) and file by file
 // (`reverse-files.ts`). Anything else is a conflict. The result is a plan for the one restore.
 //
-// The earlier state is always the snapshot that is restored from. This file finds the differences
-// of a revert and of an undo, and `rows/record-rows.ts` those of a record.
+// The earlier state is always the snapshot that is restored from. This file finds the later one and
+// the differences, of which `rows/record-rows.ts` chooses those of a record.
 
 /** The state that followed the earlier one. */
 export interface LaterState {
   /** Without this, no database has to be read. */
   hasRows: boolean;
-  /** Lists the rows that differ in `saved`, a copy of the earlier database, and returns their tables. */
-  listRows(saved: string): Promise<string[]> | string[];
+  /** Lists the rows that differ in `saved`, a fresh copy of the earlier database, and returns their tables. */
+  listRows(saved: string): Promise<string[]>;
   files: FileDifference[];
 }
 
@@ -62,24 +71,83 @@ export async function laterSnapshot(
   return {
     hasRows: isWhole || !!tables?.length,
     listRows: (saved) =>
-      withDatabaseCopy(later, cell, async (copy) => {
-        await adoptLivePaths(cell, later, copy);
-        return withSavedAttached(copy, saved, (db) => {
-          db.pragma('saved.synchronous = OFF');
-          return db.transaction(listDifferingRows)(db, tables);
-        });
+      withLaterCopy(cell, earlier, saved, later, (copy) => {
+        const ranges = changedRanges(saved, copy);
+        return listing(copy, saved, (db) => listDifferingRows(db, ranges, tables));
       }),
     files: isWhole || paths?.length ? await differingFiles(earlier, later, isChosen) : [],
   };
 }
 
-function listDifferingRows(db: Database.Database, chosen?: string[]): string[] {
+/**
+ * The later state of deleted records is the next snapshot, if that lacks them too. A row that it still
+ * has did not go with them, whatever became of it since. Otherwise the later state is the live one.
+ * @param saved A fresh copy of the earlier database.
+ */
+export async function listDeletion(
+  cell: CellLayout,
+  earlier: StoredSnapshot,
+  saved: string,
+  { records = [], next }: { records?: RecordId[]; next?: string },
+): Promise<{ listed?: string[]; warning?: string }> {
+  const lacksAll = (db: Database.Database) => !records.some((record) => hasRecord(db, record));
+  let warning;
+  if (next !== undefined && records.length > 0 && withDatabase(cell.database, lacksAll)) {
+    const list = (db: Database.Database) =>
+      lacksAll(db) ? listRecordRows(db, records, 'saved') : undefined;
+    try {
+      const later = await openSnapshot(next);
+      return {
+        listed: await withLaterCopy(cell, earlier, saved, later, (copy) =>
+          listing(copy, saved, list),
+        ),
+      };
+    } catch (error) {
+      if (!isCorruption(error)) asFault(error);
+      warning =
+        'The next snapshot cannot be read, so rows that were deleted later may come back too.';
+    }
+  }
+  await adoptLivePaths(cell, earlier, saved);
+  return { warning };
+}
+
+/** Gives `use` a copy of the later database. By then both copies have the paths of the live Cell. */
+function withLaterCopy<T>(
+  cell: CellLayout,
+  earlier: StoredSnapshot,
+  saved: string,
+  later: StoredSnapshot,
+  use: (copy: string) => T,
+): Promise<T> {
+  return withScratchDatabase(cell, async (copy) => {
+    copyFileSync(saved, copy, constants.COPYFILE_FICLONE);
+    await replaceDatabaseCopy(copy, earlier, later);
+    await adoptLivePaths(cell, earlier, saved);
+    await adoptLivePaths(cell, later, copy);
+    return use(copy);
+  });
+}
+
+/** Lets `list` write into `saved`, which is a throwaway copy and needs no flush. */
+function listing<T>(later: string, saved: string, list: (db: Database.Database) => T): T {
+  return withSavedAttached(later, saved, (db) => {
+    db.pragma('saved.synchronous = OFF');
+    return db.transaction(list)(db);
+  });
+}
+
+function listDifferingRows(
+  db: Database.Database,
+  ranges: Map<string, RowidRange[]>,
+  chosen?: string[],
+): string[] {
   const known = comparableTables(db);
   const unknown = chosen?.find((name) => !known.includes(name));
   if (unknown !== undefined) throw tableNotFound(unknown);
   const names = [...new Set(chosen ?? known)].filter((name) => !isDerived(db, name));
   for (const name of names) assertSameSchema(db, name);
-  return names.filter((name) => listDifferences(db, new TablePair(db, name)));
+  return names.filter((name) => listDifferences(db, new TablePair(db, name), ranges.get(name)));
 }
 
 /** Such an index follows the rows that it is made from, or has none of its own. */
@@ -126,10 +194,10 @@ async function differingFiles(
   isChosen: (path: string) => boolean,
 ): Promise<FileDifference[]> {
   const before = new Map<string, FileState>();
-  for await (const { entries } of readIndex(earlier))
+  for await (const { entries } of partsOnlyIn(earlier, later))
     for (const entry of entries) if (isChosen(entry.path)) before.set(entry.path, stateOf(entry));
   const differences: FileDifference[] = [];
-  for await (const { entries } of readIndex(later)) {
+  for await (const { entries } of partsOnlyIn(later, earlier)) {
     for (const entry of entries.filter(({ path }) => isChosen(path))) {
       const state = before.get(entry.path);
       before.delete(entry.path);
@@ -142,6 +210,18 @@ async function differingFiles(
     const type = (states.earlier ?? states.later)?.type;
     const isTopFolder = type === 'directory' && parentOf(path) === '';
     return !isTopFolder && earlier.covers(path, type) && later.covers(path, type);
+  });
+}
+
+/** A path is in one part only, so a part whose index both snapshots have holds no difference. */
+function partsOnlyIn(snapshot: StoredSnapshot, other: StoredSnapshot): Index {
+  const { manifest } = snapshot;
+  if (!isCurrentFormat(manifest) || !isCurrentFormat(other.manifest)) return readIndex(snapshot);
+  const shared = new Set(other.manifest.artifacts.parts.map(({ index }) => index.sha256));
+  const parts = manifest.artifacts.parts.filter(({ index }) => !shared.has(index.sha256));
+  return readIndex({
+    ...snapshot,
+    manifest: { ...manifest, artifacts: { ...manifest.artifacts, parts } },
   });
 }
 
@@ -178,7 +258,7 @@ export function recordWritten(
 }
 
 /** The later state of an undo is what the restore wrote. */
-export async function writtenAfter(safety: StoredSnapshot): Promise<LaterState> {
+export async function writtenAfter(cell: CellLayout, safety: StoredSnapshot): Promise<LaterState> {
   const file = writtenFile(safety.folder);
   if (!pathExists(file))
     throw new CodedError(
@@ -209,13 +289,14 @@ export async function writtenAfter(safety: StoredSnapshot): Promise<LaterState> 
   );
   return {
     hasRows: lists.length > 0,
-    listRows: (saved) =>
-      withSavedAttached(file, saved, (db) => {
-        db.pragma('saved.synchronous = OFF');
+    async listRows(saved) {
+      await adoptLivePaths(cell, safety, saved);
+      return listing(file, saved, (db) => {
         for (const list of lists.map(quoteName))
           db.exec(`CREATE TABLE saved.${list} AS SELECT * FROM main.${list}`);
         return lists.map((list) => list.slice(LATER_PREFIX.length));
-      }),
+      });
+    },
     files: written.map(({ path, state }) => ({
       path,
       earlier: before.get(path),

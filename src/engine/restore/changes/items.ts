@@ -18,7 +18,6 @@ import type { SaveRules } from '../../snapshots/format/rules.js';
 import { savedPaths } from '../../snapshots/format/select-entries.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { assertAgreed, Overwritten } from '../../snapshots/inspect/preview-token.js';
-import { adoptLivePaths } from '../../snapshots/inspect/root-paths.js';
 import { documentsIfReadable } from '../../snapshots/inspect/saved-documents.js';
 import {
   checkpoint,
@@ -37,7 +36,13 @@ import {
   refuseLaterChanges,
   type Resolution,
 } from './conflicts.js';
-import { laterSnapshot, type Narrowing, recordWritten, writtenAfter } from './differences.js';
+import {
+  laterSnapshot,
+  listDeletion,
+  type Narrowing,
+  recordWritten,
+  writtenAfter,
+} from './differences.js';
 import { type FilePlan, planFiles, stampFiles } from './plan-files.js';
 import { type ReversedFiles, reverseFiles } from './reverse-files.js';
 import type { RowSelection } from './rows/select-rows.js';
@@ -51,8 +56,13 @@ import {
   type RehearsedRows,
 } from './rows/write-rows.js';
 
-export interface Items extends Omit<RowSelection, 'reverse'> {
+export interface Items extends Omit<RowSelection, 'reverse' | 'listed'> {
   paths?: string[];
+}
+
+interface ItemsOfSnapshot extends Items {
+  /** The folder of the snapshot that followed it, which tells what went with a record. */
+  next?: string;
 }
 
 /** Takes back what followed the snapshot. */
@@ -63,7 +73,7 @@ export interface TakeBack extends Narrowing {
 }
 
 /** What a partial restore is to do with its snapshot. */
-export type ItemRequest = (Items | { takeBack: TakeBack }) & {
+export type ItemRequest = (ItemsOfSnapshot | { takeBack: TakeBack }) & {
   /** The token of the preview that was agreed to. */
   previewToken?: string;
 };
@@ -168,12 +178,23 @@ interface Choice {
 async function chooseItems(
   cell: CellLayout,
   snapshot: StoredSnapshot,
-  items: Items,
+  items: ItemsOfSnapshot,
   withSaved: WithSaved,
 ): Promise<Choice> {
   const paths = savedPaths(snapshot, items.paths ?? []);
-  const rows = rowsOf(items, await deletedUploadsAt(cell, snapshot, paths));
-  const written = rows && (await withSaved((saved) => rehearseRows(cell, saved, rows)));
+  const asked = rowsOf(items, await deletedUploadsAt(cell, snapshot, paths));
+  const { rows, written } = asked
+    ? await withSaved(async (saved) => {
+        const { listed, warning } = await listDeletion(cell, snapshot, saved, {
+          ...asked,
+          next: items.next,
+        });
+        const rows = { ...asked, listed };
+        const written = await rehearseRows(cell, saved, rows);
+        if (warning) written.report.warnings.push(warning);
+        return { rows, written };
+      })
+    : {};
   return { rows, written, paths, removed: new Map(), conflicts: written?.conflicts ?? [] };
 }
 
@@ -186,11 +207,11 @@ async function chooseDifferences(
   const isUndo = until === undefined;
   const overwrite = resolution === 'overwrite';
   const later = await (isUndo
-    ? writtenAfter(snapshot)
+    ? writtenAfter(cell, snapshot)
     : laterSnapshot(cell, snapshot, until, narrowing));
   const { rows, written } = later.hasRows
     ? await withSaved(async (saved) => {
-        const rows = { reverse: { tables: await later.listRows(saved), overwrite, isUndo } };
+        const rows = { reverse: { overwrite, isUndo }, listed: await later.listRows(saved) };
         return { rows, written: await rehearseRows(cell, saved, rows) };
       })
     : {};
@@ -222,13 +243,8 @@ async function plan(
   cell: CellLayout,
   snapshot: StoredSnapshot,
   request: ItemRequest,
-  withCopy: WithSaved,
+  withSaved: WithSaved,
 ): Promise<ItemPlan> {
-  const withSaved: WithSaved = (use) =>
-    withCopy(async (saved) => {
-      await adoptLivePaths(cell, snapshot, saved);
-      return use(saved);
-    });
   const choice = await ('takeBack' in request
     ? chooseDifferences(cell, snapshot, request.takeBack, withSaved)
     : chooseItems(cell, snapshot, request, withSaved));

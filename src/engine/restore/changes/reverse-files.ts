@@ -69,8 +69,8 @@ export function reverseFiles(
       }
     } else if (!isSameState(live, later)) {
       if (!earlier && later?.type === 'directory') continue;
-// A log goes on growing by itself, so every revert of a Cell in use would meet it.
-if (topDirectoryOf(path) === 'logs' && later && live && !overwrite) continue;
+      // A log goes on growing by itself, so every revert of a Cell in use would meet it.
+      if (topDirectoryOf(path) === 'logs' && later && live && !overwrite) continue;
       const since = !live ? 'deleted' : later ? 'changed again' : 'created again';
       conflicts.push({ path, problem: `was ${since} since` });
       if (!overwrite) continue;

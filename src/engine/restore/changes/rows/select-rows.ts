@@ -24,7 +24,9 @@ export interface RowSelection {
   tables?: string[];
   /** Each of these two stands alone, since its rows are merged with the live ones. */
   records?: RecordId[];
-  reverse?: { tables: string[]; overwrite: boolean; isUndo: boolean };
+  reverse?: { overwrite: boolean; isUndo: boolean };
+  /** The tables whose differences are listed in `saved`. Without it, records are compared with the live rows. */
+  listed?: string[];
 }
 
 /** The plans of one restore, by table. */
@@ -73,11 +75,17 @@ export class RowPlan {
   }
 
   /** Plans to take back the differences of a revert, of an undo or of some records. */
-  reverse({ records = [], reverse }: RowSelection): { reversal: Reversal; merged: MergedTable[] } {
+  reverse({ records = [], reverse, listed }: RowSelection): {
+    reversal: Reversal;
+    merged: MergedTable[];
+  } {
     const { db } = this;
     const references = allReferences(db);
     const reversal = new Reversal(db, reverse?.overwrite ?? false);
-    const tables = reverse?.tables ?? listRecordRows(db, records, 'temp');
+    // A record comes back without what it held in a table that has been dropped since.
+    const tables = (listed ?? listRecordRows(db, records, 'temp')).filter(
+      (name) => reverse ?? columnsOf(db, 'main', name).length > 0,
+    );
     const merged = reversal.resolve(tables, records, references);
     if (!reverse?.isUndo) reversal.cancelRunningTasks();
     if (!reverse) reversal.pauseSchedules();

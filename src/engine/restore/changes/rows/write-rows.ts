@@ -221,9 +221,9 @@ export function writing<T>(
 
 const MAX_REHEARSED_LIVE = 20_000;
 
-function isLong(saved: string, { tables = [], reverse }: RowSelection): boolean {
-  if (!reverse?.tables.length) return tables.length > 0;
-  const counts = reverse.tables.map((name) => `(SELECT count(*) FROM ${laterList(name)})`);
+function isLong(saved: string, { tables = [], listed }: RowSelection): boolean {
+  if (!listed?.length) return tables.length > 0;
+  const counts = listed.map((name) => `(SELECT count(*) FROM ${laterList(name)})`);
   const query = `SELECT ${counts.join(' + ')} > ${MAX_REHEARSED_LIVE}`;
   return withDatabase(saved, (db) => db.prepare(query).pluck().get() === 1);
 }
