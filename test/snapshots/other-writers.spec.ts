@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { appendFileSync, closeSync, existsSync, openSync } from 'node:fs';
+import { appendFileSync, closeSync, existsSync, openSync, statSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
@@ -11,6 +11,7 @@ import { OutgoingFiles } from '../../src/engine/restore/whole/other-writers.js';
 import { succeeds } from '../recovery/support.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp } from '../support/cleanup.js';
+import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
 import { rowsOf } from './bare-cell.js';
 import { heldAtCapture, heldAtPause, projectNames, takeSnapshot } from './helpers.js';
@@ -93,6 +94,8 @@ describe('a whole restore beside another program', () => {
 });
 
 describe('the last moments of a whole restore', () => {
+  const RELEASE_WHEN_ASKED = `const h = require('worker_threads').workerData; Atomics.wait(h, 0, 0); Atomics.store(h, 0, 2); Atomics.notify(h, 0)`;
+
   it.each([
     ['has committed', 'INSERT INTO t VALUES (1)'],
     ['holds the lock', 'BEGIN IMMEDIATE'],
@@ -106,7 +109,7 @@ describe('the last moments of a whole restore', () => {
     cleanUp(() => void other.close());
     const handover = new Int32Array(new SharedArrayBuffer(4));
     const holder = new Worker(
-      `const h = require('worker_threads').workerData; Atomics.wait(h, 0, 0); Atomics.store(h, 0, 2); Atomics.notify(h, 0)`,
+      RELEASE_WHEN_ASKED,
       { eval: true, workerData: handover },
     );
     let swapped = false;
@@ -121,6 +124,33 @@ describe('the last moments of a whole restore', () => {
     await expect(committing).rejects.toMatchObject({ code: 'CELL_CHANGED' });
     expect([swapped, cell.sql('SELECT name FROM sqlite_schema')]).toEqual([false, [{ name: 't' }]]);
     await holder.terminate();
+  });
+
+  it('commit no row before the swap has succeeded, though the pages are in the log by then', async () => {
+    const cell = new CellFolder();
+    cell.write(STAGED_DATABASE, '');
+    new Database(cell.path(STAGED_DATABASE))
+      .exec('CREATE TABLE restored AS SELECT zeroblob(30e6)')
+      .close();
+    const other = new Database(cell.path('relay.db')).exec(
+      'PRAGMA journal_mode = WAL; CREATE TABLE t (v)',
+    );
+    cleanUp(() => void other.close());
+    const tables = () => other.prepare('SELECT name FROM sqlite_schema').pluck().all();
+    const commit = (end) => {
+      const handover = new Int32Array(new SharedArrayBuffer(4));
+      new Worker(RELEASE_WHEN_ASKED, { eval: true, workerData: handover });
+      return commitDatabase(cellLayout(cell.root), handover, async () => {
+        await eventually(() => expect(statSync(cell.path('relay.db-wal')).size).toBeGreaterThan(9e6));
+        expect(tables()).toEqual(['t']);
+        await end();
+      });
+    };
+
+    await expect(commit(() => Promise.reject(new Error('no rename')))).rejects.toThrow('no rename');
+    expect(tables()).toEqual(['t']);
+    await commit(() => undefined);
+    expect([tables(), other.pragma('quick_check', { simple: true })]).toEqual([['restored'], 'ok']);
   });
 
   it('keep what is written after the files were checked', async () => {
