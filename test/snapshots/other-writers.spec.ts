@@ -108,10 +108,7 @@ describe('the last moments of a whole restore', () => {
     );
     cleanUp(() => void other.close());
     const handover = new Int32Array(new SharedArrayBuffer(4));
-    const holder = new Worker(
-      RELEASE_WHEN_ASKED,
-      { eval: true, workerData: handover },
-    );
+    const holder = new Worker(RELEASE_WHEN_ASKED, { eval: true, workerData: handover });
     let swapped = false;
 
     const committing = commitDatabase(
@@ -141,7 +138,9 @@ describe('the last moments of a whole restore', () => {
       const handover = new Int32Array(new SharedArrayBuffer(4));
       new Worker(RELEASE_WHEN_ASKED, { eval: true, workerData: handover });
       return commitDatabase(cellLayout(cell.root), handover, async () => {
-        await eventually(() => expect(statSync(cell.path('relay.db-wal')).size).toBeGreaterThan(9e6));
+        await eventually(() =>
+          expect(statSync(cell.path('relay.db-wal')).size).toBeGreaterThan(9e6),
+        );
         expect(tables()).toEqual(['t']);
         await end();
       });

@@ -8,7 +8,7 @@ import { walk } from './content.js';
 import type { Rig } from './rig.js';
 
 const PATIENCE_MS = 15_000;
-const HELD_WHILE_SERVED = ['server', 'worker'];
+const HELD_WHILE_SERVED = ['server', 'worker', 'keeper'];
 
 /** Staging folders, plaintext, journals and locks. Those of background work get time to go. */
 export async function leftovers(rig: Rig): Promise<string[]> {
