@@ -9,7 +9,15 @@ import { type Executor, failureOf, IDLE_MS, type TaskCall, type TaskOutcome } fr
 
 type Threads = Piscina<TaskCall & { port?: MessagePort }, TaskOutcome>;
 
-let threadsOfProcess: Threads | undefined;
+/** Steps keep some tens of megabytes of buffers on each thread that has run them, so they stay on a few. */
+type ThreadSets = Record<'tasks' | 'steps', Threads>;
+
+let threadsOfProcess: ThreadSets | undefined;
+
+const openSets = (limits?: ResourceLimits): ThreadSets => ({
+  tasks: openThreads(limits),
+  steps: openThreads(limits),
+});
 
 /** Threads start on demand and end when idle. */
 function openThreads(resourceLimits: ResourceLimits = { maxYoungGenerationSizeMb: 8 }): Threads {
@@ -29,19 +37,17 @@ function openThreads(resourceLimits: ResourceLimits = { maxYoungGenerationSizeMb
 }
 
 /**
- * Runs tasks, and the steps that they hand back, on the process's one set of threads. Steps have
- * slots of their own, so tasks that wait for their steps never leave those without a thread.
+ * Runs tasks, and the steps that they hand back, on the threads that all pools of a process share.
+ * Steps have slots of their own, so tasks that wait for their steps never leave those without a thread.
  */
 export class ThreadPool implements Executor {
-  private readonly threads: Threads;
+  private readonly threads: ThreadSets;
   private readonly stepSlots = new Semaphore(STEP_THREADS);
   private readonly closing = new AbortController();
 
   /** @param resourceLimits Limits other than the usual ones, which give it threads of its own. */
   constructor(resourceLimits?: ResourceLimits) {
-    this.threads = resourceLimits
-      ? openThreads(resourceLimits)
-      : (threadsOfProcess ??= openThreads());
+    this.threads = resourceLimits ? openSets(resourceLimits) : (threadsOfProcess ??= openSets());
     setMaxListeners(0, this.closing.signal);
   }
 
@@ -69,9 +75,10 @@ export class ThreadPool implements Executor {
   }
 
   async close(): Promise<void> {
-    const before = this.threads.threads;
+    const all = () => Object.values(this.threads).flatMap(({ threads }) => threads);
+    const before = all();
     this.closing.abort();
-    const ending = before.filter((thread) => !this.threads.threads.includes(thread));
+    const ending = before.filter((thread) => !all().includes(thread));
     await Promise.all(ending.map((thread) => thread.terminate()));
   }
 
@@ -80,6 +87,6 @@ export class ThreadPool implements Executor {
     if (signal.aborted) throw new Error('The worker threads have been ended');
     // Piscina's type for the list holds only for the DOM's ports.
     const transferList = (port ? [port] : []) as never;
-    return this.threads.run({ ...call, port }, { signal, transferList });
+    return this.threads[port ? 'tasks' : 'steps'].run({ ...call, port }, { signal, transferList });
   }
 }

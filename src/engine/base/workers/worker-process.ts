@@ -11,6 +11,9 @@ type Changed = { mirror: number; changes: WordChanges };
 export type ToWorker = (Question & { id: number }) | Changed | { forget: number };
 export type FromWorker = { id: number; outcome: TaskOutcome } | Changed;
 
+/** Left to itself, glibc learns to keep freed buffers of a piece's size, on every thread. */
+const ALLOCATOR_SETTINGS = { MALLOC_MMAP_THRESHOLD_: '2097152', MALLOC_TRIM_THRESHOLD_: '4194304' };
+
 let lastId = 0;
 /** All pools of a process share one worker process, as they would share its threads. */
 let running: WorkerProcess | undefined;
@@ -46,6 +49,7 @@ class WorkerProcess {
       [String(process.pid)],
       {
         execArgv: [],
+        env: { ...ALLOCATOR_SETTINGS, ...process.env },
         serialization: 'advanced',
         // With the same output it can tell the file that this process logs to.
         stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
