@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, cpSync, renameSync, rmSync, statSync, truncateSync } from 'node:fs';
+import { appendFileSync, cpSync, readFileSync, renameSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { cellLayout } from '../../src/engine/base/cell-layout.js';
+import { withDatabase } from '../../src/engine/base/sqlite/database-file.js';
 import { listChains } from '../../src/engine/timeline/chains.js';
-import { tempDirectory } from '../support/cleanup.js';
+import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
 import { settled, treeOf, unpackMoment } from './timeline-client.js';
 
@@ -66,5 +67,72 @@ test('a move, a copy and a database’s rows cost what changed, and each moment 
     const root = join(tempDirectory(), 'cell');
     await unpackMoment(cell.http, at, root);
     expect(treeOf(root)).toEqual(tree);
+  }
+});
+
+test('an application’s busy database costs its changed bytes, whatever becomes of its log', async () => {
+  const cell = await startCell();
+  let folder = 'outputs/app';
+  cell.write(`${folder}/readme`, '');
+  const open = () => new Database(cell.path(folder, 'app.db'));
+  let app = open().exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
+    CREATE TABLE rows AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 800)
+    SELECT randomblob(8) AS tag, randomblob(900) AS body FROM n; PRAGMA wal_checkpoint(TRUNCATE)`);
+  cleanUp(() => void app.close());
+  const edit = (nth) => app.exec(`UPDATE rows SET tag = randomblob(8) WHERE rowid % 16 = ${nth}`);
+  const rowsOf = (db) => db.prepare('SELECT hex(tag) FROM rows').pluck().all();
+  await cell.http.put('/api/timeline/settings', { enabled: true });
+  await settled(cell.http);
+  const [{ segmentFile }] = await listChains(cellLayout(cell.root));
+
+  // Each edit touches 50 pages, which would be 200 KB if they were stored whole.
+  const [FEW_BYTES, SOME_PAGES] = [10_000, 500_000];
+  const changes = [
+    [SOME_PAGES, () => edit(0)],
+    [FEW_BYTES, () => edit(4)],
+    [
+      FEW_BYTES,
+      () => {
+        app.pragma('wal_checkpoint(RESTART)');
+        renameSync(cell.path(folder), cell.path((folder = 'outputs/moved')));
+        edit(8);
+      },
+    ],
+    [Infinity, () => app.exec('DELETE FROM rows WHERE rowid > 600; VACUUM')],
+    [
+      SOME_PAGES,
+      () => {
+        // SQLite would look for the side files where they were.
+        renameSync(cell.path(folder), cell.path((folder = 'outputs/app')));
+        app.close();
+        app = open();
+        edit(1);
+      },
+    ],
+    [
+      SOME_PAGES,
+      () => {
+        // An application in exclusive mode leaves the index of an earlier run as it is.
+        const index = readFileSync(cell.path(folder, 'app.db-shm'));
+        app.close();
+        cell.write(`${folder}/app.db-shm`, index);
+        app = open().exec('PRAGMA locking_mode = EXCLUSIVE');
+        edit(2);
+      },
+    ],
+    [SOME_PAGES, () => edit(3)],
+  ];
+  const moments = [];
+  for (const [number, [limit, change]] of changes.entries()) {
+    const before = statSync(segmentFile).size;
+    change();
+    moments.push({ at: await settled(cell.http), folder, rows: rowsOf(app) });
+    expect([number, statSync(segmentFile).size - before < limit]).toEqual([number, true]);
+  }
+
+  for (const { at, folder, rows } of [moments[2], moments[3], moments[6]]) {
+    const root = join(tempDirectory(), 'cell');
+    await unpackMoment(cell.http, at, root);
+    expect(withDatabase(join(root, folder, 'app.db'), rowsOf)).toEqual(rows);
   }
 });

@@ -28,6 +28,8 @@ export interface CopyOrder {
   alone?: boolean;
   /** A larger one is not checked. */
   maxCheckedBytes?: number;
+  /** The check is made only to tell whether the copy is torn. */
+  checkOnlyIfInDoubt?: boolean;
   /** Called after each block, to show progress or to give way. */
   onBlock?: () => unknown;
 }
@@ -55,10 +57,11 @@ export async function copyCommitted(order: CopyOrder): Promise<Integrity | undef
         const wasLocked = release !== undefined;
         await release?.();
         recover(copy);
-        if (read.before.size > maxCheckedBytes) return { problems: [], warnings: [] };
-        const found = checkIntegrity(copy, 'quick');
         // A writer that keeps its journal in memory gives no sign of being halfway through a commit.
         const mayBeTorn = !wasLocked && !order.alone && (read.isFresh || read.hasChanged);
+        if (read.before.size > maxCheckedBytes || (order.checkOnlyIfInDoubt && !mayBeTorn))
+          return { problems: [], warnings: [] };
+        const found = checkIntegrity(copy, 'quick');
         if (found.problems.length === 0 || !mayBeTorn) return found;
       }
       await sleep(PAUSE_MS);

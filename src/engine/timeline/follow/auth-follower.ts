@@ -1,14 +1,20 @@
+import type { Database } from 'better-sqlite3';
 import { AUTH_DATABASE_FILE } from '../../base/cell-layout.js';
 import { withDatabase } from '../../base/sqlite/database-file.js';
 import { statDatabase } from '../../base/sqlite/side-files.js';
 import { statThroughLink } from '../../snapshots/capture/live-file.js';
-import type { ContentRecorder } from './content-recorder.js';
+import { PagedFiles } from './paged-files.js';
 import type { ChangedEntries, KnownFile } from './recorded-files.js';
 
 const ATTRIBUTES = { type: 'file', mode: 0o600, mtimeUs: 0 } as const;
 const SETTLES_MS = 2000;
 
-/** The login database is small, so it is read whole, through SQLite, and recorded like a file. */
+const imageOf = (db: Database) => ({
+  image: db.serialize(),
+  pageSize: db.pragma('page_size', { simple: true }) as number,
+});
+
+/** The login database is small, so it is read whole, through SQLite, and its changed pages are recorded. */
 export class AuthFollower {
   private known?: KnownFile;
   private recordedStamp?: string;
@@ -16,7 +22,7 @@ export class AuthFollower {
   constructor(
     private readonly path: string,
     inBase: boolean,
-    private readonly contents: ContentRecorder,
+    private readonly databases: PagedFiles,
     private readonly changes: ChangedEntries,
   ) {
     if (inBase) this.known = { ...ATTRIBUTES, size: 0 };
@@ -31,19 +37,18 @@ export class AuthFollower {
     // The files change before their commit shows, so what was read soon after is read once more.
     this.recordedStamp = this.isSettled() ? this.stamp() : undefined;
     const before = this.known;
-    const image = statThroughLink(this.path)?.size
-      ? withDatabase(this.path, (db) => db.serialize(), { readonly: true })
-      : undefined;
-    if (!image?.length) {
+    const { image, pageSize } = statThroughLink(this.path)?.size
+      ? withDatabase(this.path, imageOf, { readonly: true })
+      : {};
+    if (!image?.length || !pageSize) {
       this.known = undefined;
       if (before) this.changes.note(AUTH_DATABASE_FILE, before, undefined);
       return;
     }
     const read = (position: number, length: number) => image.subarray(position, position + length);
-    const { content, changed } = await this.contents.record(
+    const { content, changed } = await this.databases.recordImage(
       AUTH_DATABASE_FILE,
-      read,
-      image.length,
+      { read, size: image.length, pageSize },
       before,
     );
     this.known = { ...ATTRIBUTES, size: content.size, content };

@@ -4,7 +4,7 @@ import { BLOCK_BYTES, sha256Hex } from '../../base/io/blocks.js';
 import type { StoredDatabase } from '../../snapshots/format/artifacts.js';
 import { readPartIndex } from '../../snapshots/format/file-index.js';
 import { isCurrentFormat } from '../../snapshots/format/manifest.js';
-import { hashPage, PAGE_HASH_BYTES, readPageHashes } from '../../snapshots/format/page-hashes.js';
+import { readPageHashes } from '../../snapshots/format/page-hashes.js';
 import type { ByteRange } from '../../snapshots/format/parts.js';
 import type { StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { encodeFileBytes, FILE_BLOCK_BYTES, hashBlock, type Source } from '../segment/records.js';
@@ -19,8 +19,13 @@ export interface Content {
   from: number;
   /** Of a file that was moved or copied: what it builds on, oldest first. */
   sources?: Source[];
-  /** Of a database, whose blocks are compared page by page. */
-  pages?: { pageSize: number; hashes: Buffer };
+  /** A database has these and no blocks. `key` is the hash of `hashes`, and `inode` tells whose they are. */
+  pages?: { pageSize: number; hashes: Buffer; key: string; inode?: bigint };
+}
+
+export interface Recorded {
+  content: Content;
+  changed: boolean;
 }
 
 /** What is known of the version before: its blocks, or only the base's hash of the whole. */
@@ -38,7 +43,15 @@ const MIN_SOURCE_BYTES = 256;
 /** These two bound the follower's memory, and an entry's length. Past them a file is stored again. */
 const [MAX_RECORDED, MAX_SOURCES] = [100_000, 16];
 
-const contentKey = (blockHashes: string[]) => sha256Hex(blockHashes.join(''));
+type Hashed = Pick<Content, 'blockHashes' | 'pages'>;
+
+const contentKey = ({ blockHashes, pages }: Hashed) =>
+  pages?.key ?? sha256Hex(blockHashes.join(''));
+
+/** What another file names to build on a version. @param until Where its last record ends. */
+export function sourcesOf(path: string, { from, sources = [] }: Content, until: number) {
+  return sources.length < MAX_SOURCES ? [...sources, { path, from, until }] : undefined;
+}
 
 /** What the chain holds already, by content. Nothing leaves a chain, so a deleted file still serves. */
 export class StoredContents {
@@ -63,34 +76,39 @@ export class StoredContents {
   }
 
   /** @param until Where its last record ends. */
-  add(path: string, { size, blockHashes, from, sources = [] }: Content, until: number): void {
-    const key = contentKey(blockHashes);
-    if (size < MIN_SOURCE_BYTES || sources.length >= MAX_SOURCES || this.recorded.has(key)) return;
-    this.recorded.set(key, { size, sources: [...sources, { path, from, until }] });
+  add(path: string, content: Content, until: number): void {
+    const [{ size }, key, sources] = [content, contentKey(content), sourcesOf(path, content, until)];
+    if (size < MIN_SOURCE_BYTES || !sources || this.recorded.has(key)) return;
+    this.recorded.set(key, { size, sources });
     this.count(size, 1);
     const [oldest] = this.recorded.keys();
-    if (oldest && this.recorded.size > MAX_RECORDED) this.forget(oldest);
+    if (oldest && this.recorded.size > MAX_RECORDED) this.remove(oldest);
   }
 
   hasSize(size: number): boolean {
     return this.sizes.has(size);
   }
 
-  find(sha256: string, blockHashes: string[]): Source[] | undefined {
+  find(sha256: string, content: Hashed): Source[] | undefined {
     const path = this.basePaths.get(sha256);
     if (path !== undefined) return [{ path, from: 0, until: 0 }];
-    return this.recorded.get(contentKey(blockHashes))?.sources;
+    return this.recorded.get(contentKey(content))?.sources;
   }
 
-  /** A large database as the base has it, known by the hashes of its pages. */
+  /** A database as the base has it, known by the hashes of its pages. */
   databaseInBase({ size, sha256 = '' }: Earlier): Content | undefined {
     const database = this.baseDatabases.get(sha256);
     if (!database) return undefined;
     const { hashes } = readPageHashes(this.base.folder, database, size);
-    return { size, blockHashes: [], from: 0, pages: { pageSize: database.pageSize, hashes } };
+    const pages = { pageSize: database.pageSize, hashes, key: sha256Hex(hashes) };
+    return { size, blockHashes: [], from: 0, pages };
   }
 
-  forget(key: string): void {
+  forget(content: Content): void {
+    this.remove(contentKey(content));
+  }
+
+  private remove(key: string): void {
     const size = this.recorded.get(key)?.size;
     if (size === undefined) return;
     this.recorded.delete(key);
@@ -112,35 +130,28 @@ export class ContentRecorder {
     private readonly pace: Pace,
   ) {}
 
-  /** @param pageSize Given for a database, which then costs the pages that changed and not their blocks. */
   async record(
     path: string,
     read: ReadBytes,
     size: number,
     earlier?: Earlier,
-    pageSize?: number,
-  ): Promise<{ content: Content; changed: boolean }> {
+  ): Promise<Recorded> {
     const original = await this.findOriginal(read, size, earlier);
     const before =
-      original ?? (earlier && (await this.versionBefore(read, size, earlier, pageSize)));
+      original ?? (earlier && (await this.versionBefore(read, size, earlier)));
     const content: Content = { size: 0, blockHashes: [], from: this.segment.length };
-    if (pageSize)
-      content.pages = {
-        pageSize,
-        hashes: Buffer.alloc(Math.ceil(size / pageSize) * PAGE_HASH_BYTES),
-      };
-
     let writtenBytes = 0;
-    for await (const chunk of this.chunks(read, size)) {
+    for await (const chunk of chunksOf(read, size, this.pace)) {
       const position = content.size;
       const runs: ByteRange[] = [];
       for (let at = 0; at < chunk.length; at += FILE_BLOCK_BYTES) {
         const block = chunk.subarray(at, at + FILE_BLOCK_BYTES);
-        for (const [start, end] of addBlock(block, content, before)) {
-          const last = runs.at(-1);
-          if (last?.[1] === at + start) last[1] = at + end;
-          else runs.push([at + start, at + end]);
-        }
+        const [hash, index] = [hashBlock(block), content.blockHashes.length];
+        content.blockHashes.push(hash);
+        const start = at + (before ? unchangedLength(block, hash, index, before) : 0);
+        const [end, last] = [at + block.length, runs.at(-1)];
+        if (last?.[1] === start) last[1] = end;
+        else if (start < end) runs.push([start, end]);
       }
       for (const [start, end] of runs) {
         const bytes = { path, position: position + start, data: chunk.subarray(start, end) };
@@ -153,7 +164,7 @@ export class ContentRecorder {
     if (before && writtenBytes < content.size) {
       [content.from, content.sources] = [before.from, before.sources];
       // A log that grows would otherwise leave a version behind at every moment.
-      if (writtenBytes > 0) this.stored.forget(contentKey(before.blockHashes));
+      if (writtenBytes > 0) this.stored.forget(before);
     }
     if (writtenBytes > 0) this.stored.add(path, content, this.segment.length);
     const changed = original !== undefined || writtenBytes > 0 || earlier?.size !== content.size;
@@ -163,7 +174,7 @@ export class ContentRecorder {
   /** Whether the file still begins with `content`. */
   async beginsWith(read: ReadBytes, { size, blockHashes }: Content): Promise<boolean> {
     let count = 0;
-    for await (const chunk of this.chunks(read, size)) {
+    for await (const chunk of chunksOf(read, size, this.pace)) {
       for (let at = 0; at < chunk.length; at += FILE_BLOCK_BYTES)
         if (hashBlock(chunk.subarray(at, at + FILE_BLOCK_BYTES)) !== blockHashes[count++])
           return false;
@@ -176,21 +187,19 @@ export class ContentRecorder {
     if (!this.stored.hasSize(size)) return undefined;
     const { sha256, ...found } = await this.hash(read, size);
     const isSame = earlier?.content
-      ? contentKey(earlier.content.blockHashes) === contentKey(found.blockHashes)
+      ? contentKey(earlier.content) === contentKey(found)
       : earlier?.sha256 === sha256;
-    const sources = isSame ? undefined : this.stored.find(sha256, found.blockHashes);
+    const sources = isSame ? undefined : this.stored.find(sha256, found);
     return sources && ({ ...found, from: this.segment.length, sources } satisfies Content);
   }
 
-  /** The base's version counts only if it has page hashes, or if the file still begins with it. */
+  /** The base's version counts only if the file still begins with it. */
   private async versionBefore(
     read: ReadBytes,
     liveSize: number,
     earlier: Earlier,
-    pageSize?: number,
   ): Promise<Content | undefined> {
-    const known = earlier.content ?? (pageSize ? this.stored.databaseInBase(earlier) : undefined);
-    if (known || !earlier.sha256 || liveSize < earlier.size) return known;
+    if (earlier.content || !earlier.sha256 || liveSize < earlier.size) return earlier.content;
     const { sha256, ...found } = await this.hash(read, earlier.size);
     return sha256 === earlier.sha256 ? { ...found, from: 0 } : undefined;
   }
@@ -199,7 +208,7 @@ export class ContentRecorder {
     const whole = createHash('sha256');
     const blockHashes: string[] = [];
     let size = 0;
-    for await (const chunk of this.chunks(read, maxSize)) {
+    for await (const chunk of chunksOf(read, maxSize, this.pace)) {
       whole.update(chunk);
       size += chunk.length;
       for (let at = 0; at < chunk.length; at += FILE_BLOCK_BYTES)
@@ -207,39 +216,16 @@ export class ContentRecorder {
     }
     return { size, blockHashes, sha256: whole.digest('hex') };
   }
-
-  /** Ends early if the file has shrunk meanwhile. */
-  private async *chunks(read: ReadBytes, size: number): AsyncGenerator<Buffer> {
-    for (let position = 0; position < size; position += BLOCK_BYTES) {
-      const chunk = read(position, Math.min(BLOCK_BYTES, size - position));
-      yield chunk;
-      if (chunk.length < BLOCK_BYTES) return;
-      await this.pace.step();
-    }
-  }
 }
 
-/** Notes the hashes of the next block in `content`, and returns what of the block differs from `before`. */
-function addBlock(block: Buffer, content: Content, before?: Content): ByteRange[] {
-  const [index, hash] = [content.blockHashes.length, hashBlock(block)];
-  content.blockHashes.push(hash);
-  const kept = before ? unchangedLength(block, hash, index, before) : 0;
-  const rest: ByteRange[] = kept < block.length ? [[kept, block.length]] : [];
-  if (!content.pages) return rest;
-
-  const { pageSize, hashes } = content.pages;
-  const old = before?.pages?.pageSize === pageSize ? before.pages.hashes : undefined;
-  const differing: ByteRange[] = [];
-  for (let at = 0; at < block.length; at += pageSize) {
-    const start = ((index * FILE_BLOCK_BYTES + at) / pageSize) * PAGE_HASH_BYTES;
-    const oldHash = old?.subarray(start, start + PAGE_HASH_BYTES);
-    const page = block.subarray(at, at + pageSize);
-    if (oldHash && rest.length === 0) oldHash.copy(hashes, start);
-    else hashPage(page, hashes, start);
-    if (!oldHash?.equals(hashes.subarray(start, start + PAGE_HASH_BYTES)))
-      differing.push([at, at + page.length]);
+/** Ends early if the file has shrunk meanwhile. */
+export async function* chunksOf(read: ReadBytes, size: number, pace: Pace): AsyncGenerator<Buffer> {
+  for (let position = 0; position < size; position += BLOCK_BYTES) {
+    const chunk = read(position, Math.min(BLOCK_BYTES, size - position));
+    yield chunk;
+    if (chunk.length < BLOCK_BYTES) return;
+    await pace.step();
   }
-  return old ? differing : rest;
 }
 
 /** All of the block, none, or the part that was the end of a file which has since grown. */

@@ -21,8 +21,12 @@ export class DatabaseFollower {
     private readonly recorder: PageRecorder,
     private readonly pace: Pace,
   ) {
-    this.reader = new LogReader(log, new LogTail(log, (number) => recorder.expect(number)));
+    this.reader = new LogReader(log, new LogTail(log, (number) => recorder.expect(number, log.databaseFd)));
     this.reader.keepReading();
+  }
+
+  stop(): void {
+    this.reader.stop();
   }
 
   get hasHeard(): boolean {
@@ -37,11 +41,12 @@ export class DatabaseFollower {
   }
 
   /** Chooses the last commit, as of the instant at which this resolves. */
-  async fix(): Promise<void> {
+  async fix(maxComparisons = Infinity): Promise<void> {
     const { tail } = this.reader;
-    for (;;) {
+    for (let comparisons = 0; ; ) {
       this.reader.read();
       if (tail.state === 'lost') {
+        if (++comparisons > maxComparisons) throw databaseReplaced('has a log that keeps escaping');
         await this.compareAllPages();
         continue;
       }

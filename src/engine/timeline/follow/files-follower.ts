@@ -6,17 +6,13 @@ import { BLOCK_BYTES, readAt } from '../../base/io/blocks.js';
 import { MAX_READS, SteadyRead } from '../../base/io/steady-read.js';
 import { copyCommitted } from '../../base/sqlite/committed-copy.js';
 import { removeDatabase } from '../../base/sqlite/database-file.js';
-import {
-  isOpenDatabase,
-  pageSizeOf,
-  READ_LIVE_FILE,
-  SIDE_SUFFIXES,
-} from '../../base/sqlite/side-files.js';
+import { isOpenDatabase, pageSizeOf, READ_LIVE_FILE, SIDE_SUFFIXES } from '../../base/sqlite/side-files.js';
 import { describeLiveFile, UNREADABLE_CODES } from '../../snapshots/capture/live-file.js';
 import { ChangeFinder, sameAttributes } from './change-finder.js';
-import type { ContentRecorder, ReadBytes } from './content-recorder.js';
+import type { ContentRecorder, ReadBytes, Recorded } from './content-recorder.js';
 import { failedObservation, type LiveTree } from './live-tree.js';
 import type { Pace } from './pace.js';
+import { PagedFiles } from './paged-files.js';
 import type { ChangedEntries, KnownFile, KnownFiles } from './recorded-files.js';
 
 /** A moment waits for files that vanish here. Temporary files in `outputs` and `screenshots` would stall it. */
@@ -34,13 +30,14 @@ interface FileNews {
 export class FilesFollower {
   readonly finder: ChangeFinder;
   private readonly recorder: FileRecorder;
-  /** The SQLite files that have been copied for the moment in the making. */
+  /** The SQLite files that have been recorded for the moment in the making. */
   private readonly copied = new Set<string>();
 
   constructor(
     tree: LiveTree,
     private readonly known: KnownFiles,
     contents: ContentRecorder,
+    databases: PagedFiles,
     changes: ChangedEntries,
     private readonly pace: Pace,
     databaseCopy: string,
@@ -50,6 +47,7 @@ export class FilesFollower {
       tree,
       known,
       contents,
+      databases,
       changes,
       this.finder,
       pace,
@@ -134,6 +132,7 @@ class FileRecorder {
     private readonly tree: LiveTree,
     private readonly known: KnownFiles,
     private readonly contents: ContentRecorder,
+    private readonly databases: PagedFiles,
     private readonly changes: ChangedEntries,
     private readonly finder: ChangeFinder,
     private readonly pace: Pace,
@@ -152,27 +151,48 @@ class FileRecorder {
   /** Records one committed state of a SQLite file. */
   async recordDatabase(path: string): Promise<void> {
     await this.withFile(path, async (fd) => {
-      const { tree, copy } = this;
+      const { tree } = this;
       // These are taken before the content, so that a write in between leaves a signature that is out of date.
       const stats = fstatSync(fd, { bigint: true });
       const entry = describeLiveFile(tree.root, path, stats);
-      const order = { path: `${tree.root}/${path}`, fd, copy, maxCheckedBytes: MAX_CHECKED_BYTES };
-      const found = await copyCommitted({ ...order, onBlock: () => this.pace.step() }).catch(
-        ignoring(...UNREADABLE_CODES),
-      );
-      if (!found) return this.giveUp(path);
-      const copied = openSync(copy, 'r');
-      try {
-        const { size } = fstatSync(copied);
-        await this.recordContent({ ...entry, size }, copied, stats, pageSizeOf(copied));
-      } finally {
-        closeSync(copied);
+      const location = `${tree.root}/${path}`;
+      const logged = await this.databases.recordLog(path, location, stats.ino, this.earlier(path));
+      if (logged) this.noteContent(entry, stats, logged);
+      if (logged?.state === 'busy') this.finder.suspects.add(path);
+      if ((!logged || logged.state === 'torn') && !(await this.recordCopy(entry, fd, stats))) {
+        // What has been recorded of the log is no state of the database.
+        if (logged) this.remove(path);
+        return this.giveUp(path);
       }
       for (const suffix of SIDE_SUFFIXES)
         if (this.known.get(path + suffix)?.type === 'file') this.remove(path + suffix);
       tree.unsaved.delete(path);
       return 'database';
     }).finally(() => removeDatabase(this.copy));
+  }
+
+  /** Returns false if the database never held still, or cannot be read. */
+  private async recordCopy(entry: Entry, fd: number, stats: BigIntStats): Promise<boolean> {
+    const { path } = entry;
+    const found = await copyCommitted({
+      ...{ path: `${this.tree.root}/${path}`, fd, copy: this.copy },
+      ...{ maxCheckedBytes: MAX_CHECKED_BYTES, checkOnlyIfInDoubt: true },
+      onBlock: () => this.pace.step(),
+    }).catch(ignoring(...UNREADABLE_CODES));
+    if (!found) return false;
+    const copied = openSync(this.copy, 'r');
+    try {
+      const [{ size }, pageSize, read] = [fstatSync(copied), pageSizeOf(copied), this.reader(copied)];
+      const earlier = this.earlier(path);
+      const recorded =
+        pageSize && size % pageSize === 0
+          ? this.databases.recordImage(path, { read, size, pageSize, inode: stats.ino }, earlier)
+          : this.contents.record(path, read, size, earlier);
+      this.noteContent(entry, stats, await recorded);
+    } finally {
+      closeSync(copied);
+    }
+    return true;
   }
 
   /** Returns false if another file has taken its name since it was recorded. */
@@ -197,8 +217,9 @@ class FileRecorder {
         if (isOpenDatabase(fd)) return 'database';
         const read = new SteadyRead(fd, lastSize);
         const entry = describeLiveFile(this.tree.root, path, read.before);
-        const { content, outcome } = await this.recordContent(entry, fd, read.before);
-        changed ||= outcome === 'changed';
+        const recorded = await this.contents.record(path, this.reader(fd), entry.size, this.earlier(path));
+        const { content } = recorded;
+        if (this.noteContent(entry, read.before, recorded) === 'changed') changed = true;
         // Many logs may grow at once, and waiting for each would hold up the moment.
         if (read.restMs > 0 && entry.size <= (lastSize ?? 0)) await sleep(read.restMs);
         const verdict = read.verdict();
@@ -239,27 +260,18 @@ class FileRecorder {
     return (position, length) => readAt(fd, this.buffer.subarray(0, length), position);
   }
 
-  private async recordContent(
-    entry: Entry,
-    fd: number,
-    { ino, nlink }: BigIntStats,
-    pageSize?: number,
-  ) {
-    const { path, size } = entry;
+  private earlier(path: string): KnownFile | undefined {
     const known = this.known.get(path);
-    const earlier = known?.type === 'file' ? known : undefined;
-    const { content, changed } = await this.contents.record(
-      path,
-      this.reader(fd),
-      size,
-      earlier,
-      pageSize,
-    );
+    return known?.type === 'file' ? known : undefined;
+  }
+
+  private noteContent(entry: Entry, { ino, nlink }: BigIntStats, { content, changed }: Recorded) {
+    const { path } = entry;
     const outcome = this.note({ ...entry, size: content.size }, { content, inode: ino }, changed);
     // An event names only the link through which the file was written.
     if (outcome === 'changed' && nlink > 1n)
       for (const name of this.known.namesOf(ino)) if (name !== path) this.finder.suspects.add(name);
-    return { content, outcome };
+    return outcome;
   }
 
   private note(entry: Entry, more: Partial<KnownFile>, contentChanged: boolean): Outcome {

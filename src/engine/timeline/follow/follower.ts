@@ -10,14 +10,7 @@ import { isCurrentFormat } from '../../snapshots/format/manifest.js';
 import { readPageHashes } from '../../snapshots/format/page-hashes.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { appendActivity } from '../activity.js';
-import {
-  addMoment,
-  type ChainHead,
-  emptyHead,
-  extendHead,
-  SEGMENT_FILE,
-  writeHead,
-} from '../chains.js';
+import { addMoment, type ChainHead, emptyHead, extendHead, SEGMENT_FILE, writeHead } from '../chains.js';
 import { type Moment, SEGMENT_VERSION, type Start } from '../segment/records.js';
 import { SegmentWriter } from '../segment/writer.js';
 import { AuthFollower } from './auth-follower.js';
@@ -25,10 +18,11 @@ import type { ChangeFinder, FileWatch } from './change-finder.js';
 import { ContentRecorder, StoredContents } from './content-recorder.js';
 import { DatabaseFollower } from './database-follower.js';
 import { FilesFollower } from './files-follower.js';
-import { databaseReplaced, LiveLog } from './live-log.js';
+import { databaseReplaced, OwnLog } from './live-log.js';
 import { LiveTree, type UnsavedPaths } from './live-tree.js';
 import type { Pace } from './pace.js';
 import { PageRecorder } from './page-recorder.js';
+import { PagedFiles } from './paged-files.js';
 import { ChangedEntries, KnownFiles } from './recorded-files.js';
 
 /**
@@ -40,27 +34,30 @@ export async function openFollower(
   pace: Pace,
 ): Promise<Follower> {
   const base = await openSnapshot(baseFolder);
-  const log = new LiveLog(cell.database);
+  const log = new OwnLog(cell.database);
   const segment = new SegmentWriter(join(folder, SEGMENT_FILE));
   const start: Start = { version: SEGMENT_VERSION, baseId, pageSize: log.pageSize };
   await segment.appendJson('start', start);
   await syncPath(folder);
 
-  const pages = new PageRecorder(log, segment, pageHashesOf(base, log.pageSize));
+  const append = (payload: Buffer) => segment.append('pages', payload);
+  const pages = new PageRecorder(log.pageSize, append, pageHashesOf(base, log.pageSize));
   const changes = new ChangedEntries();
   const stored = new StoredContents(base);
   const contents = new ContentRecorder(segment, stored, pace);
+  const databases = new PagedFiles(segment, stored, pace);
   const tree = new LiveTree(cell.root, base);
   const copy = scratchPath(folder, 'database');
   const files = new FilesFollower(
     tree,
     await filesOf(base, stored, pace),
     contents,
+    databases,
     changes,
     pace,
     copy,
   );
-  const auth = new AuthFollower(cell.authDatabase, base.auth !== null, contents, changes);
+  const auth = new AuthFollower(cell.authDatabase, base.auth !== null, databases, changes);
   const taker = new MomentTaker(cell, new DatabaseFollower(log, pages, pace), files, auth);
   const chain = new ChainWriter(folder, segment, pages, changes, files.finder.watch, tree.unsaved);
   return new Follower(taker, chain, files.finder, pace);

@@ -1,21 +1,19 @@
-import { fstatSync, openSync, realpathSync, statSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, realpathSync, statSync } from 'node:fs';
 import { endianness } from 'node:os';
 import type { Database } from 'better-sqlite3';
-import { CodedError } from '../../base/errors.js';
+import { CodedError, unless } from '../../base/errors.js';
 import { readAt } from '../../base/io/blocks.js';
 import { openDatabase } from '../../base/sqlite/database-file.js';
-import {
-  FRAME_HEADER_BYTES,
-  frameOffset,
-  WAL_HEADER_BYTES,
-  type WalSums,
-} from '../../base/sqlite/wal-file.js';
+import { pageSizeOf, READ_LIVE_FILE } from '../../base/sqlite/side-files.js';
+import { FRAME_HEADER_BYTES, frameOffset, WAL_HEADER_BYTES, type WalSums } from '../../base/sqlite/wal-file.js';
+import { Pace } from './pace.js';
 
 // SQLite's index of its write-ahead log: https://www.sqlite.org/walformat.html#the_wal_index_header
 
 const INDEX_BYTES = 136;
 const INDEX_HEADER_BYTES = 48;
 const TORN_READS_ALLOWED = 100_000;
+const FRAMES_PER_STEP = 256;
 
 /** A position in the log. Each time that the log starts again from its beginning, the salt changes. */
 export interface LogPosition {
@@ -41,8 +39,8 @@ export function databaseReplaced(how: string): CodedError {
 }
 
 /**
- * The three files of the live database, read beside SQLite. They are never closed: closing any
- * descriptor of a file drops all of this process's locks on it.
+ * The three files of a live database, read beside SQLite and without it. Their application cannot
+ * notice that, and may close the database or change its journal mode at any time.
  */
 export class LiveLog {
   readonly pageSize: number;
@@ -50,22 +48,28 @@ export class LiveLog {
   readonly logFd: number;
   private readonly indexFd: number;
   private readonly index = Buffer.alloc(INDEX_BYTES);
-  /** There are two, so that one read transaction can begin before the other ends. */
-  private readonly readers: [Database, Database];
   private readonly path: string;
+  private checkedCommits?: number;
 
   constructor(private readonly link: string) {
     // SQLite keeps the log beside the file that a link leads to.
     const path = (this.path = realpathSync(link));
-    const reader = () => openDatabase(path, { readonly: true });
-    this.readers = [reader(), reader()];
-    // This first read also attaches the connection to the log, which then cannot be removed.
-    if (this.readers[0].pragma('journal_mode', { simple: true }) !== 'wal')
-      throw databaseReplaced('has no write-ahead log');
-    this.pageSize = this.readers[0].pragma('page_size', { simple: true }) as number;
-    this.databaseFd = openSync(path, 'r');
-    this.logFd = openSync(`${path}-wal`, 'r');
-    this.indexFd = openSync(`${path}-shm`, 'r');
+    const opened: number[] = [];
+    const open = (suffix: string) => {
+      const fd = openSync(path + suffix, READ_LIVE_FILE);
+      opened.push(fd);
+      if (!fstatSync(fd).isFile()) throw databaseReplaced('has no write-ahead log');
+      return fd;
+    };
+    try {
+      [this.indexFd, this.logFd, this.databaseFd] = [open('-shm'), open('-wal'), open('')];
+      const pageSize = pageSizeOf(this.databaseFd);
+      if (!pageSize) throw databaseReplaced('was overwritten');
+      this.pageSize = pageSize;
+    } catch (error) {
+      for (const fd of opened) closeSync(fd);
+      throw error;
+    }
   }
 
   head(): LogHead {
@@ -89,17 +93,97 @@ export class LiveLog {
           checkpoint: { done: word(96), begun: word(128) },
         };
       }
-      // If that writer was killed between the two, a reader makes SQLite repair the index.
-      if (reads % 1000 === 0) this.readers[1].pragma('schema_version');
+      if (reads % 1000 === 0 && !this.repairIndex()) break;
     }
     throw databaseReplaced('has a log whose index cannot be read');
+  }
+
+  /** Without a connection nothing keeps the log from starting again. */
+  pin<T>(read: () => T): T {
+    return read();
+  }
+
+  get isPinned(): boolean {
+    return false;
+  }
+
+  unpin(): void {
+    // There is no pin to end.
+  }
+
+  /** Returns false if it has no means to. */
+  protected repairIndex(): boolean {
+    return false;
+  }
+
+  /**
+   * SQLite trusts an index only while a connection keeps it up. One that a crash or a copy has left
+   * may be out of date, so unless it is seen to move, it must end where the log does.
+   * Resolves with false if it moves: the log may then hold a commit that it is yet to show.
+   */
+  async checkIndex(pace: Pace): Promise<boolean> {
+    const head = this.head();
+    const hasMoved = head.commits !== (this.checkedCommits ?? head.commits);
+    this.checkedCommits = head.commits;
+    if (hasMoved) return false;
+    let frames = 0;
+    const start: LogPosition = { ...head, frames: 0 };
+    for (let from: LogPosition | undefined = start; from; await pace.step()) {
+      // Others use the buffer of `readFrames` between two steps.
+      const some: Frame[] = [...readFrames(this, from, from.frames + FRAMES_PER_STEP)];
+      frames = some.findLast(({ pageCount }) => pageCount > 0)?.after.frames ?? frames;
+      from = some.at(-1)?.after;
+    }
+    const header = readAt(this.logFd, Buffer.alloc(WAL_HEADER_BYTES), 0);
+    const isOwnLog = header.length < WAL_HEADER_BYTES || header.readBigUInt64BE(16) === head.salt;
+    if (this.head().commits !== head.commits) return false;
+    if (isOwnLog && frames === head.frames) return true;
+    throw databaseReplaced('has a log whose index is out of date');
+  }
+
+  close(): void {
+    for (const fd of [this.databaseFd, this.logFd, this.indexFd]) closeSync(fd);
+  }
+
+  /** A follower that went on reading files which have lost their names would fall silent. */
+  assertNotReplaced(): void {
+    const files = {
+      [this.link]: this.databaseFd,
+      [`${this.path}-wal`]: this.logFd,
+      [`${this.path}-shm`]: this.indexFd,
+    };
+    for (const [path, fd] of Object.entries(files)) {
+      const named = unless(['ENOENT', 'ENOTDIR', 'EACCES', 'ELOOP'], () => statSync(path));
+      const open = fstatSync(fd);
+      if (named?.ino !== open.ino || named.dev !== open.dev)
+        throw databaseReplaced('was replaced or removed');
+    }
+  }
+}
+
+/**
+ * The log of the Cell's own database, which is open in SQLite too. It is never closed: closing any
+ * descriptor of a file drops all of this process's locks on it.
+ */
+export class OwnLog extends LiveLog {
+  /** There are two, so that one read transaction can begin before the other ends. */
+  private readonly readers: [Database, Database];
+
+  constructor(link: string) {
+    const reader = () => openDatabase(realpathSync(link), { readonly: true });
+    const readers: [Database, Database] = [reader(), reader()];
+    // This first read also attaches the connection to the log, which then cannot be removed.
+    if (readers[0].pragma('journal_mode', { simple: true }) !== 'wal')
+      throw databaseReplaced('has no write-ahead log');
+    super(link);
+    this.readers = readers;
   }
 
   /**
    * Begins a read transaction, under which no frame that `read` has yet to see is overwritten, and
    * ends the one before it once `read` has returned.
    */
-  pin<T>(read: () => T): T {
+  override pin<T>(read: () => T): T {
     const [held, free] = this.readers;
     // BEGIN alone takes no read mark.
     free.exec('BEGIN; PRAGMA schema_version');
@@ -111,26 +195,18 @@ export class LiveLog {
     }
   }
 
-  get isPinned(): boolean {
+  override get isPinned(): boolean {
     return this.readers[0].inTransaction;
   }
 
-  unpin(): void {
+  override unpin(): void {
     if (this.isPinned) this.readers[0].exec('COMMIT');
   }
 
-  /** A follower that went on reading files which have lost their names would fall silent. */
-  assertNotReplaced(): void {
-    const files = {
-      [this.link]: this.databaseFd,
-      [`${this.path}-wal`]: this.logFd,
-      [`${this.path}-shm`]: this.indexFd,
-    };
-    for (const [path, fd] of Object.entries(files)) {
-      const [named, open] = [statSync(path, { throwIfNoEntry: false }), fstatSync(fd)];
-      if (named?.ino !== open.ino || named.dev !== open.dev)
-        throw databaseReplaced('was replaced or removed');
-    }
+  /** If a writer was killed between the two copies of the header, a reader makes SQLite repair them. */
+  protected override repairIndex(): boolean {
+    this.readers[1].pragma('schema_version');
+    return true;
   }
 }
 

@@ -1,12 +1,6 @@
 import { fstatSync } from 'node:fs';
-import {
-  databaseReplaced,
-  type Frame,
-  type LiveLog,
-  type LogHead,
-  type LogPosition,
-  readFrames,
-} from './live-log.js';
+import { hasCode } from '../../base/errors.js';
+import { DATABASE_REPLACED, databaseReplaced, type Frame, type LiveLog, type LogHead, type LogPosition, readFrames } from './live-log.js';
 
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [10, 200];
 const BUSY_FOR_MS = 1000;
@@ -25,6 +19,7 @@ export class LogReader {
   private lastCommit = -Infinity;
   private lastComparison = -Infinity;
   private pinUntil = -Infinity;
+  private timer?: NodeJS.Timeout;
   private databaseFile?: { stamp: string; checkpoint: string };
 
   constructor(
@@ -32,11 +27,20 @@ export class LogReader {
     readonly tail: LogTail,
   ) {}
 
-  /** Reads on a timer from now on. A failure there ends the process. */
+  /** Reads on a timer from now on. A log that has become unreadable is left for the next moment to find. */
   keepReading(): void {
-    this.read();
+    try {
+      this.read();
+    } catch (error) {
+      if (!hasCode(error, DATABASE_REPLACED)) throw error;
+      this.tail.state = 'lost';
+    }
     const busy = performance.now() - this.lastCommit < BUSY_FOR_MS;
-    setTimeout(() => this.keepReading(), busy ? BUSY_POLL_MS : IDLE_POLL_MS);
+    this.timer = setTimeout(() => this.keepReading(), busy ? BUSY_POLL_MS : IDLE_POLL_MS);
+  }
+
+  stop(): void {
+    clearTimeout(this.timer);
   }
 
   read(): void {

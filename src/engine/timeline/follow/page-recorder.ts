@@ -1,8 +1,6 @@
 import { hashPage, PAGE_HASH_BYTES } from '../../snapshots/format/page-hashes.js';
 import { readAt } from '../../base/io/blocks.js';
 import { PageEncoder, PageSum } from '../segment/page-changes.js';
-import type { SegmentWriter } from '../segment/writer.js';
-import type { LiveLog } from './live-log.js';
 
 const CACHE_BYTES = 32 * 1024 * 1024;
 
@@ -19,14 +17,22 @@ export class PageRecorder {
   private readonly scratchHash = Buffer.alloc(PAGE_HASH_BYTES);
   private hasUnwritten = false;
 
-  /** @param hashes Of the base's pages, in order. */
+  /**
+   * @param append Stores the payload of a `pages` record.
+   * @param hashes Of the pages that the chain holds already, in order.
+   */
   constructor(
-    private readonly log: LiveLog,
-    private readonly segment: SegmentWriter,
+    private readonly pageSize: number,
+    private readonly append: (payload: Buffer) => Promise<void>,
     private hashes: Buffer,
+    private readonly cacheBytes = CACHE_BYTES,
   ) {
     this.pageCount = hashes.length / PAGE_HASH_BYTES;
-    this.encoder = new PageEncoder(log.pageSize);
+    this.encoder = new PageEncoder(pageSize);
+  }
+
+  get pageHashes(): Buffer {
+    return this.hashes.subarray(0, this.pageCount * PAGE_HASH_BYTES);
   }
 
   async resize(pageCount: number): Promise<void> {
@@ -46,9 +52,9 @@ export class PageRecorder {
    * Prepares for a page that is about to be recorded. Until the next checkpoint the database file has its
    * version before, against which only the difference needs storing.
    */
-  expect(number: number): void {
+  expect(number: number, databaseFd: number): void {
     if (number > this.pageCount || this.recent.has(number)) return;
-    const { databaseFd, pageSize } = this.log;
+    const { pageSize } = this;
     const page = readAt(databaseFd, Buffer.allocUnsafeSlow(pageSize), (number - 1) * pageSize);
     if (this.isRecorded(number, page)) this.remember(number, page);
   }
@@ -70,7 +76,7 @@ export class PageRecorder {
   async flush(): Promise<void> {
     if (!this.hasUnwritten) return;
     this.hasUnwritten = false;
-    await this.segment.append('pages', this.encoder.take(this.pageCount));
+    await this.append(this.encoder.take(this.pageCount));
   }
 
   private hashOf(number: number): Buffer {
@@ -84,7 +90,7 @@ export class PageRecorder {
 
   private remember(number: number, page: Buffer): void {
     this.recent.set(number, page);
-    if (this.recent.size * page.length <= CACHE_BYTES) return;
+    if (this.recent.size * page.length <= this.cacheBytes) return;
     // Many go at once, since a Map is slow to find its first key after many removals.
     const oldest = [...this.recent.keys()].slice(0, this.recent.size / 4);
     for (const key of oldest) this.recent.delete(key);

@@ -94,7 +94,8 @@ function toSaved({ type, size, mode, mtimeUs, target, content }: KnownFile): Sav
     content: content && {
       from: content.from,
       sources: content.sources,
-      digest: fileDigest(content.blockHashes),
+      pageSize: content.pages?.pageSize,
+      digest: content.pages?.key ?? fileDigest(content.blockHashes),
     },
   };
 }

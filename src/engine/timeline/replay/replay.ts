@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { assertContained, topDirectoryOf } from '../../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../../base/cell-layout.js';
 import { CodedError } from '../../base/errors.js';
-import { readAt, withFile, writeAll } from '../../base/io/blocks.js';
+import { readAt, sha256Hex, withFile, writeAll } from '../../base/io/blocks.js';
 import { makeDirectory, removeTree, scratchPath } from '../../base/io/durable.js';
 import type { Progress } from '../../base/progress.js';
 import { extractDatabase } from '../../snapshots/format/extract-database.js';
@@ -16,19 +16,7 @@ import { canBeIncluded } from '../../snapshots/format/rules.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { applyPages, type PageStore, PageSum } from '../segment/page-changes.js';
 import { parseRecord, parseStart, readRecords } from '../segment/reader.js';
-import {
-  decodeFileBytes,
-  entriesSchema,
-  FILE_BLOCK_BYTES,
-  type FileBytes,
-  fileDigest,
-  hashBlock,
-  type Moment,
-  momentSchema,
-  type SavedEntry,
-  type Start,
-  timelineDamaged,
-} from '../segment/records.js';
+import { decodeFileBytes, decodeFilePages, entriesSchema, FILE_BLOCK_BYTES, type FileBytes, fileDigest, type FilePages, hashBlock, type Moment, momentSchema, type SavedEntry, type Start, timelineDamaged } from '../segment/records.js';
 
 export interface ChainFiles {
   baseFolder: string;
@@ -108,6 +96,7 @@ export async function replay(plan: ReplayPlan, root: string, progress: Progress)
       const payload = record.payload();
       if (record.kind === 'pages') applyPages(payload, database);
       if (record.kind === 'bytes') files.apply(decodeFileBytes(payload), record.offset);
+      if (record.kind === 'filePages') files.applyPages(decodeFilePages(payload), record.offset);
       progress.advance(record.end - record.offset);
     }
     database.finish(plan.moment);
@@ -134,7 +123,7 @@ export async function withReplay<T>(
 
 const HELD_BYTES = 48 * 1024 * 1024;
 
-/** A copy of the base's database, as a replay changes it. A page that changes often is written once. */
+/** A copy of one of the base's databases, as a replay changes it. A page that changes often is written once. */
 class ReplayedDatabase implements PageStore {
   private readonly held = new Map<number, Buffer>();
   /** The hash of each page that has been written. */
@@ -177,7 +166,7 @@ class ReplayedDatabase implements PageStore {
     ftruncateSync(this.fd, pageCount * this.pageSize);
   }
 
-  private writeHeld(): void {
+  writeHeld(): void {
     for (const [number, page] of this.held) {
       writeAll(this.fd, page, (number - 1) * this.pageSize);
       const hash = Buffer.allocUnsafe(PAGE_HASH_BYTES);
@@ -188,10 +177,18 @@ class ReplayedDatabase implements PageStore {
   }
 }
 
+interface ReplayedFile {
+  size: number;
+  digest: string;
+  pageSize?: number;
+  /** The file of the base that it begins as. */
+  inBase?: string;
+}
+
 /** The content of the files that differ from the base, as a replay builds it under `root`. */
 class ReplayedFiles {
-  private readonly files = new Map<string, { size: number; digest: string; inBase?: string }>();
-  /** By the path in a `bytes` record: the files that are built of such records, and of which. */
+  private readonly files = new Map<string, ReplayedFile>();
+  /** By the path in a record: the files that are built of such records, and of which. */
   private readonly readers = new Map<string, { path: string; from: number; until: number }[]>();
 
   constructor(
@@ -204,12 +201,13 @@ class ReplayedFiles {
       const tops = [topDirectoryOf(path)].filter(canBeIncluded);
       assertContained({ path, type: entry?.type ?? 'file' }, tops, [...tops, AUTH_DATABASE_FILE]);
       if (!entry?.content) continue;
-      const { from, sources = [], digest } = entry.content;
+      const { from, sources = [], digest, pageSize } = entry.content;
       const own = { path, from, until: Infinity };
       const first = sources[0] ?? own;
       this.files.set(path, {
         size: entry.size,
         digest,
+        pageSize,
         inBase: first.from === 0 ? first.path : undefined,
       });
       for (const source of [...sources, own]) {
@@ -247,25 +245,54 @@ class ReplayedFiles {
 
   /** @param offset Of the record in the segment file. */
   apply({ path: recorded, position, data }: FileBytes, offset: number): void {
-    for (const { path, from, until } of this.readers.get(recorded) ?? []) {
-      if (offset < from || offset >= until || position >= (this.files.get(path)?.size ?? 0))
-        continue;
-      withFile(join(this.root, path), 'r+', (fd) => writeAll(fd, data, position));
+    for (const path of this.builtOf(recorded, offset)) {
+      if (position < (this.files.get(path)?.size ?? 0))
+        withFile(join(this.root, path), 'r+', (fd) => writeAll(fd, data, position));
+    }
+  }
+
+  applyPages({ path: recorded, pageSize, pages }: FilePages, offset: number): void {
+    for (const path of this.builtOf(recorded, offset)) {
+      withFile(join(this.root, path), 'r+', (fd) => {
+        const database = new ReplayedDatabase(fd, pageSize);
+        applyPages(pages, database);
+        database.writeHeld();
+      });
     }
   }
 
   /** Throws unless each file is the one that the follower saw. */
   finish(progress: Progress): void {
-    const block = Buffer.allocUnsafe(FILE_BLOCK_BYTES);
-    for (const [path, { size, digest }] of this.files) {
-      const hashes: string[] = [];
-      withFile(join(this.root, path), 'r+', (fd) => {
+    for (const [path, { size, digest, pageSize }] of this.files) {
+      const found = withFile(join(this.root, path), 'r+', (fd) => {
         ftruncateSync(fd, size);
-        for (let at = 0; at < size; at += block.length)
-          hashes.push(hashBlock(readAt(fd, block, at)));
+        return pageSize ? digestOfPages(fd, size, pageSize) : digestOfBlocks(fd, size);
       });
-      if (fileDigest(hashes) !== digest) throw timelineDamaged(`${path} is not as it was recorded`);
+      if (found !== digest) throw timelineDamaged(`${path} is not as it was recorded`);
       progress.advance(0);
     }
   }
+
+  private builtOf(recorded: string, offset: number): string[] {
+    return (this.readers.get(recorded) ?? [])
+      .filter(({ from, until }) => offset >= from && offset < until)
+      .map(({ path }) => path);
+  }
+}
+
+const block = Buffer.allocUnsafe(FILE_BLOCK_BYTES);
+
+function digestOfBlocks(fd: number, size: number): string {
+  const hashes: string[] = [];
+  for (let at = 0; at < size; at += block.length) hashes.push(hashBlock(readAt(fd, block, at)));
+  return fileDigest(hashes);
+}
+
+function digestOfPages(fd: number, size: number, pageSize: number): string {
+  const hashes = Buffer.alloc(Math.ceil(size / pageSize) * PAGE_HASH_BYTES);
+  for (let number = 0; number * pageSize < size; number++) {
+    const page = readAt(fd, block.subarray(0, pageSize), number * pageSize);
+    hashPage(page, hashes, number * PAGE_HASH_BYTES);
+  }
+  return sha256Hex(hashes);
 }

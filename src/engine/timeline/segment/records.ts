@@ -2,11 +2,12 @@ import { createHash, hash } from 'node:crypto';
 import { z } from 'zod';
 import { ENTRY_TYPES } from '../../base/archive/entry.js';
 import { CodedError } from '../../base/errors.js';
+import { pageSizeSchema } from '../../snapshots/format/artifacts.js';
 
 // The segment file's format; docs/formats/timeline.md describes it.
 
 export const SEGMENT_VERSION = 2;
-export const RECORD_KINDS = ['start', 'pages', 'bytes', 'entries', 'moment'] as const;
+export const RECORD_KINDS = ['start', 'pages', 'bytes', 'entries', 'moment', 'filePages'] as const;
 export type RecordKind = (typeof RECORD_KINDS)[number];
 
 export const HEADER_BYTES = 6;
@@ -36,7 +37,9 @@ const savedEntrySchema = z.object({
   target: z.string().optional(),
   /** A file is its `bytes` records from offset `from` on; with 0, on top of the base's file. Its `sources` come before them. */
   content: z
-    .object({ from: count, sources: z.array(sourceSchema).optional(), digest: z.string() })
+    .object({ from: count, sources: z.array(sourceSchema).optional(),
+/** Of a database, whose digest is the SHA-256 of its pages' hashes, so that a commit costs no reading of others. */
+pageSize: pageSizeSchema.optional(), digest: z.string() })
     .optional(),
 });
 export type SavedEntry = z.infer<typeof savedEntrySchema>;
@@ -77,6 +80,24 @@ export function decodeFileBytes(payload: Buffer): FileBytes {
     position: payload.readUIntLE(0, 6),
     data: payload.subarray(dataStart),
   };
+}
+
+/** Changed pages of a database among the Cell's files. `pages` is the payload of a `pages` record. */
+export interface FilePages {
+  path: string;
+  pageSize: number;
+  pages: Buffer;
+}
+
+export function encodeFilePages({ path, pageSize, pages }: FilePages): Buffer {
+  return encodeFileBytes({ path, position: pageSize, data: pages });
+}
+
+export function decodeFilePages(payload: Buffer): FilePages {
+  const { path, position, data } = decodeFileBytes(payload);
+  const pageSize = pageSizeSchema.safeParse(position).data;
+  if (!pageSize) throw timelineDamaged(`${path} has no valid page size`);
+  return { path, pageSize, pages: data };
 }
 
 export const TIMELINE_DAMAGED = 'TIMELINE_DAMAGED';
