@@ -3,7 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { Answer, Http } from '../test/support/http.js';
 import { type ServerProcess, serveProcess } from '../test/support/process.js';
-import { usageOf } from '../test/support/process-usage.js';
+import { proportionalBytes, usageOf } from '../test/support/process-usage.js';
+import type { Figure } from './suite.js';
 
 export const run = promisify(execFile);
 
@@ -72,6 +73,49 @@ export async function succeeded(request: Promise<Answer>): Promise<Answer> {
 export function residentMegabytes({ command }: ServerProcess, when: 'now' | 'peak'): number {
   const { residentBytes, peakBytes } = usageOf(command.child.pid);
   return (when === 'now' ? residentBytes : peakBytes) / 1e6;
+}
+
+const SAMPLE_EVERY_MS = 100;
+const MINUTE_MS = 60_000;
+
+/** Samples the memory of a server and all of its processes together, by PSS, in MB. */
+export class MemoryWatch {
+  private readonly before: number;
+  private peak = 0;
+  private readonly timer: NodeJS.Timeout;
+
+  constructor(private readonly server: ServerProcess) {
+    this.before = this.sample();
+    this.timer = setInterval(() => this.sample(), SAMPLE_EVERY_MS).unref();
+  }
+
+  /** Gives the peak since the watch began. */
+  stop(): number {
+    clearInterval(this.timer);
+    this.sample();
+    return this.peak;
+  }
+
+  /** Waits for a minute, and gives the memory then over that when the watch began. */
+  async afterAMinute(): Promise<number> {
+    await sleep(MINUTE_MS);
+    return this.sample() / this.before;
+  }
+
+  private sample(): number {
+    const megabytes = proportionalBytes(this.server.command.child.pid) / 1e6;
+    this.peak = Math.max(this.peak, megabytes);
+    return megabytes;
+  }
+}
+
+export function peakMemory(value: number, scale: number): Figure {
+  const name = 'peak memory of all processes, by PSS';
+  return { name, value, unit: 'MB', atMost: scale > 1 ? 500 : 350 };
+}
+
+export function memoryAfterwards(value: number): Figure {
+  return { name: 'memory a minute later, over that before', value, unit: 'x', atMost: 1.2 };
 }
 
 /** Times `work` while asking for liveness every 20 ms. */

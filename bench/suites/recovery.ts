@@ -6,7 +6,8 @@ import { serveProcess } from '../../test/support/process.js';
 import {
   diskMegabytes,
   median,
-  residentMegabytes,
+  MemoryWatch,
+  peakMemory,
   settleDisk,
   succeeded,
   underProbe,
@@ -29,6 +30,7 @@ async function measureRecovery(root: string, destination: string, keyFile: strin
   });
   try {
     const { http } = server;
+    const memory = new MemoryWatch(server);
     let bundleFile: string | undefined;
     const post = async (path: string) => {
       await settleDisk();
@@ -40,7 +42,7 @@ async function measureRecovery(root: string, destination: string, keyFile: strin
     const create = await post('/api/recovery');
     const verify = await post('/api/recovery/verify');
     const drill = await post('/api/recovery/drill');
-    return { create, verify, drill, peak: residentMegabytes(server, 'peak') };
+    return { create, verify, drill, peak: memory.stop() };
   } finally {
     await server.command.stop();
   }
@@ -77,11 +79,6 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
     unit: 'ms',
     atMost: 100,
   });
-  report({
-    name: 'peak memory of the server',
-    value: median(results.map(({ peak }) => peak)),
-    unit: 'MB',
-    atMost: 400,
-  });
+  report(peakMemory(median(results.map(({ peak }) => peak)), scale));
 };
 export default suite;

@@ -8,7 +8,9 @@ import {
   diskMegabytes,
   median,
   Readings,
-  residentMegabytes,
+  memoryAfterwards,
+  MemoryWatch,
+  peakMemory,
   settleDisk,
   succeeded,
   underProbe,
@@ -37,6 +39,7 @@ async function pausedShare(http: Http, work: Promise<unknown>): Promise<number> 
 /** One life of a Cell: a first snapshot, one with nothing changed, one after a day, and two restores of the first. */
 async function measureOurs(root: string, scale: number, readings: Readings): Promise<void> {
   const server = await serveProcess(root);
+  const memory = new MemoryWatch(server);
   const post = async (name: string, path: string) => {
     let answer!: SnapshotDto & { preRestoreSnapshotId?: string };
     await settleDisk();
@@ -68,7 +71,8 @@ async function measureOurs(root: string, scale: number, readings: Readings): Pro
       'added after restore',
       (await post('after restore', '/api/snapshots')).addedBytes / 1e6,
     );
-    readings.add('memory', residentMegabytes(server, 'peak'));
+    readings.add('memory', memory.stop());
+    readings.add('memory afterwards', await memory.afterAMinute());
   } finally {
     await server.command.stop();
   }
@@ -163,12 +167,8 @@ const suite: Suite = async (context) => {
       unit: 'MB',
     },
     { name: 'worst liveness answer', value: worst('live'), unit: 'ms', atMost: 100 },
-    {
-      name: 'peak memory',
-      value: worst('memory'),
-      unit: 'MB',
-      atMost: context.scale > 1 ? 400 : 300,
-    },
+    peakMemory(worst('memory'), context.scale),
+    memoryAfterwards(worst('memory afterwards')),
   ];
   // A rival that is not installed has no readings.
   figures.filter(({ value }) => !Number.isNaN(value)).forEach(context.report);

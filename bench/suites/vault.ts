@@ -15,7 +15,9 @@ import {
 import { findProgram } from '../../test/support/programs.js';
 import {
   median,
-  residentMegabytes,
+  memoryAfterwards,
+  MemoryWatch,
+  peakMemory,
   seconds,
   settleDisk,
   succeeded,
@@ -99,8 +101,10 @@ async function firstPush(bench: Bench, name: string) {
   const into = async <T>(work: Promise<T>) =>
     work.finally(() => rmSync(target, { recursive: true }));
   return afresh(bench, name, async (server, restic) => {
+    const memory = new MemoryWatch(server);
     const ours = await push(server);
-    const peak = residentMegabytes(server, 'peak');
+    const peak = memory.stop();
+    const afterwards = await memory.afterAMinute();
     const theirs = await timed(() => restic.backUp(root));
     const theirBytes = await storedBytes(bench.client, `restic-${name}/`);
     const restored = await into(timed(restore));
@@ -114,6 +118,7 @@ async function firstPush(bench: Bench, name: string) {
     return {
       ...ours,
       peak,
+      afterwards,
       theirs,
       theirBytes,
       restored,
@@ -154,7 +159,8 @@ async function firstPushes(bench: Bench, where: string) {
     atMost: 20,
   });
   report({ name: 'slowest liveness answer', value: of('worstLiveMs'), unit: 'ms', atMost: 100 });
-  report({ name: 'peak memory of the server', value: of('peak'), unit: 'MB', atMost: 400 });
+  report(peakMemory(of('peak'), bench.scale));
+  report(memoryAfterwards(of('afterwards')));
 }
 
 async function storedBytes(client: S3Client, Prefix: string): Promise<number> {
