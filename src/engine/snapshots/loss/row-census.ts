@@ -61,6 +61,8 @@ async function trim(cache: string): Promise<void> {
 }
 
 function takeCensus(db: Database): Census {
+  // Each table is read once and in order, so a cache would only cost memory.
+  db.pragma('cache_size = -1000');
   return tableNames(db)
     .filter((name) => !OWN_TABLES.test(name))
     .map((name) => {
