@@ -177,7 +177,21 @@ describe('content that a snapshot has stored', () => {
   });
 });
 
-describe('a large database of an application', () => {
+describe('a database of an application', () => {
+  it('costs the pages that changed even if it is small, and one of many', async () => {
+    const cell = new BareCell();
+    cell.write('outputs/readme', '');
+    const paths = Array.from({ length: 14 }, (_, n) => `outputs/${n}.db`);
+    for (const path of paths) sql(cell, addRows(100), path);
+    const first = await cell.take();
+    for (const path of paths) sql(cell, "UPDATE rows SET text = 'edited' WHERE rowid = 5", path);
+
+    const second = await cell.take();
+
+    expect(second.addedBytes).toBeLessThan(first.addedBytes / 10);
+    await expectExact(cell, second);
+  });
+
   it('costs the pages that changed, and comes back byte for byte', async () => {
     const cell = cellWithTree();
     sql(cell, `PRAGMA auto_vacuum = FULL; ${addRows(2500)}`);

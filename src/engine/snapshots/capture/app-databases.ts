@@ -24,17 +24,22 @@ import {
   UNREADABLE_CODES,
   type Warning,
 } from './live-file.js';
-import { isLarge } from './pack-part.js';
 import { saveDatabaseFile } from './save-database.js';
 
 /** Copies are packed once they come to this much, so that few lie on the disk at a time. */
 const BATCH_BYTES = 32 * 1024 * 1024;
 
+/**
+ * A base and a log take three stored files, and three more for each change, which is 16 KiB of disk
+ * with their lines in the manifest. A smaller database costs less when all of it is stored again.
+ */
+const MIN_PAGED_BYTES = 64 * 1024;
+
 const FINDING = 'is a SQLite database that ';
 
 /**
- * Saves each SQLite file among a Cell's files from a checked copy of one committed state. A large one
- * becomes a base and a log of pages, as the Cell's own database does. The others go to `pack`.
+ * Saves each SQLite file among a Cell's files from a checked copy of one committed state. It becomes a
+ * base and a log of pages, as the Cell's own database does. Only the tiny ones go to `pack`.
  */
 export async function packDatabases(
   source: Source,
@@ -52,7 +57,7 @@ export async function packDatabases(
       const copy = join(folder, String(entries.length));
       const entry = await copyOne(source, next, copy, draft, set.warnings);
       if (!entry) continue;
-      const pageSize = isLarge(entry) ? withFile(copy, 'r', pageSizeOf) : undefined;
+      const pageSize = entry.size >= MIN_PAGED_BYTES ? withFile(copy, 'r', pageSizeOf) : undefined;
       if (pageSize && entry.size % pageSize === 0) {
         entry.sha256 = hashFile(copy, (count) => draft.progress.advance(count)).sha256;
         const base = await asBase(earlier.ofDatabase(entry), pageSize, draft, set);

@@ -56,7 +56,8 @@ const isSmall = ({ contentBytes, entryCount }: Part) =>
 
 /** The small archives that have piled up and should be packed anew, so that their number stays level. */
 export function archivesToFold(archives: ArchiveParts[]): Set<ArchiveParts> {
-  const small = archives.filter((parts) => parts.every(isSmall));
+  // A database would only get a part to itself again.
+  const small = archives.filter((parts) => !parts[0].database && parts.every(isSmall));
   return piledUp(small, ([part]) => keyOf(part), SMALL_ARCHIVES_KEPT);
 }
 
