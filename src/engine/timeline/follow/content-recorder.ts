@@ -77,7 +77,11 @@ export class StoredContents {
 
   /** @param until Where its last record ends. */
   add(path: string, content: Content, until: number): void {
-    const [{ size }, key, sources] = [content, contentKey(content), sourcesOf(path, content, until)];
+    const [{ size }, key, sources] = [
+      content,
+      contentKey(content),
+      sourcesOf(path, content, until),
+    ];
     if (size < MIN_SOURCE_BYTES || !sources || this.recorded.has(key)) return;
     this.recorded.set(key, { size, sources });
     this.count(size, 1);
@@ -130,15 +134,9 @@ export class ContentRecorder {
     private readonly pace: Pace,
   ) {}
 
-  async record(
-    path: string,
-    read: ReadBytes,
-    size: number,
-    earlier?: Earlier,
-  ): Promise<Recorded> {
+  async record(path: string, read: ReadBytes, size: number, earlier?: Earlier): Promise<Recorded> {
     const original = await this.findOriginal(read, size, earlier);
-    const before =
-      original ?? (earlier && (await this.versionBefore(read, size, earlier)));
+    const before = original ?? (earlier && (await this.versionBefore(read, size, earlier)));
     const content: Content = { size: 0, blockHashes: [], from: this.segment.length };
     let writtenBytes = 0;
     for await (const chunk of chunksOf(read, size, this.pace)) {

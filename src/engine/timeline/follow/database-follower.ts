@@ -21,7 +21,10 @@ export class DatabaseFollower {
     private readonly recorder: PageRecorder,
     private readonly pace: Pace,
   ) {
-    this.reader = new LogReader(log, new LogTail(log, (number) => recorder.expect(number, log.databaseFd)));
+    this.reader = new LogReader(
+      log,
+      new LogTail(log, (number) => recorder.expect(number, log.databaseFd)),
+    );
     this.reader.keepReading();
   }
 
@@ -43,7 +46,7 @@ export class DatabaseFollower {
   /** Chooses the last commit, as of the instant at which this resolves. */
   async fix(maxComparisons = Infinity): Promise<void> {
     const { tail } = this.reader;
-    for (let comparisons = 0; ; ) {
+    for (let comparisons = 0; ;) {
       this.reader.read();
       if (tail.state === 'lost') {
         if (++comparisons > maxComparisons) throw databaseReplaced('has a log that keeps escaping');
@@ -85,7 +88,8 @@ export class DatabaseFollower {
     reader.tail.startAt(head, pageCount);
     await reader.comparing(async () => {
       await recorder.resize(pageCount);
-      for await (const { first, pages } of readImage(log, head, pageCount, this.pace)) {
+      const expect = (number: number) => recorder.expect(number, log.databaseFd);
+      for await (const { first, pages } of readImage(log, head, pageCount, this.pace, expect)) {
         if (reader.tail.state === 'lost') break;
         for (const [index, page] of pages.entries())
           if (recorder.record(first + index, page, { keep: false })) await recorder.flush();
@@ -105,17 +109,21 @@ function pageCountAt(log: LiveLog, head: LogHead): number {
 /**
  * Every page of the database, in blocks that are valid until the next. It takes no lock, so a page
  * is as it was at `head` only if no later commit has changed it: those must be laid over the result.
+ * @param onLogged Hears first of each page that is in the log.
  */
 export async function* readImage(
   log: LiveLog,
   head: LogHead,
   pageCount: number,
   pace: Pace,
+  onLogged: (number: number) => void,
 ): AsyncGenerator<{ first: number; pages: Buffer[] }> {
   const { pageSize } = log;
   const frames = new Map<number, number>();
   for (let frame = 1; frame <= head.frames; frame++) {
-    frames.set(pageNumberOfFrame(log, frame), frame);
+    const number = pageNumberOfFrame(log, frame);
+    if (number > 0 && !frames.has(number)) onLogged(number);
+    frames.set(number, frame);
     if (frame % 256 === 0) await pace.step();
   }
   const block = Buffer.allocUnsafeSlow(BLOCK_BYTES);

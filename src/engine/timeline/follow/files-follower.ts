@@ -6,7 +6,12 @@ import { BLOCK_BYTES, readAt } from '../../base/io/blocks.js';
 import { MAX_READS, SteadyRead } from '../../base/io/steady-read.js';
 import { copyCommitted } from '../../base/sqlite/committed-copy.js';
 import { removeDatabase } from '../../base/sqlite/database-file.js';
-import { isOpenDatabase, pageSizeOf, READ_LIVE_FILE, SIDE_SUFFIXES } from '../../base/sqlite/side-files.js';
+import {
+  isOpenDatabase,
+  pageSizeOf,
+  READ_LIVE_FILE,
+  SIDE_SUFFIXES,
+} from '../../base/sqlite/side-files.js';
 import { describeLiveFile, UNREADABLE_CODES } from '../../snapshots/capture/live-file.js';
 import { ChangeFinder, sameAttributes } from './change-finder.js';
 import type { ContentRecorder, ReadBytes, Recorded } from './content-recorder.js';
@@ -182,7 +187,11 @@ class FileRecorder {
     if (!found) return false;
     const copied = openSync(this.copy, 'r');
     try {
-      const [{ size }, pageSize, read] = [fstatSync(copied), pageSizeOf(copied), this.reader(copied)];
+      const [{ size }, pageSize, read] = [
+        fstatSync(copied),
+        pageSizeOf(copied),
+        this.reader(copied),
+      ];
       const earlier = this.earlier(path);
       const recorded =
         pageSize && size % pageSize === 0
@@ -217,7 +226,12 @@ class FileRecorder {
         if (isOpenDatabase(fd)) return 'database';
         const read = new SteadyRead(fd, lastSize);
         const entry = describeLiveFile(this.tree.root, path, read.before);
-        const recorded = await this.contents.record(path, this.reader(fd), entry.size, this.earlier(path));
+        const recorded = await this.contents.record(
+          path,
+          this.reader(fd),
+          entry.size,
+          this.earlier(path),
+        );
         const { content } = recorded;
         if (this.noteContent(entry, read.before, recorded) === 'changed') changed = true;
         // Many logs may grow at once, and waiting for each would hold up the moment.

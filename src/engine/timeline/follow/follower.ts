@@ -10,7 +10,14 @@ import { isCurrentFormat } from '../../snapshots/format/manifest.js';
 import { readPageHashes } from '../../snapshots/format/page-hashes.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { appendActivity } from '../activity.js';
-import { addMoment, type ChainHead, emptyHead, extendHead, SEGMENT_FILE, writeHead } from '../chains.js';
+import {
+  addMoment,
+  type ChainHead,
+  emptyHead,
+  extendHead,
+  SEGMENT_FILE,
+  writeHead,
+} from '../chains.js';
 import { type Moment, SEGMENT_VERSION, type Start } from '../segment/records.js';
 import { SegmentWriter } from '../segment/writer.js';
 import { AuthFollower } from './auth-follower.js';

@@ -5,7 +5,12 @@ import { CodedError, unless } from '../../base/errors.js';
 import { readAt } from '../../base/io/blocks.js';
 import { openDatabase } from '../../base/sqlite/database-file.js';
 import { pageSizeOf, READ_LIVE_FILE } from '../../base/sqlite/side-files.js';
-import { FRAME_HEADER_BYTES, frameOffset, WAL_HEADER_BYTES, type WalSums } from '../../base/sqlite/wal-file.js';
+import {
+  FRAME_HEADER_BYTES,
+  frameOffset,
+  WAL_HEADER_BYTES,
+  type WalSums,
+} from '../../base/sqlite/wal-file.js';
 import { Pace } from './pace.js';
 
 // SQLite's index of its write-ahead log: https://www.sqlite.org/walformat.html#the_wal_index_header

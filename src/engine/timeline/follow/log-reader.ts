@@ -1,6 +1,14 @@
 import { fstatSync } from 'node:fs';
 import { hasCode } from '../../base/errors.js';
-import { DATABASE_REPLACED, databaseReplaced, type Frame, type LiveLog, type LogHead, type LogPosition, readFrames } from './live-log.js';
+import {
+  DATABASE_REPLACED,
+  databaseReplaced,
+  type Frame,
+  type LiveLog,
+  type LogHead,
+  type LogPosition,
+  readFrames,
+} from './live-log.js';
 
 const [BUSY_POLL_MS, IDLE_POLL_MS] = [10, 200];
 const BUSY_FOR_MS = 1000;

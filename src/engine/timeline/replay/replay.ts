@@ -16,7 +16,21 @@ import { canBeIncluded } from '../../snapshots/format/rules.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { applyPages, type PageStore, PageSum } from '../segment/page-changes.js';
 import { parseRecord, parseStart, readRecords } from '../segment/reader.js';
-import { decodeFileBytes, decodeFilePages, entriesSchema, FILE_BLOCK_BYTES, type FileBytes, fileDigest, type FilePages, hashBlock, type Moment, momentSchema, type SavedEntry, type Start, timelineDamaged } from '../segment/records.js';
+import {
+  decodeFileBytes,
+  decodeFilePages,
+  entriesSchema,
+  FILE_BLOCK_BYTES,
+  type FileBytes,
+  fileDigest,
+  type FilePages,
+  hashBlock,
+  type Moment,
+  momentSchema,
+  type SavedEntry,
+  type Start,
+  timelineDamaged,
+} from '../segment/records.js';
 
 export interface ChainFiles {
   baseFolder: string;

@@ -37,9 +37,13 @@ const savedEntrySchema = z.object({
   target: z.string().optional(),
   /** A file is its `bytes` records from offset `from` on; with 0, on top of the base's file. Its `sources` come before them. */
   content: z
-    .object({ from: count, sources: z.array(sourceSchema).optional(),
-/** Of a database, whose digest is the SHA-256 of its pages' hashes, so that a commit costs no reading of others. */
-pageSize: pageSizeSchema.optional(), digest: z.string() })
+    .object({
+      from: count,
+      sources: z.array(sourceSchema).optional(),
+      /** Of a database, whose digest is the SHA-256 of its pages' hashes, so that a commit costs no reading of others. */
+      pageSize: pageSizeSchema.optional(),
+      digest: z.string(),
+    })
     .optional(),
 });
 export type SavedEntry = z.infer<typeof savedEntrySchema>;
