@@ -23,6 +23,7 @@ import { withCellNamed } from './config.js';
 import { waitOption } from './options.js';
 import { actAsOwner, type Flags, overrideFlags } from './owner/command.js';
 import { withOwnerNote } from './owner/owner.js';
+import { chooseCell } from './remembered-cells.js';
 
 /** A new command goes into the file of its group in `commands/`, and a new group into this list. */
 const GROUPS = [
@@ -49,7 +50,10 @@ export function createProgram(): Command {
   const program = new Command('relay-ops')
     .description('Files, observability and maintenance for a Relay Cell.')
     .version(packageVersion())
-    .option('--data-dir <path>', 'the Cell (RELAY_DATA_DIR, default ~/.relay-ops)')
+    .option(
+      '--data-dir <path>',
+      'the Cell (RELAY_DATA_DIR; by default the one that was set up, or ~/.relay-ops)',
+    )
     .addOption(waitOption())
     .exitOverride()
     .configureHelp({ showGlobalOptions: true })
@@ -65,8 +69,9 @@ export function createProgram(): Command {
 export async function runProgram(args: string[], resolved: Flags = {}): Promise<number> {
   const program = createProgram()
     .hook('preAction', assertSqliteLoads)
-    .hook('preAction', (_, command) => {
+    .hook('preAction', (root, command) => {
       overrideFlags(command, resolved);
+      chooseCell(root, command);
       return actAsOwner(command, args);
     });
   try {

@@ -22,7 +22,7 @@ import { Supervisor } from './timeline/supervisor.js';
 const TICK_MS = 1000;
 /** Starting the worker costs about a second of processor time, so it stays for work that is this near. */
 const STAY_FOR_MS = 12_000;
-/** Moments come in bursts, so the worker stays this long after it was given one to send. */
+/** Two moments within this time show that the Cell is in use, and the worker stays as long for a third. */
 const STAY_AFTER_MOMENT_MS = 30_000;
 /** The jobs that follow events, and the verdict, are looked at no less often than this. */
 const LONGEST_REST_MS = 15 * 60_000;
@@ -64,6 +64,7 @@ export class Waiter {
   /** The version of `relay-ops.db` that the worker has acted on. */
   private version?: number;
   private hasMoment = false;
+  private sentAt = -Infinity;
   private stayUntil = 0;
   private restUntil = 0;
   private tickedAt = 0;
@@ -145,14 +146,18 @@ export class Waiter {
     const outlook = await ticked;
     this.tickedAt = Date.now();
     this.outlook = { ...outlook, dueAt: Math.min(outlook.dueAt, this.tickedAt + LONGEST_REST_MS) };
-    if (hasMoment && outlook.sendsMoments)
-      this.stayUntil = performance.now() + STAY_AFTER_MOMENT_MS;
+    if (hasMoment && outlook.sendsMoments) this.noteSent(performance.now());
 
     const wasQuiet = version === this.version && version === store.foreignVersion();
     this.version = version;
     const isNear =
       outlook.dueAt < this.tickedAt + STAY_FOR_MS || performance.now() < this.stayUntil;
     if (wasQuiet && !outlook.isBusy && !worker.isCalled && !isNear) await worker.stop();
+  }
+
+  private noteSent(now: number): void {
+    if (now - this.sentAt < STAY_AFTER_MOMENT_MS) this.stayUntil = now + STAY_AFTER_MOMENT_MS;
+    this.sentAt = now;
   }
 
   private noteCrash(error: unknown): void {

@@ -36,9 +36,7 @@ describe('a Cell that is set up as the manual says', () => {
   });
 
   it('is protected once its server runs, with the key proved', async () => {
-    expect(printed).toMatch(
-      /\[Service\].*move these two files off this host.*AT RISK.*not running/s,
-    );
+    expect(printed).toMatch(/--service.*move these two files off this host.*AT RISK.*not running/s);
     await eventually(async () => {
       const { verdict, reasons, advice } = (await cell.http.get('/api/snapshots/status')).body;
       expect({ verdict, reasons, advice }).toEqual({

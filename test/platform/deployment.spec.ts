@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
-import { systemdUnit } from '../../src/cli/setup/systemd-unit.js';
+import { systemdTimer, systemdUnit } from '../../src/cli/setup/systemd-unit.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { describeWithProgram } from '../support/optional.js';
 import { PROJECT_ROOT } from '../support/process.js';
@@ -36,6 +36,7 @@ describeWithProgram('systemd-analyze')('the systemd unit', () => {
       dataDir,
       user: 'daemon',
       command: [process.execPath, '/opt/relay ops/main.js'],
+      args: ['serve'],
     });
     const file = scratchFile('relay-ops.service', unit);
 
@@ -43,6 +44,22 @@ describeWithProgram('systemd-analyze')('the systemd unit', () => {
     const { output } = run('systemd-analyze', ['verify', file], { SYSTEMD_LOG_LEVEL: 'debug' });
     expect(output).toContain(`Environment: RELAY_DATA_DIR=${dataDir}\n`);
     expect(output).toContain('UMask: 0077');
+  });
+
+  it.each(['user', 'timer'])('is valid as a %s unit, and waits for the Cell’s disk', (kind) => {
+    const unit = systemdUnit({
+      kind,
+      dataDir: '/mnt/my disk/cell',
+      command: [process.execPath],
+      args: ['run'],
+    });
+    const file = scratchFile('relay-ops.service', unit);
+    const timer = file.replace(/service$/, 'timer');
+    writeFileSync(timer, systemdTimer());
+
+    expect(run('systemd-analyze', ['verify', file, timer])).toEqual({ status: 0, output: '' });
+    const { output } = run('systemd-analyze', ['verify', file], { SYSTEMD_LOG_LEVEL: 'debug' });
+    expect(output).toMatch(/RequiresMountsFor: \/mnt\/my disk\/cell.*OOMPolicy: continue/s);
   });
 });
 

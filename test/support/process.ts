@@ -15,7 +15,13 @@ export function cleanEnvironment(variables: Variables = {}): Variables {
   const foreign =
     /^(RELAY_|AWS_|ANTHROPIC_|OPENAI_|CLAUDE_|OLLAMA_|LITELLM_|LMSTUDIO_|NODE_(ENV|EXTRA_CA_CERTS)$|PORT$)/;
   const inherited = Object.entries(process.env).filter(([name]) => !foreign.test(name));
-  return { ...Object.fromEntries(inherited), AWS_EC2_METADATA_DISABLED: 'true', ...variables };
+  const ownHome = variables.HOME ? { XDG_CONFIG_HOME: undefined } : {};
+  return {
+    ...Object.fromEntries(inherited),
+    AWS_EC2_METADATA_DISABLED: 'true',
+    ...ownHome,
+    ...variables,
+  };
 }
 
 export interface Finished {

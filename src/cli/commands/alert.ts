@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import { commandText } from '../../engine/policy/command-text.js';
 import type { AlertTest } from '../../engine/alerts/index.js';
 import { ALERT_FORMATS, type AlertFormat } from '../../engine/policy/alerting.js';
-import { type LocalCell, openCell, recorded } from '../open-cell.js';
+import { commandText } from '../../engine/policy/command-text.js';
+import { openCell, recorded } from '../open-cell.js';
 import { addCommand } from '../options.js';
 import { type JsonFlag, print } from '../terminal.js';
 
@@ -46,5 +46,3 @@ export function addAlertCommands(program: Command): void {
     }),
   );
 }
-
-export const channelOf = ({ engine }: LocalCell) => Promise.resolve(engine.alertChannel);

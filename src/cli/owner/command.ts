@@ -42,7 +42,7 @@ export function overrideFlags(command: Command, { dataDir, ...flags }: Flags): v
 const lineOf = (command: Command): Command[] =>
   command.parent ? [...lineOf(command.parent), command] : [command];
 
-const nameOf = (command: Command) =>
+export const nameOf = (command: Command) =>
   lineOf(command)
     .slice(1)
     .map((one) => one.name())

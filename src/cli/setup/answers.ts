@@ -8,7 +8,11 @@ import { CodedError, unless } from '../../engine/base/errors.js';
 import { flagOf } from '../../engine/policy/command-text.js';
 import { INTERVAL_RULE, parseInterval } from '../../engine/policy/interval.js';
 import { badSetting } from '../../platform/config/load-config.js';
+import { isRoot } from '../owner/owner.js';
 import { printable } from '../terminal.js';
+
+export const SERVICE_KINDS = ['system', 'user', 'timer', 'launchd'] as const;
+export type ServiceKind = (typeof SERVICE_KINDS)[number];
 
 export interface Answers extends S3Access {
   dataDir?: string;
@@ -16,10 +20,15 @@ export interface Answers extends S3Access {
   destination?: string;
   keyOut?: string;
   alertUrl?: string;
+  removable?: boolean;
+  service?: ServiceKind | 'none';
+  port?: string;
+  unitDir?: string;
 }
 
 export interface SetupFlags extends Answers {
   each?: string;
+  forget?: boolean;
   yes?: boolean;
   json?: boolean;
 }
@@ -28,6 +37,14 @@ const isWebAddress = (text: string) => URL.canParse(text) && /^https?:/i.test(te
 
 const RULES: Partial<Record<keyof Answers, [isValid: (text: string) => unknown, rule: string]>> = {
   interval: [parseInterval, INTERVAL_RULE],
+  service: [
+    (text) => [...SERVICE_KINDS, 'none'].includes(text),
+    `${SERVICE_KINDS.join(', ')} or none`,
+  ],
+  port: [
+    (text) => /^[1-9]\d{0,4}$/.test(text) && Number(text) < 65_536,
+    'a number from 1 to 65535',
+  ],
   endpoint: [isWebAddress, 'an http or https address'],
   alertUrl: [isWebAddress, 'an http or https address'],
 };
@@ -42,6 +59,8 @@ export function assertValid(answers: Answers): void {
     if (!value.trim()) throw badSetting(`${flag} is empty`);
     if (isValid && !isValid(value)) throw badSetting(`${flag} must be ${rule ?? ''}`);
   }
+  if (answers.removable && /^s3:/i.test(answers.destination ?? ''))
+    throw badSetting('Only a folder can be --removable');
 }
 
 /** Asks for what the flags leave open. @param cellRoot The Cell that is meant unless another is named. */
@@ -88,10 +107,28 @@ export async function ask(given: Answers, cellRoot: string): Promise<Answers> {
         join(home(), 'relay-vault-key.txt'),
       );
     await question('alertUrl', 'Where should alerts go? A webhook’s address. Enter for nowhere.');
+    // A script that pipes its answers in has not asked for anything to be installed.
+    if (!process.stdin.isTTY) return answers;
+    if (answers.destination && !/^s3:/i.test(answers.destination) && !answers.removable) {
+      process.stderr.write('Is that a disk which you unplug? [y/N] ');
+      answers.removable = /^\s*y/i.test(String((await typed.next()).value));
+    }
+    await question('service', ...serviceQuestion());
     return answers;
   } finally {
     lines.close();
   }
+}
+
+function serviceQuestion(): [text: string, offered: string] {
+  const start = 'What should be installed to keep it protected?';
+  if (process.platform === 'darwin')
+    return [`${start} launchd (an agent; macOS is not tested) or none.`, 'launchd'];
+  const offered = !existsSync('/run/systemd/system') ? 'none' : isRoot() ? 'system' : 'user';
+  return [
+    `${start} user (a unit that also records the timeline), timer (snapshots only), system (a server; needs root) or none.`,
+    offered,
+  ];
 }
 
 /** Relay keeps its Cell in `~/.relay`, or in a dot folder named after the project that it was started in. */

@@ -12,7 +12,6 @@ import { BACKUP_SETTINGS } from '../../engine/policy/settings.js';
 import type { Status } from '../../engine/protection.js';
 import { assertDatabaseUsable } from '../../engine/snapshots/index.js';
 import { badSetting } from '../../platform/config/load-config.js';
-import { channelOf } from '../commands/alert.js';
 import { commandConfig } from '../config.js';
 import { cellGrant } from '../host/host.js';
 import { type Cell, openCell, whenFree, withWorkers } from '../open-cell.js';
@@ -53,6 +52,8 @@ export interface Protection<Outcome = Protected> {
   vault: Outcome | null;
   status: Wire<Status>;
   isServed: boolean;
+  /** The intervals that are in force, which earlier settings may have decided. */
+  intervals: { backup: string; push: string | null };
 }
 
 /** This is all that `setup` does in a Cell. In another user's, root only makes the key and the vault's folder. */
@@ -84,6 +85,14 @@ export async function protectAsOwner(given: Order): Promise<Protection<VaultOutc
   return withSheet(await run('protect', { ...order, keyOut }), writeSheet);
 }
 
+export function statusAsOwner(order: Order): Promise<Wire<Status>> {
+  const owner = otherOwnerOf(order.dataDir);
+  if (!owner) return statusOnceKept(order);
+  const grant = cellGrant(order.dataDir, owner);
+  const run = ownerTasks<typeof Self>('cli/setup/protect.js', grant);
+  return run('statusOnceKept', { dataDir: grant.folder });
+}
+
 async function withSheet({ vault, ...rest }: Protection, write: typeof writeSheet) {
   return { ...rest, vault: vault && (await write(vault)) };
 }
@@ -108,24 +117,30 @@ export async function hasVault({ destination = '', ...order }: Order): Promise<b
 /** Running it again changes only what the order names, and what is switched off. */
 export async function protect(order: Order): Promise<Protection> {
   const { command, config } = await usableCell(order);
-  const vault = await openCell(
+  const { vault, intervals } = await openCell(
     command,
     { here: true, config, ifMissing: 'create' },
     async (cell) => {
       const { engine } = cell;
-      if (order.alertUrl) await (await channelOf(cell)).store(order.alertUrl);
-      return switchOn(engine, order, (doing, work) => {
+      if (order.alertUrl) await engine.alertChannel.store(order.alertUrl);
+      const vault = await switchOn(engine, order, (doing, work) => {
         if (!order.quiet) console.log(`${printable(doing)}…`);
         const running = () =>
           engine.operations.list().findLast(({ status }) => status === 'running');
         return withProgressBar(running, () => whenFree(command, work, WAIT_SECONDS));
       });
+      const backup = engine.settings.read(BACKUP_SETTINGS).interval;
+      return {
+        vault,
+        intervals: { backup, push: vault && engine.vaults.settings(vault.name).interval },
+      };
     },
   );
   return openCell(command, { config }, async (cell) => ({
     vault,
     status: await settledStatus(cell),
     isServed: Boolean(cell.server),
+    intervals,
   }));
 }
 
@@ -144,12 +159,24 @@ async function switchOn(engine: Engine, answers: Answers, step: Step) {
   return null;
 }
 
-/** A running server takes a moment to notice the new settings, and to start the timeline. */
-async function settledStatus({ call, server }: Cell): Promise<Wire<Status>> {
-  const deadline = performance.now() + (server ? SETTLE_MS : 0);
+/** The status after a service has been started. */
+export async function statusOnceKept(order: Order): Promise<Wire<Status>> {
+  const { command, config } = await usableCell(order);
+  const deadline = performance.now() + SETTLE_MS;
+  for (;;) {
+    const status = await openCell(command, { config }, settledStatus);
+    if (status.keptBy || performance.now() >= deadline) return status;
+    await sleep(500);
+  }
+}
+
+/** What keeps the Cell takes a moment to notice the new settings, and to start the timeline. */
+async function settledStatus({ call }: Cell): Promise<Wire<Status>> {
+  const deadline = performance.now() + SETTLE_MS;
   for (;;) {
     const status = await call.protection.status();
-    if (status.verdict === 'protected' || performance.now() >= deadline) return status;
+    const isSettled = status.verdict === 'protected' || !status.keptBy;
+    if (isSettled || performance.now() >= deadline) return status;
     await sleep(500);
   }
 }

@@ -2,6 +2,7 @@ import { cellGrant } from '../host/host.js';
 import { viewFor } from '../owner/as-owner.js';
 import { accountOf, isWithin, otherOwnerOf } from '../owner/owner.js';
 import type { View } from '../owner/view.js';
+import { lines } from '../terminal.js';
 
 export interface Service {
   dataDir: string;
@@ -9,11 +10,15 @@ export interface Service {
   user?: string;
   /** These absolute paths start relay-ops, such as those of Node and the script. */
   command: string[];
-  /** Anyone can read a unit, so secrets belong in `ENVIRONMENT_FILE`. */
+  /** The command and its flags, such as `run --follow`. */
+  args: string[];
+  /** Anyone can read a unit, so secrets belong in `environmentFile`. */
   environment?: Record<string, string | undefined>;
+  environmentFile?: string;
+  /** The system's manager runs it, or else the user's, which a `timer` has start it again and again. */
+  kind?: 'system' | 'user' | 'timer';
 }
 
-export const UNIT_FILE = '/etc/systemd/system/relay-ops.service';
 export const ENVIRONMENT_FILE = '/etc/relay-ops.env';
 
 const AS_OWNER =
@@ -29,27 +34,55 @@ export function serviceUser(root: string): string | undefined {
   return accountOf(owner?.uid)?.username;
 }
 
-export function systemdUnit({ dataDir, user, command, environment }: Service): string {
-  return `[Unit]
-Description=relay-ops
-After=network-online.target
-Wants=network-online.target
+/** How often the timer starts `run`. No job runs more often than this under it. */
+export const TIMER_MINUTES = 5;
 
-[Service]
-${user ? `User=${user}` : AS_OWNER}
-UMask=0077
-${environmentLines({ ...environment, RELAY_DATA_DIR: dataDir })}
-EnvironmentFile=-${ENVIRONMENT_FILE}
-ExecStart=${commandLine([...command, 'serve'])}
-Restart=on-failure
-RestartSec=5
-# Only the server gets SIGTERM, and has time to finish a restore.
-KillMode=mixed
-TimeoutStopSec=300
-NoNewPrivileges=true
+/**
+ * Only the main process gets SIGTERM, and has time to finish a restore. A child that is killed for
+ * want of memory fails its own task, and must not take the unit down.
+ */
+const STOPPING = 'KillMode=mixed\nTimeoutStopSec=300\nOOMPolicy=continue';
+const RESTARTING = 'Restart=on-failure\nRestartSec=5';
+
+/** It requires the Cell's mount and not a vault's, whose absence must not stop the local backups and the alerts. */
+export function systemdUnit(service: Service): string {
+  const { dataDir, user, command, args, environment } = service;
+  const { kind = 'system', environmentFile = ENVIRONMENT_FILE } = service;
+  const isSystem = kind === 'system';
+  const target = isSystem ? 'multi-user.target' : 'default.target';
+  return `${lines(
+    '[Unit]',
+    'Description=relay-ops',
+    // A user's manager does not know the system's targets.
+    isSystem ? ['After=network-online.target', 'Wants=network-online.target'] : [],
+    // A path with a control character cannot be written here.
+    `RequiresMountsFor=${quoted(dataDir.replace(/\/[^/]*\p{Cc}.*/su, '') || '/')}`,
+    '',
+    '[Service]',
+    !isSystem ? [] : user ? `User=${user}` : AS_OWNER,
+    'UMask=0077',
+    environmentLines({ ...environment, RELAY_DATA_DIR: dataDir }),
+    `EnvironmentFile=-${specified(environmentFile)}`,
+    `ExecStart=${commandLine([...command, ...args])}`,
+    kind === 'timer' ? 'Type=oneshot' : RESTARTING,
+    STOPPING,
+    'NoNewPrivileges=true',
+    kind === 'timer' ? [] : ['', '[Install]', `WantedBy=${target}`],
+  )}\n`;
+}
+
+/** A calendar's time passes during sleep too, so the timer fires as soon as the machine wakes. */
+export function systemdTimer(): string {
+  return `[Unit]
+Description=relay-ops, every ${TIMER_MINUTES} minutes
+
+[Timer]
+OnCalendar=*:0/${TIMER_MINUTES}
+OnActiveSec=0
+AccuracySec=1s
 
 [Install]
-WantedBy=multi-user.target
+WantedBy=timers.target
 `;
 }
 
@@ -95,11 +128,8 @@ ${each(
   environmentFiles.map((file, at) => (at > 0 ? '-' : '') + specified(file)),
 )}
 ExecStart=${commandLine([...command, 'run', '--follow'])}
-Restart=on-failure
-RestartSec=5
-KillMode=mixed
-TimeoutStopSec=300
-OOMPolicy=continue
+${RESTARTING}
+${STOPPING}
 
 # Every Cell has the same owner, so modes keep none from another. It sees only its own folders,
 # and no /proc, through which the files of a neighbour's container could be reached.

@@ -63,9 +63,9 @@ export async function setUpVault(
   const keyFile = answers.keyOut && resolveUserPath(answers.keyOut);
   const name = known ?? (await addVault(engine, { destination, access }, keyFile));
 
-  const { interval } = answers;
+  const { interval, removable } = answers;
   await settings.writeUnset(settingsOf(name), { ...RECOMMENDED_BACKUPS, timeline: true });
-  await vaults.configure(name, { enabled: true, interval });
+  await vaults.configure(name, { enabled: true, interval, removable });
   await step(`Sending a first copy to ${destination}`, () => vaults.push(name));
   if (!keyFile || !hasIdentityFile(keyFile))
     return {

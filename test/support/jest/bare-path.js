@@ -33,6 +33,8 @@ export function useBarePath() {
     if (installed) symlinkSync(installed, join(folder, tool));
   }
   process.env.PATH = folder;
+  // `setup` remembers its Cell there, which must not be in the settings of whoever runs the tests.
+  process.env.XDG_CONFIG_HOME = join(folder, '.config');
 
   const restore = () => {
     process.env.PATH = hostPath;

@@ -38,6 +38,7 @@ import { TimelineFeed } from './timeline/sender.js';
 const FOLDER_READING_BYTES = 64 * 1024 * 1024;
 /** A disk that has to spin up answers within this time. */
 const LOOK_WAIT_MS = 15_000;
+const SLOW_SEND_MS = 30_000;
 const [PROBE_INTERVAL, TIMELINE_INTERVAL, PRUNE_INTERVAL] = [
   every(300_000),
   every(3600_000),
@@ -124,11 +125,7 @@ export class VaultTarget extends Target {
     timeline: {
       interval: () => TIMELINE_INTERVAL,
       hasWork: () => this.moments.hasWork(this.sendIntervalMs()),
-      run: async () => {
-        // A new chain may let an old one go.
-        if (await this.record('timeline', () => this.moments.send(this.open())))
-          this.wantsPrune = true;
-      },
+      run: () => this.sendMoments(),
     },
   };
 
@@ -258,6 +255,16 @@ export class VaultTarget extends Target {
     });
   }
 
+  private async sendMoments(): Promise<void> {
+    const handle = this.open();
+    // A command beside `run --follow` learns of a lag only from the record.
+    const noteLag = () => handle.record.set('unsentSince', this.moments.unsentSince(handle));
+    const slow = setTimeout(() => void noteLag().catch(() => undefined), SLOW_SEND_MS);
+    const send = () => this.moments.send(handle).finally(() => clearTimeout(slow));
+    // A new chain may let an old one go.
+    if (await this.record('timeline', send)) this.wantsPrune = true;
+  }
+
   private async checkOnSchedule(): Promise<void> {
     const [handle, to] = [this.open(), this.parts.clock.now()];
     const periodMs = parseDuration(this.settings().readInterval)?.milliseconds;
@@ -288,10 +295,10 @@ export class VaultTarget extends Target {
     this.looking ??= stat(marker)
       .then(Boolean, () => false)
       .finally(() => (this.looking = undefined));
-    if (await Promise.race([this.looking, sleep(LOOK_WAIT_MS, false, { ref: false })]))
-      return false;
-    await this.open().record.set('awaySince', this.awaySince() ?? this.parts.clock.now());
-    return true;
+    const isThere = await Promise.race([this.looking, sleep(LOOK_WAIT_MS, false, { ref: false })]);
+    if (isThere) await this.notePresence();
+    else await this.open().record.set('awaySince', this.awaySince() ?? this.parts.clock.now());
+    return !isThere;
   }
 
   /** It may be gone again soon, so a vault that has appeared is pushed to at once. */
