@@ -40,6 +40,19 @@ export class CodedError extends Error {
   }
 }
 
+/** Returns what makes the errors of one table, whose codes are `prefix` and the failure's name. */
+export function errorsOf<Failure extends string>(
+  prefix: string,
+  failures: Record<Failure, [ErrorKind, string]>,
+  transient: NoInfer<Failure>[],
+) {
+  return (failure: Failure, detail?: string): CodedError => {
+    const [kind, text] = failures[failure];
+    const isTransient = transient.includes(failure);
+    return new CodedError(kind, prefix + failure, `${text}.`, { detail, isTransient });
+  };
+}
+
 // Errors from native code can belong to another realm, so these look at shape, not at class.
 function property(error: unknown, name: string): string | undefined {
   const value = (error as Record<string, unknown> | null | undefined)?.[name];

@@ -42,6 +42,7 @@ export type { FetchReport } from './vault/fetch.js';
 export { VARIABLES_NAME } from './vault/registry.js';
 export type { PushReport } from './vault/operations.js';
 export type { VaultView } from './vault/target.js';
-export { VaultVisit, createVaultKey } from './vault/visit.js';
+export { createVaultKey } from './vault/identity-file.js';
+export { VaultVisit } from './vault/visit.js';
 export { Vaults } from './vault/vaults.js';
 export { recordOwner, type VaultBelow, vaultsBelow } from './vault/prefix.js';

@@ -1,4 +1,10 @@
-import { CodedError, describeError, type ErrorKind, toCodedError } from '../../base/errors.js';
+import {
+  CodedError,
+  describeError,
+  type ErrorKind,
+  errorsOf,
+  toCodedError,
+} from '../../base/errors.js';
 import { WRITER_REFUSALS } from '../../policy/writer.js';
 
 const PREFIX = 'RECOVERY_';
@@ -56,13 +62,7 @@ const FAILURES = {
 
 export type Failure = keyof typeof FAILURES;
 
-export function recoveryError(failure: Failure, detail?: string): CodedError {
-  const [kind, text] = FAILURES[failure];
-  return new CodedError(kind, PREFIX + failure, `${text}.`, {
-    detail,
-    isTransient: failure === 'BUSY',
-  });
-}
+export const recoveryError = errorsOf(PREFIX, FAILURES, ['BUSY']);
 
 export const recoveryBusy = () => recoveryError('BUSY');
 

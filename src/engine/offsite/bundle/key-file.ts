@@ -1,11 +1,10 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { readFile, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { readFile, stat } from 'node:fs/promises';
 import type { Address } from '../../base/address.js';
 import { type CellLayout, liesInCell } from '../../base/cell-layout.js';
 import { hasCode } from '../../base/errors.js';
-import { makeDirectory, syncPaths } from '../../base/io/durable.js';
 import { liesInDestination } from '../containment.js';
+import { writeKeyFile } from '../key-file.js';
 import { recoveryError } from './errors.js';
 
 const KEY_BYTES = 32;
@@ -18,16 +17,8 @@ export function fingerprintOf(key: Uint8Array): string {
 
 /** Returns the new key's fingerprint. */
 export async function createKeyFile(path: string, cell: CellLayout): Promise<string> {
-  if (await liesInCell(path, cell)) throw recoveryError('KEY_INSIDE_CELL');
-  await makeDirectory(dirname(path), 0o700);
   const key = randomBytes(KEY_BYTES);
-  // The key is written in place, since a rename would replace a key that is there.
-  await writeFile(path, key, { flag: 'wx', mode: 0o600 }).catch(async (error: unknown) => {
-    if (hasCode(error, 'EEXIST')) throw recoveryError('KEY_EXISTS');
-    if (hasCode(error, 'ENOSPC', 'EDQUOT')) await rm(path, { force: true });
-    throw error;
-  });
-  await syncPaths([path, dirname(path)]);
+  await writeKeyFile(path, key, cell, recoveryError);
   return fingerprintOf(key);
 }
 

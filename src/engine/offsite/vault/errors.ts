@@ -1,4 +1,4 @@
-import { CodedError, type ErrorKind } from '../../base/errors.js';
+import { type ErrorKind, errorsOf } from '../../base/errors.js';
 import { ARCHIVE_ADVICE } from '../destinations/errors.js';
 
 const FAILURES = {
@@ -35,15 +35,7 @@ const FAILURES = {
   OBJECT_DAMAGED: ['invalid', 'An object is damaged'],
 } satisfies Record<string, [ErrorKind, string]>;
 
-export type VaultFailure = keyof typeof FAILURES;
-
-export function vaultError(failure: VaultFailure, detail?: string): CodedError {
-  const [kind, text] = FAILURES[failure];
-  return new CodedError(kind, `VAULT_${failure}`, `${text}.`, {
-    detail,
-    isTransient: failure === 'BUSY' || failure === 'AWAY',
-  });
-}
+export const vaultError = errorsOf('VAULT_', FAILURES, ['BUSY', 'AWAY']);
 
 /** @param id The id of an object or a point. */
 export const archivedError = (id: string) => vaultError('ARCHIVED', `${id}. ${ARCHIVE_ADVICE}`);

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { allFinished } from '../../base/concurrency.js';
@@ -89,8 +88,7 @@ export class VaultHandle {
   /** `session`, reading points from this host's copies. A folder costs nothing to read, and has none. */
   cached(session: Session, isDue?: (id: string) => boolean): Session {
     if (this.vault.address.kind === 'folder') return session;
-    const folder = join(this.parts.cell.state, 'vault-points', this.vault.name);
-    return { ...session, pointCache: new PointCache(folder, isDue) };
+    return { ...session, pointCache: PointCache.of(this.parts.cell, this.vault.name, isDue) };
   }
 
   get hasFailedPush(): boolean {

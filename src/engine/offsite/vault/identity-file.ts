@@ -1,25 +1,24 @@
 import { createReadStream, existsSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import type { CellLayout } from '../../base/cell-layout.js';
 import { codeOf, hasCode } from '../../base/errors.js';
-import { makeDirectory, syncPaths } from '../../base/io/durable.js';
+import { WorkerPool } from '../../base/workers/worker-pool.js';
+import { writeKeyFile } from '../key-file.js';
 import type { Identity } from './age.js';
-import type { VaultTasks } from './session.js';
 import { vaultError } from './errors.js';
+import { vaultTasks, type VaultTasks } from './session.js';
 
 const MAX_FILE_BYTES = 64 * 1024;
 
 /** Writes a new identity as `age-keygen` does, and returns its recipient. */
-export async function createIdentityFile(run: VaultTasks, path: string): Promise<string> {
-  const { secret, recipient } = await run('newIdentity');
+export async function createVaultKey(
+  { cell, workers }: { cell: CellLayout; workers: WorkerPool },
+  file: string,
+) {
+  const { secret, recipient } = await vaultTasks(workers)('newIdentity');
   const text = `# created: ${new Date().toISOString()}\n# public key: ${recipient}\n${secret}\n`;
-  await makeDirectory(dirname(path), 0o700);
-  await writeFile(path, text, { flag: 'wx', mode: 0o600 }).catch((error: unknown) => {
-    throw hasCode(error, 'EEXIST') ? vaultError('KEY_EXISTS') : error;
-  });
-  await syncPaths([path, dirname(path)]);
-  return recipient;
+  await writeKeyFile(file, text, cell, vaultError);
+  return { file, recipient };
 }
 
 const held = new Map<string, string>();

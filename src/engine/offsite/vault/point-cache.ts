@@ -1,6 +1,6 @@
 import { mkdir, readdir, readFile, unlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-
+import type { CellLayout } from '../../base/cell-layout.js';
 import type { ListedPoint } from './points.js';
 
 /**
@@ -12,17 +12,21 @@ import type { ListedPoint } from './points.js';
  * cannot be read or written only costs a download.
  */
 export class PointCache {
-  /** @param isDue Whether the stored point is to be read although there is a copy. */
-  constructor(
+  private constructor(
     private readonly folder: string,
-    private readonly isDue: (id: string) => boolean = () => false,
+    private readonly isDue?: (id: string) => boolean,
   ) {}
+
+  /** @param isDue Whether the stored point is to be read although there is a copy. */
+  static of({ state }: CellLayout, vault: string, isDue?: (id: string) => boolean): PointCache {
+    return new PointCache(join(state, 'vault-points', vault), isDue);
+  }
 
   async read(point: ListedPoint): Promise<Buffer | undefined> {
     const path = this.pathOf(point);
     if (!path) return undefined;
     // If the stored point turns out damaged, no copy may hide that from the next check.
-    return this.isDue(point.id) ? remove(path) : readFile(path).catch(() => undefined);
+    return this.isDue?.(point.id) ? remove(path) : readFile(path).catch(() => undefined);
   }
 
   async write(point: ListedPoint, bytes: Buffer): Promise<void> {

@@ -9,6 +9,7 @@ import { VaultRecord } from './handle.js';
 import { readIdentityFile } from './identity-file.js';
 import { type CheckReport, list, type Listing } from './inspection.js';
 import { assertUsable, check, push, type PushReport } from './operations.js';
+import { PointCache } from './point-cache.js';
 import { listLineage } from './points.js';
 import type { Pruned } from './prune.js';
 import { type Definition, Registry, type VaultVariables } from './registry.js';
@@ -88,6 +89,7 @@ export class Vaults {
     const name = this.registry.resolveName(typed);
     await this.registry.remove(name);
     await VaultRecord.forget(state, name);
+    await PointCache.of(this.parts.cell, name).keepOnly([]);
     for (const job of TASKS.map((task) => vaultJobName(task, name))) {
       await jobs.set(job, {});
       await outcomes.forget(job);

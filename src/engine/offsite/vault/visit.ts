@@ -2,26 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Address } from '../../base/address.js';
-import { type CellLayout, liesInCell, SCRATCH_PREFIX } from '../../base/cell-layout.js';
+import { SCRATCH_PREFIX } from '../../base/cell-layout.js';
 import type { Progress } from '../../base/progress.js';
 import type { WorkerPool } from '../../base/workers/worker-pool.js';
 import { leaveProof } from './drill.js';
-import { vaultError } from './errors.js';
-import { createIdentityFile, readIdentityFile } from './identity-file.js';
+import { readIdentityFile } from './identity-file.js';
 import { type CheckReport, inspect, list, type Listing, toReport } from './inspection.js';
 import { trustingUntil } from './points.js';
 import { type Pruned, type PruneOrder, pruneVault } from './prune.js';
 import { type Restored, restoreFromVault, type RestoreOrder } from './restore.js';
 import { type Session, type Vault, vaultTasks, withSession } from './session.js';
-
-/** Refuses a path in the Cell, where the key would be lost or stolen with the data. */
-export async function createVaultKey(
-  { cell, workers }: { cell: CellLayout; workers: WorkerPool },
-  file: string,
-) {
-  if (await liesInCell(file, cell)) throw vaultError('KEY_INSIDE_CELL');
-  return { file, recipient: await createIdentityFile(vaultTasks(workers), file) };
-}
 
 /** A vault as it is used from another machine: by its address, with no Cell and no record. */
 export class VaultVisit {
