@@ -158,7 +158,7 @@ describe('content that a snapshot has stored', () => {
       const path = `exports/${basename(original)}`;
       copy(cell, original, path);
 
-      const { filePath } = await cell.take({ safety: { paths: [path], verifiedFiles: [] } });
+      const { filePath } = await cell.take({ safety: { paths: [path] } });
 
       const root = tempDirectory();
       await extractTree(await openSnapshot(filePath), root, new Progress(), { paths: [path] });
