@@ -112,8 +112,9 @@ describe.each(['0.1.0'])('what release %s stored', (release) => {
 });
 
 // Two snapshots that share their files, the second with dead entries and a database log, and its export.
-describe('snapshots of format 4', () => {
-  const golden = (name: string) => join(PROJECT_ROOT, 'test/golden/snapshot-4', name);
+// In format 5 the second also borrows members, and has a log on an application's database.
+describe.each([4, 5])('snapshots of format %i', (format) => {
+  const golden = (name: string) => join(PROJECT_ROOT, `test/golden/snapshot-${format}`, name);
   const { snapshots } = JSON.parse(readFileSync(golden('expected.json'), 'utf8'));
   const expected = ({ tree, projects, lock }) => ({ tree, projects, lock });
   const stateOf = (cell) => ({

@@ -14,8 +14,9 @@ import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { PROJECT_ROOT } from '../support/process.js';
 import { treeOf } from './timeline-client.js';
 
-// The folder was written by the first release that had a timeline, and is never changed.
-const golden = (name: string) => join(PROJECT_ROOT, 'test/golden/timeline-1', name);
+// Each folder was written by the first release that had its format, and is never changed.
+describe.each([1, 2])('a timeline of format %i', (format) => {
+const golden = (name: string) => join(PROJECT_ROOT, `test/golden/timeline-${format}`, name);
 const { moments } = JSON.parse(readFileSync(golden('expected.json'), 'utf8'));
 
 let cell: CellLayout;
@@ -47,7 +48,7 @@ function copyOfSegment(change: (bytes: Buffer) => Buffer): string {
   return path;
 }
 
-test('each moment of format 1 comes back', async () => {
+test('each moment comes back', async () => {
   expect(moments.length).toBeGreaterThan(2);
   for (const { at, ...state } of moments) expect(await stateAt(Date.parse(at))).toEqual(state);
 });
@@ -76,4 +77,5 @@ test('a flipped bit is found wherever it is, and what lies before it is kept', a
     kept = end;
   }
   expect(kept).toBeGreaterThan(0);
+});
 });
