@@ -77,7 +77,10 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
         atMost: 1,
       });
     };
-    const afterDeletion = (body: object) => () => (execute(DELETE_TABLE), body);
+    const afterDeletion = (body: object) => () => {
+ execute(DELETE_TABLE);
+ return body;
+};
     await compare(
       'undeleting a table',
       `${from}/restore-items`,
