@@ -78,9 +78,9 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
       });
     };
     const afterDeletion = (body: object) => () => {
- execute(DELETE_TABLE);
- return body;
-};
+      execute(DELETE_TABLE);
+      return body;
+    };
     await compare(
       'undeleting a table',
       `${from}/restore-items`,

@@ -7,7 +7,13 @@ import { commandText } from '../../engine/policy/command-text.js';
 import { kindOfTable, RECORD_KINDS } from '../../engine/policy/records.js';
 import { timeIn } from '../../engine/policy/row-words.js';
 import type { ItemReport, Items, ItemsResult, Resolution } from '../../engine/restore/index.js';
-import type { DeletedRecord, History, RowDiff, SnapshotDiff, TableDiff } from '../../engine/snapshots/index.js';
+import type {
+  DeletedRecord,
+  History,
+  RowDiff,
+  SnapshotDiff,
+  TableDiff,
+} from '../../engine/snapshots/index.js';
 import { commandConfig } from '../config.js';
 import { type Cell, type EngineCalls, type Needs, openCell } from '../open-cell.js';
 import { addCommand, repeated, rootAsOption } from '../options.js';

@@ -1,7 +1,14 @@
 import { join } from 'node:path';
 import { contentBytesOf, ENTRY_TYPES, parentOf } from '../../base/archive/entry.js';
 import type { CellLayout } from '../../base/cell-layout.js';
-import { byPath, type DocumentFile, documentsByPath, hasDocuments, originalNames, possiblePaths } from '../../base/document-files.js';
+import {
+  byPath,
+  type DocumentFile,
+  documentsByPath,
+  hasDocuments,
+  originalNames,
+  possiblePaths,
+} from '../../base/document-files.js';
 import { makeDirectory } from '../../base/io/durable.js';
 import { pathExists } from '../../base/io/paths.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
@@ -12,16 +19,41 @@ import { savedPaths } from '../../snapshots/format/select-entries.js';
 import { openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { assertAgreed, Overwritten } from '../../snapshots/inspect/preview-token.js';
 import { documentsIfReadable } from '../../snapshots/inspect/saved-documents.js';
-import { DATABASE_WORK, removeWorkDirectories, STAGED_DATABASE, swapAndCommit, writeMarker } from '../journal.js';
+import {
+  DATABASE_WORK,
+  removeWorkDirectories,
+  STAGED_DATABASE,
+  swapAndCommit,
+  writeMarker,
+} from '../journal.js';
 import { leavesFilesAlone, type RestorePlan, safetyRules } from '../plan.js';
 import { draftJournal, type Safety, stage } from '../staging.js';
-import { type ChangeConflict, itemsChanged, MAX_CONFLICTS, refuseLaterChanges, type Resolution } from './conflicts.js';
-import { laterSnapshot, listDeletion, type Narrowing, recordWritten, writtenAfter } from './differences.js';
+import {
+  type ChangeConflict,
+  itemsChanged,
+  MAX_CONFLICTS,
+  refuseLaterChanges,
+  type Resolution,
+} from './conflicts.js';
+import {
+  laterSnapshot,
+  listDeletion,
+  type Narrowing,
+  recordWritten,
+  writtenAfter,
+} from './differences.js';
 import { type FilePlan, planFiles, stampFiles } from './plan-files.js';
 import { type ReversedFiles, reverseFiles } from './reverse-files.js';
 import type { RowSelection } from './rows/select-rows.js';
 import { TablePlan } from './rows/table-plan.js';
-import { namedDocuments, rehearseRows, type RowReport, writeRows, writing, type RehearsedRows } from './rows/write-rows.js';
+import {
+  namedDocuments,
+  rehearseRows,
+  type RowReport,
+  writeRows,
+  writing,
+  type RehearsedRows,
+} from './rows/write-rows.js';
 
 export interface Items extends Omit<RowSelection, 'reverse' | 'listed'> {
   paths?: string[];
@@ -358,5 +390,4 @@ export async function swapItems({ id, cell, plan }: ItemRestore, safety: Safety)
       db.exec('COMMIT');
     });
   });
-  
 }

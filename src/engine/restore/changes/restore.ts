@@ -48,7 +48,7 @@ async function attempt(run: RestoreRun, request: ItemRequest, pause: Pause): Pro
       progress.begin('swapping');
       await pause(() => run.swap('items', () => task('swapItems', { id, cell, plan }, safety)));
       committed = true;
- run.checkpointLater();
+      run.checkpointLater();
     } finally {
       await task('tidy', cell, plan.files, committed).catch(() => undefined);
     }
