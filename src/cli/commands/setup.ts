@@ -59,8 +59,8 @@ export function addSetupCommand(program: Command): void {
 async function setUp({ yes, json, forget, ...flags }: SetupFlags, command: Command): Promise<void> {
   const { dataDir } = command.optsWithGlobals<Answers>();
   assertValid(flags);
-  if (flags.each && (flags.service ?? flags.port ?? flags.removable ?? forget))
-    throw badSetting('--each takes none of --service, --port, --removable and --forget');
+  if (flags.each && (flags.port ?? flags.removable ?? forget))
+    throw badSetting('--each takes none of --port, --removable and --forget');
   if (forget) return forgetOnly(commandConfig(command).cell.root, json);
   if (flags.each)
     return (await import('../host/setup.js')).setUpEach(
@@ -158,9 +158,12 @@ function describeIntervals({ intervals: { backup, push }, service }: Outcome): s
   ];
 }
 
-function describeService(service: Installed): string[] {
+/** @param stored The variables that are known to be in the service's file. */
+export function describeService(service: Installed, stored: object = {}): string[] {
   const { kind, files, port, started, error, toStart, environmentFile } = service;
-  const lacking = Object.keys(process.env).filter((name) => SERVICE_VARIABLES.test(name));
+  const lacking = Object.keys(process.env).filter(
+    (name) => SERVICE_VARIABLES.test(name) && !(name in stored),
+  );
   return [
     `${started ? 'Installed and started' : 'Written'}: ${files.map(printable).join(', ')}`,
     error ? `It could not be started. ${printable(error.replaceAll('\n', ' '))}` : [],

@@ -14,10 +14,11 @@ import type {
   PushReport,
   Restored,
   TakeOverReport,
+  VaultBelow,
   VaultView,
   VaultVisit,
 } from '../../engine/offsite/index.js';
-import type { VaultBelow } from '../../engine/offsite/vault/prefix.js';
+
 import { commandText } from '../../engine/policy/command-text.js';
 import { retentionRules } from '../../engine/policy/retention.js';
 import { VAULT_SETTINGS, type VaultSettings } from '../../engine/policy/settings.js';

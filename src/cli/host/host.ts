@@ -36,7 +36,7 @@ export function hostFolder(): string {
 }
 
 const recordFile = () => join(hostFolder(), 'host.json');
-const sharedFile = () => join(hostFolder(), 'host.env');
+export const sharedFile = () => join(hostFolder(), 'host.env');
 
 /** The operator may write the second, for what one Cell has to itself, such as its credentials. */
 export const variableFiles = (name: string) => [

@@ -18,6 +18,7 @@ import {
   vaultTasks,
 } from '../../engine/offsite/index.js';
 import { badSetting } from '../../platform/config/load-config.js';
+import { describeService } from '../commands/setup.js';
 import { accessOf } from '../commands/vault.js';
 import { withWorkers } from '../open-cell.js';
 import { type Grant, ownerTasks, viewOf } from '../owner/as-owner.js';
@@ -26,7 +27,8 @@ import { forgetCell, rememberCells, rememberedCells } from '../remembered-cells.
 import { ask, type SetupFlags } from '../setup/answers.js';
 import type * as Protect from '../setup/protect.js';
 import { hostSheet } from '../setup/recovery-sheet.js';
-import { INSTANCE, TEMPLATE_FILE, templateUnit } from '../setup/systemd-unit.js';
+import { hasTemplate, type Installed, installService, planTemplate } from '../setup/service.js';
+import { INSTANCE, templateUnit } from '../setup/systemd-unit.js';
 import { sheetBeside } from '../setup/vault.js';
 import { lines, print, printable, table } from '../terminal.js';
 import { describeFailures, forEachCell, requireRoot } from './each.js';
@@ -37,6 +39,7 @@ import {
   hostedGrant,
   hostFolder,
   readHost,
+  sharedFile,
   sharedVariables,
   storeHost,
   variableFiles,
@@ -60,25 +63,50 @@ interface Offsite {
   identity?: Grant['identity'];
 }
 
+type Outcome = Omit<Awaited<ReturnType<typeof protectEach>>, 'host' | 'hasChanged'> & {
+  service: Installed | null;
+  /** The template, to install by other means. It is null once `setup` has written it. */
+  unit: string | null;
+};
+
 export async function setUpEach(
-  { each, yes, json, ...flags }: SetupFlags & { each: string },
+  { yes, json, ...flags }: SetupFlags & { each: string },
   command: Command,
 ) {
   const { dataDir, wait } = command.optsWithGlobals<{ dataDir?: string; wait?: number }>();
   if (dataDir !== undefined) throw badSetting('give either --each or --data-dir');
   requireRoot();
-  const pattern = parsePattern(each);
-  const given = { destination: readHost()?.prefix, ...flags, dataDir: each };
-  const answers = yes ? given : await ask(given, each);
+  const pattern = parsePattern(flags.each);
+  const standing = {
+    destination: readHost()?.prefix,
+    service: hasTemplate() ? ('system' as const) : undefined,
+  };
+  const given = { ...standing, ...flags, dataDir: flags.each };
+  const answers = yes ? given : await ask(given, flags.each);
+  const { service: kind = 'none', unitDir } = answers;
+  if (kind !== 'system' && (kind !== 'none' || unitDir))
+    throw badSetting('With --each the only service is --service system');
+
   const { host, hasChanged, ...outcome } = await protectEach(pattern, {
     ...answers,
     quiet: json,
     wait,
   });
-  const [first] = outcome.cells.flatMap((cell) => ('error' in cell ? [] : cell.owner));
-  const unit = first ? unitFor(host, first) : null;
-  print({ json }, { ...outcome, unit }, describe);
+  const owner = outcome.cells.flatMap((cell) => ('error' in cell ? [] : cell.owner))[0];
+  const unit = owner ? unitFor(host, owner) : null;
+  // A Cell that fails today keeps its instance, and only one that never succeeded gets none.
+  const instances = { kept: takenIn(pattern).sort(), gone: outcome.gone, areOutdated: hasChanged };
+  const plan =
+    unit &&
+    kind === 'system' &&
+    planTemplate(unit, instances, { unitDir, environmentFile: sharedFile() });
+  const service = plan ? await installService(plan, { start: !unitDir }) : null;
+  print<Outcome>({ json }, { ...outcome, service, unit: service ? null : unit }, describe);
+  if (service?.error) process.exitCode = 1;
 }
+
+const takenIn = (pattern: Pattern) =>
+  rememberedCells().flatMap(({ dataDir }) => nameAt(pattern, dataDir) ?? []);
 
 function unitFor(host: Host, owner: Owner): string {
   const { root, vaultFolder, variables } = confinementOf(host, INSTANCE);
@@ -92,15 +120,7 @@ function unitFor(host: Host, owner: Owner): string {
   });
 }
 
-function describe({
-  cells,
-  gone,
-  keyFile,
-  recoverySheet,
-  unit,
-}: Omit<Awaited<ReturnType<typeof protectEach>>, 'host' | 'hasChanged'> & {
-  unit: string | null;
-}): string {
+function describe({ cells, gone, keyFile, recoverySheet, service, unit }: Outcome): string {
   const done = cells.flatMap((cell) => ('error' in cell ? [] : cell));
   const rows = done.map(({ name, isNew, owner, destination, keyProved }) => [
     name,
@@ -108,12 +128,11 @@ function describe({
     destination ?? 'none',
     [isNew && 'new', destination && !keyProved && 'key not proved'].filter(Boolean).join(', '),
   ]);
-  const instances = done.map(({ name }) => `relay-ops@${name}`).join(' ');
   return [
+    service ? describeService(service, sharedVariables()) : [],
     unit
       ? [
-          `Save this as ${TEMPLATE_FILE}, and run`,
-          `  systemctl daemon-reload && systemctl enable --now ${instances}`,
+          'Nothing runs on a schedule yet. Add --service system to install this as relay-ops@.service:',
           '',
           unit.trimEnd(),
         ]
@@ -142,7 +161,7 @@ async function protectEach(pattern: Pattern, order: Order) {
   const names = namesFound(pattern);
   if (names.length === 0)
     throw new CodedError('not_found', 'CELL_NOT_FOUND', `No folder fits ${patternText(pattern)}.`);
-  const known = rememberedCells().flatMap(({ dataDir }) => nameAt(pattern, dataDir) ?? []);
+  const known = takenIn(pattern);
 
   const offsite = await prepareOffsite(pattern, order, { earlier, hasCells: known.length > 0 });
   const access = await accessVariables(offsite?.prefix);

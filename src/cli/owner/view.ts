@@ -42,6 +42,8 @@ export function enterView({ hidden, writable, readable }: View): void {
     .filter((path) => hidden.some((folder) => isWithin(path, folder)))
     .sort()
     .map((path) => ({ path, source: openSync(path, 'r') }));
+  // The folders of root's own PATH may be among those that are about to be hidden.
+  process.env.PATH = [process.env.PATH ?? [], '/usr/bin', '/bin'].flat().join(':');
   const umask = process.umask(0o022);
   for (const folder of hidden) mount(['-t', 'tmpfs', '-o', 'mode=755', 'tmpfs', folder]);
   for (const { path, source } of shown) {

@@ -16,6 +16,7 @@ export type ServiceKind = (typeof SERVICE_KINDS)[number];
 
 export interface Answers extends S3Access {
   dataDir?: string;
+  each?: string;
   interval?: string;
   destination?: string;
   keyOut?: string;
@@ -109,6 +110,14 @@ export async function ask(given: Answers, cellRoot: string): Promise<Answers> {
     await question('alertUrl', 'Where should alerts go? A webhook’s address. Enter for nowhere.');
     // A script that pipes its answers in has not asked for anything to be installed.
     if (!process.stdin.isTTY) return answers;
+    if (given.each) {
+      await question(
+        'service',
+        'Should a unit be installed for each Cell? system or none.',
+        'system',
+      );
+      return answers;
+    }
     if (answers.destination && !/^s3:/i.test(answers.destination) && !answers.removable) {
       process.stderr.write('Is that a disk which you unplug? [y/N] ');
       answers.removable = /^\s*y/i.test(String((await typed.next()).value));

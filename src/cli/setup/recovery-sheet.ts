@@ -106,7 +106,7 @@ export function hostSheet({ root, address, keyFile, keyFingerprint }: SheetFacts
   const restore = (...more: string[]) =>
     commandText(['vault restore', ...flags, '--identity', key, '--each', root, ...more]);
   const setUp = (...more: string[]) =>
-    commandText(['setup --yes --install', '--each', root, ...more]);
+    commandText(['setup --yes --service system', '--each', root, ...more]);
   const oneVault = ['--destination', `${addressText(address)}/NAME`, ...store];
   return `RECOVERY SHEET OF A RELAY HOST
 

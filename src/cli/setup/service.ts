@@ -28,6 +28,8 @@ const MANAGER_TIMEOUT_MS = 360_000;
 /** A file without these words is someone's own, and is never overwritten. */
 const SIGNATURE = 'Written by relay-ops setup';
 
+const TEMPLATE = 'relay-ops@.service';
+
 export interface ServiceOrder {
   service: ServiceKind;
   /** With it the service is a server. */
@@ -70,8 +72,7 @@ export async function planService(
   const extension = kind === 'launchd' ? '.plist' : '.service';
   const mark = sha256Hex(cell.root).slice(0, 8);
   const signature = `${SIGNATURE} for the Cell ${mark}.`;
-  const textOf = (name: string) =>
-    unless(UNREADABLE, () => readFileSync(join(folder, name), 'utf8'));
+  const textOf = (name: string) => textAt(join(folder, name));
   // The first Cell gets the plain name, and each Cell keeps the name that it has.
   const names = ['relay-ops', `relay-ops-${mark}`];
   const own = names.find((name) => textOf(name + extension)?.includes(signature));
@@ -141,6 +142,41 @@ export async function planService(
     toStart: [
       [...systemctl, 'daemon-reload'],
       [...systemctl, 'enable', '--now', kind === 'timer' ? timer : name + extension],
+    ],
+  };
+}
+
+/** Whether `setup` has installed a host's template, whose instances a later run then keeps up to date. */
+export const hasTemplate = () =>
+  textAt(join(folderOf('system'), TEMPLATE))?.includes(SIGNATURE) ?? false;
+
+const textAt = (path: string) => unless(UNREADABLE, () => readFileSync(path, 'utf8'));
+
+/** @param instances The Cells to keep, those to let go, and whether the running ones have outdated variables. */
+export function planTemplate(
+  unit: string,
+  instances: { kept: string[]; gone: string[]; areOutdated: boolean },
+  { unitDir, environmentFile }: { unitDir?: string; environmentFile: string },
+): ServicePlan {
+  const path = join(unitDir ? resolveUserPath(unitDir) : folderOf('system'), TEMPLATE);
+  const [earlier, text] = [textAt(path), `# ${SIGNATURE} --each.\n${unit}`];
+  if (earlier !== undefined && !earlier.includes(SIGNATURE))
+    throw new CodedError('conflict', 'SERVICE_EXISTS', `setup did not write ${path}`, {
+      detail: 'remove it, or leave out --service.',
+    });
+  const systemctl = (names: string[], ...words: string[]) =>
+    names.length > 0
+      ? [['systemctl', ...words, ...names.map((name) => `relay-ops@${name}.service`)]]
+      : [];
+  const { kept, gone, areOutdated } = instances;
+  const mustRestart = earlier !== undefined && (areOutdated || earlier !== text);
+  return {
+    ...{ kind: 'system', port: null, environmentFile, files: { [path]: text } },
+    toStop: systemctl(gone, 'disable', '--now'),
+    toStart: [
+      ['systemctl', 'daemon-reload'],
+      ...systemctl(mustRestart ? kept : [], 'try-restart'),
+      ...systemctl(kept, 'enable', '--now'),
     ],
   };
 }

@@ -88,7 +88,6 @@ WantedBy=timers.target
 
 /** It stands for a Cell's name in a template, where it becomes `%i`. */
 export const INSTANCE = '@INSTANCE@';
-export const TEMPLATE_FILE = '/etc/systemd/system/relay-ops@.service';
 
 export interface Template extends Pick<Service, 'dataDir' | 'command' | 'environment'> {
   view: View;
