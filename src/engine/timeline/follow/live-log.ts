@@ -133,11 +133,12 @@ export class LiveLog {
     if (hasMoved) return false;
     let frames = 0;
     const start: LogPosition = { ...head, frames: 0 };
-    for (let from: LogPosition | undefined = start; from; await pace.step()) {
+    for (let from: LogPosition | undefined = start; from;) {
       // Others use the buffer of `readFrames` between two steps.
       const some: Frame[] = [...readFrames(this, from, from.frames + FRAMES_PER_STEP)];
       frames = some.findLast(({ pageCount }) => pageCount > 0)?.after.frames ?? frames;
       from = some.at(-1)?.after;
+      await pace.step();
     }
     const header = readAt(this.logFd, Buffer.alloc(WAL_HEADER_BYTES), 0);
     const isOwnLog = header.length < WAL_HEADER_BYTES || header.readBigUInt64BE(16) === head.salt;

@@ -137,7 +137,10 @@ export class PagedFiles {
       if (codeOf(error) === undefined) throw error;
       return undefined;
     }
-    if (log.pageSize !== before.pages?.pageSize) return void log.close();
+    if (log.pageSize !== before.pages?.pageSize) {
+      log.close();
+      return undefined;
+    }
     const file = this.open(path, log.pageSize, before.pages.inode, before);
     const followed: Followed = {
       file,
