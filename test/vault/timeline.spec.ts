@@ -56,7 +56,7 @@ describe('a vault that gets the timeline', () => {
     cell = await cellWithVault(vault, key);
     write('first');
     await cell.http.put('/api/timeline/settings', { enabled: true });
-    await cell.http.put(`${ROUTES}/settings`, { timeline: true });
+    await cell.http.put(`${ROUTES}/settings`, { timeline: true, timelineInterval: '1s' });
     await arrives('first');
     afterFirst = Date.now();
     write('second');

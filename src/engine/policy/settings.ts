@@ -104,7 +104,7 @@ export function settingsOf(vault: string) {
     timeline: toggle(`${prefix}.timeline`, 'Whether the vault gets the timeline’s moments.'),
     timelineInterval: interval(
       `${prefix}.timelineInterval`,
-      '3s',
+      '4s',
       'How often new moments are sent, in one request',
       SHORT_DURATION,
     ),
