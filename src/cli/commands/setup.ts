@@ -20,7 +20,7 @@ import { describeVerdict } from './status.js';
 
 /** These change what the jobs do, and a service does not inherit them. */
 const SERVICE_VARIABLES =
-  /^(RELAY_(ALERT|HEARTBEAT|VAULT|RECOVERY|VERIFY)_|AWS_(ACCESS|SECRET|SESSION|CA)_|HTTPS?_PROXY$)/i;
+  /^(RELAY_(ALERT|HEARTBEAT|VAULT|RECOVERY|VERIFY)_|AWS_(ACCESS|SECRET|SESSION|CA)_|(HTTPS?|NO)_PROXY$)/i;
 
 interface Outcome {
   cell: string;
