@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { Settings } from '../../src/engine/store/index.js';
+import { installExamplePlugin } from '../plugins/example-plugin.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
@@ -61,7 +62,8 @@ async function busyCell() {
   for (const [id, storage_path] of Object.entries(paths))
     cell.insert('documents', { id, storage_path, status: 'ready', ...file, ...TIMES });
 
-  cell.write('uploads/a.txt', 'lease');
+  installExamplePlugin(cell);
+cell.write('uploads/a.txt', 'lease');
   cell.write('outputs/report.txt', 'report');
   for (const path of ['.keyfile', '.env.local', 'codex/auth.json', 'relay.db.bak'])
     cell.write(path, SECRET);
@@ -126,7 +128,14 @@ describe('relay-ops clone', () => {
     const staging = await startCell({}, clone.root);
     const lineageOf = ({ server }) => server.app.get(Settings).lineage();
     expect(lineageOf(staging)).not.toBe(lineageOf(cell));
-    expect((await staging.http.post('/api/data/clear')).status).toBe(200);
+    const ofPlugins = `SELECT DISTINCT status FROM schedules WHERE id LIKE 'plugin:%'`;
+expect(column(clone, ofPlugins)).toEqual(['paused']);
+expect((await staging.http.post('/api/data/clear')).status).toBe(200);
+await staging.http.post('/api/plugins/reload');
+expect(column(clone, ofPlugins)).toEqual(['paused']);
+clone.sql(`UPDATE schedules SET status = 'active'`);
+await staging.http.post('/api/plugins/reload');
+expect(column(clone, ofPlugins)).toEqual(['active']);
     expect(cell.read('uploads/a.txt')).toBe('lease');
     expect(column(cell, 'SELECT status FROM schedules')).toEqual(['active']);
   });

@@ -128,6 +128,15 @@ const STEPS: Step[] = [
 ];
 
 /**
+ * A load of the plugins adds an active row for each of their schedules that has none, as after a
+ * clear. Only the database can prevent that in Relay as well as here.
+ */
+const PAUSE_LATER_SCHEDULES = `
+  CREATE TRIGGER IF NOT EXISTS relay_ops_clone_pauses_plugin_schedules AFTER INSERT ON schedules
+  WHEN new.id LIKE 'plugin:%' AND new.status = 'active'
+  BEGIN UPDATE schedules SET status = 'paused' WHERE id = new.id; END`;
+
+/**
  * Makes a copy of a Cell's database harmless, and erases what it took out.
  * @param root The path under which Relay will see the clone.
  */
@@ -139,7 +148,9 @@ export function disarmDatabase(path: string, root: string): Disarmed[] {
       Number(CONNECTIONS.test(String(key)) || isSecret('settings', [key], 'value', [value])),
     );
     const runAll = () => withoutTriggers(db, () => STEPS.map((step) => run(db, step, root)));
-    return db.transaction(runAll)();
+    const done = db.transaction(runAll)();
+if (hasColumns(db, 'schedules', ['id', 'status'])) db.exec(PAUSE_LATER_SCHEDULES);
+return done;
   });
   const problem = scrubDatabase(path) ? undefined : vacuumDatabase(path);
   if (problem) throw unsafe(`its deleted data cannot be erased (${problem})`);
