@@ -85,6 +85,11 @@ export function cellLayout(root: string): CellLayout {
 /** It holds the receipts of bundles, and their plaintext while one is made or read. */
 export const recoveryFolder = (cell: CellLayout) => join(cell.root, RECOVERY_DIRECTORY);
 
+// These indexes hold the names of saved files, and the words of documents. Each is rebuilt if it is
+// missing, and a change of its schema needs a new name.
+export const historyIndexFile = (cell: CellLayout) => join(cell.state, 'history-1.sqlite');
+export const searchIndexFile = (cell: CellLayout) => join(cell.state, 'search-1.sqlite');
+
 export function isValidCellId(id: string): boolean {
   return /^[a-z0-9][a-z0-9-]{0,62}$/.test(id);
 }

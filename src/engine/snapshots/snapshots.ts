@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
+import { historyIndexFile } from '../base/cell-layout.js';
 import { retentionLock, snapshotLease, withSnapshotLock } from '../base/cell-locks.js';
 import { CodedError, codeOf, describeError, hasCode, ignoring } from '../base/errors.js';
+import { pathExists } from '../base/io/paths.js';
 import { goodBackups, newestGood } from '../policy/copies.js';
 import { type Arrival, type Fill, SnapshotArrivals } from './arrivals.js';
 import { type Entry, toCopy } from './catalogue/entry.js';
@@ -9,6 +11,7 @@ import { SnapshotChecks, type Verification } from './checks.js';
 import type { SnapshotContext } from './context.js';
 import { assertLabelFits, failedCheck, snapshotInUse } from './errors.js';
 import { readManifestJson } from './format/stored-snapshot.js';
+import type * as InspectTasks from './inspect/tasks.js';
 import { Leases } from './leases.js';
 import { LossWatch, type TimelineStates } from './loss/loss-watch.js';
 import { SnapshotMaker, type SnapshotOrder } from './maker.js';
@@ -201,7 +204,17 @@ export class Snapshots {
       lease.discard();
     };
     await lease.hold('exclusive', snapshotInUse, remove, waitMs);
-  }
+await this.forgetInHistory();
+}
+
+/** The snapshot is gone by now, so a failure is only logged. The next search makes up for it. */
+private async forgetInHistory(): Promise<void> {
+const { cell, workers, log } = this.context;
+if (!pathExists(historyIndexFile(cell))) return;
+const inspect = workers.tasks<typeof InspectTasks>('engine/snapshots/inspect/tasks.js');
+await inspect('forgetDeletedSnapshots', cell).catch((error: unknown) =>
+log.warn(`The history index still names a deleted snapshot: ${describeError(error)}`));
+}
 
   verify(id: string): Promise<Verification> {
     return this.checks.verify(id);

@@ -8,7 +8,7 @@ import { matchExpression, snippetOf, withIndex } from './search.js';
 
 // These queries run in a worker, because a page can hold hundreds of megabytes of text.
 
-export { discardIndex, updateIndex } from './search.js';
+export { discardIndex, eraseDeletedWords, updateIndex } from './search.js';
 
 const LISTED_CHARACTERS = 2000;
 
@@ -69,13 +69,12 @@ export function searchDocuments(cell: CellLayout, query: DocumentQuery): Page<Li
     orderBy: 'bm25(words, 5, 1), d.rowid DESC',
     match: matchExpression(terms),
   };
-  return withIndex(cell, (db) =>
-    pageOf(db, query, bestFirst, (document) => {
+  const search = (db: Database.Database) => pageOf(db, query, bestFirst, (document) => {
       const { extractedText, originalName } = document;
       const snippet = snippetOf(extractedText ?? '', terms) ?? snippetOf(originalName, terms) ?? [];
-      return { ...listed(document), snippet };
-    }),
-  );
+      return { ...listed(document), snippet }; });
+// A repack may have removed the index since, and a new one would find nothing.
+return withIndex(cell, search, { fileMustExist: true });
 }
 
 function pageOf(

@@ -1,9 +1,14 @@
-import { Injectable, Logger, type OnApplicationShutdown } from '@nestjs/common';
+import { Injectable, Logger, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Mutex } from 'async-mutex';
 import { type EntityManager, Repository } from 'typeorm';
+import { searchIndexFile } from '../../engine/base/cell-layout.js';
 import { CodedError, describeError } from '../../engine/base/errors.js';
+import { pathExists } from '../../engine/base/io/paths.js';
 import { WorkerPool } from '../../engine/base/workers/worker-pool.js';
+import { every, notAtOnce } from '../../engine/policy/interval.js';
+import { HOUSEKEEPING } from '../../engine/policy/jobs.js';
+import { Scheduler } from '../../engine/scheduler.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { DocumentReading } from '../../platform/database/entities/document-reading.entity.js';
 import { Document } from '../../platform/database/entities/document.entity.js';
@@ -17,15 +22,12 @@ import { ExtractionService } from '../extraction/extraction.service.js';
 import { type Upload, UploadFinder } from '../upload-finder.js';
 import { documentNotFound, fileNotFound } from '../upload.errors.js';
 import type * as Queries from './document-queries.js';
-import type {
-  DocumentDto,
-  DocumentQuery,
-  ListedDocumentDto,
-  UpdateDocumentDto,
-} from './document.dto.js';
+import type { DocumentDto, DocumentQuery, ListedDocumentDto, UpdateDocumentDto } from './document.dto.js';
+
+const HOURLY = notAtOnce(every(3600_000));
 
 @Injectable()
-export class DocumentsService implements OnApplicationShutdown {
+export class DocumentsService implements OnModuleInit, OnApplicationShutdown {
   private readonly logger = new Logger(DocumentsService.name);
   /** Only one search uses the index at a time, which leaves the second thread for browsing. */
   private readonly indexMutex = new Mutex();
@@ -40,10 +42,20 @@ export class DocumentsService implements OnApplicationShutdown {
     private readonly gate: WriteGate,
     private readonly finder: UploadFinder,
     private readonly extraction: ExtractionService,
+private readonly scheduler: Scheduler,
     @InjectRepository(Document) private readonly documents: Repository<Document>,
   ) {}
 
-  async onApplicationShutdown(): Promise<void> {
+  onModuleInit(): void {
+this.scheduler.add({
+...HOUSEKEEPING,
+name: 'search-erasure',
+interval: () => HOURLY,
+run: () => this.eraseDeletedWords(),
+});
+}
+
+async onApplicationShutdown(): Promise<void> {
     this.stopped = true;
     await this.indexMutex.waitForUnlock();
     await this.workers.close();
@@ -51,7 +63,7 @@ export class DocumentsService implements OnApplicationShutdown {
 
   list(query: DocumentQuery): Promise<Page<ListedDocumentDto>> {
     if (!query.search?.trim()) return this.run('listDocuments', this.config.cell, query);
-    return this.indexMutex.runExclusive(() => this.searchOrRebuild(query));
+    return this.withCurrentIndex(() => this.run('searchDocuments', this.config.cell, query));
   }
 
   async get(id: string): Promise<DocumentDto> {
@@ -85,24 +97,29 @@ export class DocumentsService implements OnApplicationShutdown {
     this.extraction.enqueue(id);
   }
 
-  /** A damaged index fails in many ways, so any failure is retried once on a rebuilt index. */
-  private async searchOrRebuild(query: DocumentQuery): Promise<Page<ListedDocumentDto>> {
-    try {
-      return await this.search(query);
-    } catch (error) {
-      if (this.stopped) throw error;
-      this.logger.warn(`Rebuilding the search index: ${describeError(error)}`);
-      await this.run('discardIndex', this.config.cell);
-      return this.search(query);
-    }
-  }
+  /** Any program may delete a document, and no search need follow. */
+private async eraseDeletedWords(): Promise<void> {
+const { cell } = this.config;
+if (pathExists(searchIndexFile(cell))) await this.withCurrentIndex(() => this.run('eraseDeletedWords', cell));
+}
 
-  private async search(query: DocumentQuery): Promise<Page<ListedDocumentDto>> {
-    const { cell } = this.config;
-    while (!this.stopped) {
-      if (await this.run('updateIndex', cell)) return this.run('searchDocuments', cell, query);
-    }
-    throw new CodedError('unavailable', 'SERVER_STOPPING', 'The server is stopping.', {
+/** A damaged index fails in many ways, so any failure is retried once on a rebuilt index. */
+private withCurrentIndex<T>(use: () => Promise<T>): Promise<T> {
+return this.indexMutex.runExclusive(async () => {
+try {
+return await this.updateIndex().then(use);
+} catch (error) {
+if (this.stopped) throw error;
+this.logger.warn(`Rebuilding the search index: ${describeError(error)}`);
+await this.run('discardIndex', this.config.cell);
+return this.updateIndex().then(use);
+}
+});
+}
+
+private async updateIndex(): Promise<void> {
+while (!this.stopped) if (await this.run('updateIndex', this.config.cell)) return;
+throw new CodedError('unavailable', 'SERVER_STOPPING', 'The server is stopping.', {
       isTransient: true,
     });
   }

@@ -1,7 +1,6 @@
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import type { CellLayout } from '../../engine/base/cell-layout.js';
+import { type CellLayout, searchIndexFile } from '../../engine/base/cell-layout.js';
+import { removeDatabase, withDatabase } from '../../engine/base/sqlite/database-file.js';
 import { keysOf, type Term, type Word, wordsOf } from '../../engine/policy/words.js';
 import type { SnippetSegmentDto } from './document.dto.js';
 
@@ -21,9 +20,6 @@ function hyphenVariantsOf(text: string): string[] {
 
 // The index is derived from `documents` and lives in a file of its own: Relay's tables take no
 // triggers, Relay writes them from its own process, and snapshots need not carry it.
-
-/** A change of the schema needs a new name. */
-const indexPath = (cell: CellLayout) => join(cell.state, 'search-1.sqlite');
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS entries (
@@ -47,9 +43,12 @@ const SOURCE = `
 
 const BATCH_MS = 1000;
 
+/** The index has this `user_version` from a deletion until the words are erased. */
+const HAS_DELETED_WORDS = 1;
+
 /** Runs `work` in a transaction on the index, with the Cell's database attached as `cell`. */
-export function withIndex<T>(cell: CellLayout, work: (db: Database.Database) => T): T {
-  const db = new Database(indexPath(cell));
+export function withIndex<T>(cell: CellLayout, work: (db: Database.Database) => T, options?: Database.Options): T {
+  const db = new Database(searchIndexFile(cell), options);
   try {
     db.exec(SCHEMA);
     db.prepare('ATTACH ? AS cell').run(cell.database);
@@ -60,7 +59,15 @@ export function withIndex<T>(cell: CellLayout, work: (db: Database.Database) => 
 }
 
 export function discardIndex(cell: CellLayout): void {
-  for (const suffix of ['-journal', '']) rmSync(indexPath(cell) + suffix, { force: true });
+  removeDatabase(searchIndexFile(cell));
+}
+
+/** FTS5 only marks a text as deleted. Its words go when the index is merged, and their pages with `VACUUM`. */
+export function eraseDeletedWords(cell: CellLayout): void {
+  withDatabase(searchIndexFile(cell), (db) => {
+    if (db.pragma('user_version', { simple: true }) !== HAS_DELETED_WORDS) return;
+    db.exec(`INSERT INTO words (words) VALUES ('optimize'); VACUUM; PRAGMA user_version = 0`);
+  });
 }
 
 /**
@@ -88,7 +95,10 @@ function prepareReindex(db: Database.Database): (id: string) => void {
   const addWords = db.prepare('INSERT INTO words (rowid, name, text) VALUES (?, ?, ?)');
   return (id) => {
     const former = dropEntry.get(id);
-    if (former !== undefined) dropWords.run(former);
+    if (former !== undefined) {
+dropWords.run(former);
+db.pragma(`user_version = ${HAS_DELETED_WORDS}`);
+}
     const source = read.get(id);
     if (!source) return;
     const { lastInsertRowid } = addEntry.run(id, source.revision);

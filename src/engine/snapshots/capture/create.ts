@@ -1,23 +1,19 @@
 import { statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { within } from '../../base/archive/entry.js';
-import type { CellLayout } from '../../base/cell-layout.js';
+import { type CellLayout, searchIndexFile } from '../../base/cell-layout.js';
 import { captureLock } from '../../base/cell-locks.js';
 import { allFinished } from '../../base/concurrency.js';
 import { publish, removeTree, scratchPath, sweepScratch } from '../../base/io/durable.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
+import { removeDatabase } from '../../base/sqlite/database-file.js';
 import { withDatabaseImage } from '../../base/sqlite/open-image.js';
 import { vacuumDatabase } from '../../base/sqlite/scrub.js';
 import { PARTIAL, snapshotFolderName } from '../format/folders.js';
 import { NO_RULES, type SaveRules } from '../format/rules.js';
 import { openBases } from './bases.js';
 import { Draft } from './draft.js';
-import {
-  type CreatedSnapshot,
-  finishSnapshot,
-  type SnapshotContent,
-  type SnapshotIdentity,
-} from './finish.js';
+import { type CreatedSnapshot, finishSnapshot, type SnapshotContent, type SnapshotIdentity } from './finish.js';
 import type { Warning } from './live-file.js';
 import { saveAuthDatabase, saveDatabase } from './save-database.js';
 import { type Covering, saveFiles } from './save-files.js';
@@ -69,7 +65,8 @@ export async function createSnapshot(
   const folder = scratchPath(into, PARTIAL);
   try {
     const draft = await Draft.begin(folder, time, new Progress(progress));
-    const warnings = request.repack ? await vacuumOwnDatabases(cell) : [];
+    if (request.repack) removeDatabase(searchIndexFile(cell));
+const warnings = request.repack ? await vacuumOwnDatabases(cell) : [];
     const release = request.into ? undefined : await captureLock(cell).acquire();
     const content = await capture(draft, request).finally(release);
     content.files.set.warnings.push(...warnings);

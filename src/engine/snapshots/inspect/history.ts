@@ -1,9 +1,10 @@
 import { basename, join } from 'node:path';
 import Database from 'better-sqlite3';
 import { topDirectoryOf } from '../../base/archive/entry.js';
-import type { CellLayout } from '../../base/cell-layout.js';
+import { type CellLayout, historyIndexFile } from '../../base/cell-layout.js';
 import { DOCUMENT_DIRS, type DocumentFile, documentsByPath } from '../../base/document-files.js';
-import { hasCode, unless } from '../../base/errors.js';
+import { codeOf, hasCode, unless } from '../../base/errors.js';
+import { listDirectory } from '../../base/io/durable.js';
 import { FileLock } from '../../base/io/file-lock.js';
 import { pathExists } from '../../base/io/paths.js';
 import { isCorruption, removeDatabase, withDatabase } from '../../base/sqlite/database-file.js';
@@ -281,12 +282,22 @@ export interface Version {
   until: number | null;
 }
 
+/** Erases the names that only deleted snapshots had. */
+export async function forgetDeletedSnapshots(cell: CellLayout): Promise<void> {
+  try {
+    await withVersionIndex(cell, async (db) => forgetAllBut(db, await listDirectory(cell.snapshots)));
+  } catch (error) {
+    // A full disk has no room for the journal, and the index can be rebuilt.
+    if (!codeOf(error)?.startsWith('SQLITE_')) throw error;
+    removeDatabase(historyIndexFile(cell));
+  }
+}
+
 export async function withVersionIndex<T>(
   cell: CellLayout,
   use: (db: Database.Database) => Promise<T>,
 ): Promise<T> {
-  // A change of the schema needs a new name.
-  const path = join(cell.state, 'history-1.sqlite');
+  const path = historyIndexFile(cell);
   const attempt = async () => {
     const db = new Database(path);
     try {

@@ -5,5 +5,5 @@ export { previewRules } from './coverage.js';
 export { describeDamage } from './damage.js';
 export { findDeletedRecords } from './deleted-records.js';
 export { diffSnapshot, diffTable } from './diff.js';
-export { findInHistory } from './history.js';
+export { findInHistory, forgetDeletedSnapshots } from './history.js';
 export { findOriginal, repairRootPaths } from './root-paths.js';
