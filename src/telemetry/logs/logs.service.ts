@@ -1,10 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { Subject } from 'rxjs';
+import type { EntityManager } from 'typeorm';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { AgentLog } from '../../platform/database/entities/agent-log.entity.js';
 import { Task } from '../../platform/database/entities/task.entity.js';
 import { storedNow } from '../../platform/database/time-column.js';
 import { WriteGate } from '../../platform/database/write-gate.js';
+import type { Pipeline } from '../../platform/database/writer.js';
 import type { LazyPage } from '../../platform/http/paging.dto.js';
 import { type Batch, inFormOf } from '../ingest.js';
 import { rowIds } from '../row-ids.js';
@@ -17,7 +19,11 @@ import type { CreateLogDto, LogFilter, LogHistoryQuery } from './log.dto.js';
 
 @Injectable()
 export class LogsService {
-  private readonly appended = new Subject<void>();
+  private readonly appending = new Subject<void>();
+private readonly appended = new Subject<void>();
+
+/** Emits just before the rows of a request are written. */
+readonly appending$ = this.appending.asObservable();
 
   /** Emits once the rows of a request are committed. */
   readonly appended$ = this.appended.asObservable();
@@ -41,14 +47,19 @@ export class LogsService {
     }));
     const answer = await this.gate.create((manager, pipeline) => {
       requireRowReferences(manager, pipeline, logs, { taskId: Task });
-      insertRows(manager, pipeline, AgentLog, logs);
+      this.insert(manager, pipeline, logs);
       return inFormOf(batch, logs);
     });
     this.announceRows();
     return answer;
   }
 
-  /** Whoever commits log rows calls this, so that streams need not wait for their poll. */
+  insert(manager: EntityManager, pipeline: Pipeline, logs: AgentLog[]): void {
+this.appending.next();
+insertRows(manager, pipeline, AgentLog, logs);
+}
+
+/** Whoever commits log rows calls this, so that streams need not wait for their poll. */
   announceRows(): void {
     this.appended.next();
   }

@@ -7,14 +7,9 @@ export type Attributes = Record<string, unknown>;
 const RUNTIME_ID = 'opentelemetry';
 
 const MODEL_CALLS = ['chat', 'text_completion', 'generate_content', 'embeddings'];
-/** Any usage on these spans is the total of the calls below them. */
-const NOT_MODEL_CALLS = [
-  'invoke_agent',
-  'invoke_workflow',
-  'create_agent',
-  'execute_tool',
-  'retrieval',
-];
+/** The usage on these spans is the total of the calls below them, which may lack its cost. */
+const TOTALS = ['invoke_agent', 'invoke_workflow'];
+const NOT_MODEL_CALLS = [...TOTALS, 'create_agent', 'execute_tool', 'retrieval'];
 
 /** The GenAI conventions' present name comes first, then their earlier ones. */
 const TOKENS = {
@@ -58,22 +53,21 @@ export interface CallFacts extends Pick<UsageEntry, 'id' | 'taskId' | 'startedAt
   failed: boolean;
 }
 
-/** Returns the usage of a span that is a model call. Cache and reasoning tokens are parts of input and output. */
+/** Returns the usage of a model call, or the cost of an agent's span. Cache and reasoning tokens are parts of input and output. */
 export function usageOf(attributes: Attributes, facts: CallFacts): UsageEntry | undefined {
-  const tokens = (kind: keyof typeof TOKENS) =>
-    amountIn(
+  const operation = nameIn(attributes, 'gen_ai.operation.name') ?? '';
+const tokens = (kind: keyof typeof TOKENS) => NOT_MODEL_CALLS.includes(operation) ? undefined : amountIn(
       attributes,
       TOKENS[kind].map((name) => `gen_ai.usage.${name}`),
     );
   const [input, output] = [tokens('inputTokens'), tokens('outputTokens')];
   const hasTokens = (input ?? output) !== undefined;
-  const operation = nameIn(attributes, 'gen_ai.operation.name') ?? '';
-  const isCall = hasTokens ? !NOT_MODEL_CALLS.includes(operation) : MODEL_CALLS.includes(operation);
-  if (!isCall) return undefined;
-
   const currency = nameIn(attributes, 'gen_ai.usage.cost.currency')?.toUpperCase() ?? 'USD';
   const cost = currency === 'USD' ? amountIn(attributes, COSTS, 1e6) : undefined;
-  const isWhole = input !== undefined && (output !== undefined || operation === 'embeddings');
+  const isCall = hasTokens || MODEL_CALLS.includes(operation);
+if (!isCall && (cost === undefined || !TOTALS.includes(operation))) return undefined;
+
+const isWhole = input !== undefined && (output !== undefined || operation === 'embeddings');
   const isMeasured = hasTokens || cost !== undefined;
   const { traceId, spanId, failed, ...row } = facts;
   // Relay gives this status to a completed run that has tokens and no price.

@@ -80,7 +80,7 @@ export class OtlpService {
       const ids = await unknownTasks(manager, logs);
       const untied = <Row extends { taskId: string | null }>(row: Row): Row =>
         ids.has(row.taskId) ? { ...row, taskId: null } : row;
-      insertRows(manager, pipeline, AgentLog, logs.map(untied));
+      this.logs.insert(manager, pipeline, logs.map(untied));
       insertRows(manager, pipeline, UsageEntry, usage.map(untied));
       reconcileTraces(pipeline, [...traceIds]);
       return ids;

@@ -153,25 +153,29 @@ const SEVERITIES = ['trace', 'debug', 'info', 'warn', 'error', 'fatal'];
 
 /**
  * A log record has no id, but an exporter's retry repeats the request's bytes. So a record's id
- * comes from those and its position, unless it has no time that would tell it from a later twin.
+ * comes from those and its position, unless no record has a time that would tell the request
+ * from a later twin.
  */
 export function logRows(body: Uint8Array, encoding: Encoding): Rows {
   const now = new Date();
   const request = createHash('sha256').update(body).digest('hex').slice(0, 12);
-  let position = 0;
-  return toRows<LogRecord>(decodeLogs(body, encoding), (record, attributes) => {
+  const groups = decodeLogs(body, encoding);
+const timeIn = (record: LogRecord) => timeOf(record.timeUnixNano) ?? timeOf(record.observedTimeUnixNano);
+const dated = groups.flatMap(({ items }) => items).find(timeIn);
+const requestTime = dated && timeIn(dated);
+let position = 0;
+return toRows<LogRecord>(groups, (record, attributes) => {
     const [traceId, spanId] = [hexOf(record.traceId, 16), hexOf(record.spanId, 8)];
     const severity =
       SEVERITIES[Math.ceil(record.severityNumber / 4) - 1] ??
       (record.severityText.trim().toLowerCase() || undefined);
     const name = record.eventName.trim() || nameIn(attributes, 'event.name');
-    const ownTime = timeOf(record.timeUnixNano) ?? timeOf(record.observedTimeUnixNano);
+    const ownTime = timeIn(record);
     const time = ownTime ?? now;
-    const ownId = ownTime
-      ? request + (position++).toString(16).padStart(4, '0')
+    const ownId = requestTime ? request + (position++).toString(16).padStart(4, '0')
       : randomBytes(8).toString('hex');
     return {
-      id: traceId ? traceRowId(traceId, ownId, spanId) : stableRowId(time.getTime(), ownId),
+      id: traceId ? traceRowId(traceId, ownId, spanId) : stableRowId((ownTime ?? requestTime ?? now).getTime(), ownId),
       event: (name ?? severity ?? 'log').slice(0, MAX_NAME_LENGTH),
       timestamp: time,
       content: {

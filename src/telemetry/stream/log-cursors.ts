@@ -4,6 +4,7 @@ import { CellEvents, type Replacement } from '../../platform/cell-events.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { type LogKey, LogReader } from '../logs/log-reader.js';
 import { LogRetention } from '../logs/log-retention.js';
+import { LogsService } from '../logs/logs.service.js';
 
 /** A fingerprint identifies a row. A rowid alone cannot, since SQLite reuses the highest ones. */
 export interface Fingerprint {
@@ -88,7 +89,9 @@ export class LogCursors implements OnApplicationBootstrap {
     private readonly config: AppConfig,
     events: CellEvents,
     retention: LogRetention,
-  ) {
+logs: LogsService,
+) {
+logs.appending$.subscribe(() => this.checkBeforeAppend());
     retention.deleted$.subscribe(() => this.truncations.push(BY_RETENTION));
     events.onReplaced((cause) => this.recordReplacement(cause));
   }
@@ -172,7 +175,17 @@ export class LogCursors implements OnApplicationBootstrap {
     this.rememberNewRows();
   }
 
-  /** Another program's truncation shows only in that the newest known row is gone. */
+  /** New rows may be backdated, and would then hide where another program's truncation ended. */
+private checkBeforeAppend(): void {
+try {
+const [newest] = this.recent;
+if (newest && !this.exists(newest)) this.withCurrentLog(() => undefined);
+} catch (error) {
+this.logger.error(error);
+}
+}
+
+/** Another program's truncation shows only in that the newest known row is gone. */
   private detectTruncation(): void {
     const survivor = this.recent.find((row) => this.exists(row));
     const earliest = this.recent.at(-1);
@@ -186,7 +199,9 @@ export class LogCursors implements OnApplicationBootstrap {
   /** Estimates from timestamps where the old rows end, when only a deleted row is known. */
   private estimateTruncation({ row, oldest }: Omit<Bookmark, 'generation'>): number {
     if (!this.exists(oldest)) return 0;
-    return Math.min(row.rowid, this.reader.firstLaterThan(row.timestamp) ?? Infinity) - 1;
+    const [newest] = this.reader.newestKeysAfter(0, 1);
+const firstNew = this.reader.firstLaterThan(row.timestamp) ?? (newest?.rowid ?? 0) + 1;
+return Math.min(row.rowid, firstNew) - 1;
   }
 
   private truncateTo(rowid: number): void {
