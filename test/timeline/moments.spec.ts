@@ -34,6 +34,7 @@ describe('the moments of a timeline', () => {
   beforeAll(async () => {
     cell = await startCell();
     commit(`CREATE TABLE wine (id INTEGER PRIMARY KEY, v); CREATE TABLE old (id INTEGER PRIMARY KEY, v);
+      CREATE TABLE tags (id TEXT, v, PRIMARY KEY (id)) WITHOUT ROWID; ${fill('tags', 1, 900)}
       ${fill('wine', 1, 6000)} ${fill('old', 1, 40)}`);
     cell.write('outputs/report.txt', 'report');
     await cell.http.put('/api/timeline/settings', { enabled: true });
@@ -65,7 +66,16 @@ describe('the moments of a timeline', () => {
     );
   });
 
-  it('leave no snapshot behind when they are previewed', async () => {
+  it('count the rows of a table without a rowid', async () => {
+commit(`DELETE FROM tags WHERE id % 3 = 0; UPDATE tags SET v = 'x' WHERE id % 30 = 1; ${fill('tags', 901, 905)}`);
+await settled(cell.http);
+const { moments } = (await cell.http.get('/api/timeline/moments')).body;
+expect(moments.flatMap(({ tables }) => tables).filter(({ name }) => name === 'tags')).toEqual([
+{ name: 'tags', deleted: 300, changed: 30, added: 5 },
+]);
+});
+
+it('leave no snapshot behind when they are previewed', async () => {
     const previews = async () =>
       (await listSnapshots(cell)).filter(({ label }) => label.startsWith('Timeline at'));
     const at = await settled(cell.http);

@@ -2,7 +2,7 @@
 
 export const FILE_HEADER_BYTES = 100;
 /** The first byte of a b-tree's page says which of these it is. */
-export const [INDEX_INTERIOR, TABLE_INTERIOR, TABLE_LEAF] = [2, 5, 13];
+export const [INDEX_INTERIOR, TABLE_INTERIOR, INDEX_LEAF, TABLE_LEAF] = [2, 5, 10, 13];
 
 /** How much of a cell's payload lies in its own page. The rest overflows into others. */
 export function localBytes(pageSize: number, payload: number, pageType: number): number {
@@ -40,4 +40,19 @@ export function rowidOf(page: Buffer, cell: number): bigint {
     0n,
   );
   return BigInt.asIntN(64, value);
+}
+
+/** The bytes that a value of each serial type below 12 takes. */
+const FIXED_SIZES = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0];
+
+/** The types and the bytes of a record's first `columns`, as a text that tells them from others. */
+export function leadingValues(record: Buffer, columns: number): string {
+  const header = varint(record, 0);
+  let [typesEnd, size] = [header.end, 0];
+  for (let column = 0; column < columns; column++) {
+    const { value: type, end } = varint(record, typesEnd);
+    size += FIXED_SIZES[type] ?? Math.floor((type - 12) / 2);
+    typesEnd = end;
+  }
+  return record.toString('latin1', header.end, typesEnd) + record.toString('latin1', header.value, header.value + size);
 }

@@ -5,14 +5,7 @@ import { codeOf } from '../../base/errors.js';
 import { readAt, writeAll } from '../../base/io/blocks.js';
 import { makeDirectory, removeTree } from '../../base/io/durable.js';
 import { withDatabase } from '../../base/sqlite/database-file.js';
-import {
-  cellOffsets,
-  FILE_HEADER_BYTES,
-  localBytes,
-  TABLE_INTERIOR,
-  TABLE_LEAF,
-  varint,
-} from '../../base/sqlite/page-format.js';
+import { cellOffsets, FILE_HEADER_BYTES, INDEX_INTERIOR, INDEX_LEAF, leadingValues, localBytes, TABLE_INTERIOR, TABLE_LEAF, varint } from '../../base/sqlite/page-format.js';
 import type { TableChange } from '../../policy/moments.js';
 import { extractDatabase } from '../../snapshots/format/extract-database.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
@@ -24,11 +17,21 @@ import type { ChainFiles } from './replay.js';
 // A chain records pages, and people think in rows. Asking SQLite after each of a day's moments would
 // read the whole database each time. So two copies are kept, one moment apart, and their tables'
 // b-trees are compared only along the paths that lead to a changed page. A moment then costs what
-// it changed. Tables without a rowid are not counted, nor is a change that only a row's overflow shows.
+// it changed. A change that only a row's overflow shows is not counted.
 
 const SCHEMA_COOKIE = 40;
-const TABLE_ROOTS = `SELECT name, rootpage FROM sqlite_schema
+const TABLES = `SELECT name, rootpage AS root,
+    iif((SELECT wr FROM pragma_table_list(s.name) WHERE schema = 'main'),
+      (SELECT count(*) FROM pragma_table_info(s.name) WHERE pk), 0) AS keyColumns
+  FROM sqlite_schema AS s
   WHERE type = 'table' AND rootpage > 0 AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'relay_ops_*'`;
+
+interface Table {
+  name: string;
+  root: number;
+  /** A table without a rowid is stored as an index, whose records begin with so many columns of key. */
+  keyColumns: number;
+}
 
 /**
  * Tells what each moment of a chain did to rows. Moments that changed none are left out.
@@ -65,7 +68,7 @@ class TwoCopies implements PageStore {
   private readonly changed = new Set<number>();
   /** The page above each of a table's pages. One that is out of date only costs a further look. */
   private readonly parents = new Map<number, number>();
-  private roots = new Map<string, number>();
+  private roots = new Map<string, Table>();
   private schemaCookie?: number;
   private pageCount = 0;
   private open?: { number: number; page: Buffer };
@@ -77,7 +80,7 @@ class TwoCopies implements PageStore {
   ) {
     [this.before, this.after] = [openSync(beforePath, 'r+'), openSync(afterPath, 'r+')];
     this.readRoots();
-    for (const root of this.roots.values()) this.walk(this.after, [root], () => true);
+    for (const { root } of this.roots.values()) this.walk(this.after, [root], () => true);
   }
 
   resize(pageCount: number): void {
@@ -113,66 +116,75 @@ class TwoCopies implements PageStore {
     for (const fd of [this.before, this.after]) closeSync(fd);
   }
 
-  private compare(oldRoot: number | undefined, newRoot: number | undefined, touched: Set<number>) {
-    const isTouched = (number: number) => touched.has(number);
-    const old = this.walk(this.before, oldRoot ? [oldRoot] : [], isTouched);
-    const now = this.walk(this.after, newRoot ? [newRoot] : [], isTouched);
-    // A subtree that both sides have, and in which no page changed, holds the same rows.
-    const only = (ends: Set<number>, others: Set<number>) =>
-      [...ends].filter((number) => isTouched(number) || !others.has(number));
-    const rows = new Map(this.rowsUnder(this.before, only(old, now)));
-    let [added, changed] = [0, 0];
-    for (const [rowid, checksum] of this.rowsUnder(this.after, only(now, old))) {
-      if (!rows.has(rowid)) added++;
-      else if (rows.get(rowid) !== checksum) changed++;
-      rows.delete(rowid);
-    }
-    return { added, deleted: rows.size, changed };
+  private compare(oldTable: Table | undefined, newTable: Table | undefined, touched: Set<number>) {
+const isTouched = (number: number) => touched.has(number);
+const old = this.walk(this.before, oldTable ? [oldTable.root] : [], isTouched);
+const now = this.walk(this.after, newTable ? [newTable.root] : [], isTouched);
+// A subtree that both sides have, and in which no page changed, holds the same rows.
+const rowsOnlyIn = (fd: number, { entered, ends }: typeof old, other: typeof old, table?: Table) => {
+const own = [...ends].filter((number) => isTouched(number) || !other.ends.has(number));
+const below = this.walk(fd, own, () => true);
+return this.rowsIn(fd, [...entered, ...below.entered, ...below.ends], table?.keyColumns ?? 0);
+};
+
+const rows = new Map(rowsOnlyIn(this.before, old, now, oldTable));
+let [added, changed] = [0, 0];
+    for (const [key, checksum] of rowsOnlyIn(this.after, now, old, newTable)) {
+if (!rows.has(key)) added++;
+else if (rows.get(key) !== checksum) changed++;
+rows.delete(key);
+}
+return { added, deleted: rows.size, changed };
   }
 
-  /** Goes down from `starts` through the interior pages that it `enters`, and gives the pages where it ends. */
-  private walk(fd: number, starts: number[], enters: (number: number) => boolean) {
-    const [reached, ends] = [new Set(starts), new Set<number>()];
-    for (const number of reached) {
-      const page = enters(number) ? this.read(fd, number) : undefined;
-      if (page?.[0] !== TABLE_INTERIOR) {
-        ends.add(number);
-        continue;
-      }
-      for (const at of [8, ...cellOffsets(page, 12)]) {
-        const child = page.readUInt32BE(at);
-        reached.add(child);
-        if (fd === this.after) this.parents.set(child, number);
-      }
-    }
-    return ends;
-  }
+  /** Goes down from `starts` through the interior pages that it `enters`, and gives those and the pages where it ends. */
+private walk(fd: number, starts: number[], enters: (number: number) => boolean) {
+const [reached, ends] = [new Set(starts), new Set<number>()];
+const entered: number[] = [];
+for (const number of reached) {
+const page = enters(number) ? this.read(fd, number) : undefined;
+if (!page || (page[0] !== TABLE_INTERIOR && page[0] !== INDEX_INTERIOR)) {
+ends.add(number);
+continue;
+}
+entered.push(number);
+for (const at of [8, ...cellOffsets(page, 12)]) {
+const child = page.readUInt32BE(at);
+reached.add(child);
+if (fd === this.after) this.parents.set(child, number);
+}
+}
+return { entered, ends };
+}
 
-  private *rowsUnder(fd: number, starts: number[]): Generator<[rowid: string, checksum: number]> {
-    for (const number of this.walk(fd, starts, () => true)) {
-      const page = this.read(fd, number);
-      if (page[0] !== TABLE_LEAF) continue;
-      for (const cell of cellOffsets(page, 8)) {
-        const size = varint(page, cell);
-        const start = varint(page, size.end).end;
-        const end = start + localBytes(this.pageSize, size.value, TABLE_LEAF);
-        yield [
-          page.toString('latin1', size.end, start),
-          crc32(page.subarray(start, end), size.value >>> 0),
-        ];
-      }
-    }
-  }
+/** A table without a rowid has rows in its interior pages too, each after the number of a child. */
+private *rowsIn(fd: number, pages: number[], keyColumns: number): Generator<[key: string, checksum: number]> {
+for (const number of pages) {
+const page = this.read(fd, number);
+const type = page.readUInt8(0);
+if (![TABLE_LEAF, INDEX_LEAF, INDEX_INTERIOR].includes(type)) continue;
+const childBytes = type === INDEX_INTERIOR ? 4 : 0;
+for (const cell of cellOffsets(page, 8 + childBytes)) {
+const size = varint(page, cell + childBytes);
+const start = type === TABLE_LEAF ? varint(page, size.end).end : size.end;
+const record = page.subarray(start, start + localBytes(this.pageSize, size.value, type));
+yield [
+type === TABLE_LEAF ? page.toString('latin1', size.end, start) : leadingValues(record, keyColumns),
+crc32(record, size.value >>> 0),
+];
+}
+}
+}
 
-  private readRoots(): void {
+private readRoots(): void {
     const header = readAt(this.after, Buffer.alloc(FILE_HEADER_BYTES), 0);
     if (header.readUInt32BE(SCHEMA_COOKIE) === this.schemaCookie) return;
     this.schemaCookie = header.readUInt32BE(SCHEMA_COOKIE);
     try {
       const list = withDatabase(this.afterPath, (db) =>
-        db.prepare<[], [string, number]>(TABLE_ROOTS).raw().all(),
+        db.prepare<[], Table>(TABLES).all(),
       );
-      this.roots = new Map(list);
+      this.roots = new Map(list.map((table) => [table.name, table]));
     } catch (error) {
       // The timeline records a damaged database faithfully, and its other moments still matter.
       if (!codeOf(error)?.startsWith('SQLITE_')) throw error;
