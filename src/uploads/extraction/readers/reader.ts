@@ -47,6 +47,13 @@ export type Reader = (bytes: Buffer, context: ReaderContext) => string | Promise
 export const UNREAD_OBJECT =
   'An embedded object was not read. Save the file as PDF to have its text read.';
 
+/** A smaller picture is mostly a logo or an icon, and a notice for each would hide those that matter. */
+const LEAST_PICTURE_BYTES = 10_000;
+
+export function notifyOfPicture(bytes: number, { notify }: Pick<ReaderContext, 'notify'>): void {
+  if (bytes >= LEAST_PICTURE_BYTES) notify('Its pictures were not read. To have their text read, upload each by itself.');
+}
+
 export const heading = (kind: 'Sheet' | 'Attachment', name: string) => `--- ${kind}: ${name} ---`;
 
 export const isBlank = (text: string) => !/^(?!--- (Sheet|Attachment): .* ---$).*\S/m.test(text);

@@ -1,5 +1,5 @@
 import { Tokenize } from 'rtf-stream-parser';
-import { joinDistinct, type Reader, type ReaderContext, UNREAD_OBJECT } from './reader.js';
+import { joinDistinct, notifyOfPicture, type Reader, type ReaderContext, UNREAD_OBJECT } from './reader.js';
 import { charsetOfCodePage, decodePart } from './text.js';
 
 // The library's own text output refuses the font table that macOS writes, so only its tokens are used.
@@ -23,6 +23,7 @@ interface Group {
   section: number;
   /** A list item's label is collected here, since only the whole tells a number from a bullet. */
   label?: { text: string };
+picture?: { bytes: number };
 }
 
 const words = (list: string) => new Set(list.split(/\s+/));
@@ -76,7 +77,12 @@ class RtfText {
   constructor(private readonly context: ReaderContext) {}
 
   take({ type, word, param, data }: Token): void {
-    if (data && word !== 'bin') {
+    const { picture } = this.group;
+if (data && picture) {
+picture.bytes += word === 'bin' ? data.length : data.length / 2;
+notifyOfPicture(picture.bytes, this.context);
+}
+if (data && word !== 'bin') {
       if (!this.group.hidden) this.undecoded.push(data.subarray(this.toSkip));
       this.toSkip = Math.max(0, this.toSkip - data.length);
       return;
@@ -108,7 +114,8 @@ class RtfText {
 
   private applyControlWord(word: string, param?: number): void {
     const { group } = this;
-    if (HIDDEN.has(word) && param !== 0) group.hidden = true;
+    if (word === 'pict') group.picture = { bytes: 0 };
+if (HIDDEN.has(word) && param !== 0) group.hidden = true;
     else if (TRAILING_GROUPS.has(word)) this.startSection();
     else if (word === 'listtext' || word === 'pntext') group.label = { text: '' };
     else if (word === 'objemb') this.context.notify(UNREAD_OBJECT);

@@ -22,14 +22,19 @@ export const commentLine = (text = '') => oneLine(text).replace(/.+/, 'Comment: 
 /** What is left of a default header without its fields says nothing. */
 const PAGE_NUMBER_ONLY = /^(page( of)?)?[^\p{L}\p{N}]*$/iu;
 
-function marginLine(name: string, sections: string[]): string {
-  const texts = sections.map(oneLine).filter((text) => !PAGE_NUMBER_ONLY.test(text));
-  return texts.join(' ').replace(/.+/, /header/i.test(name) ? 'Header: $&' : 'Footer: $&');
-}
+const joinSections = (sections: string[]) => sections.map(oneLine).filter((text) => !PAGE_NUMBER_ONLY.test(text)).join(' ');
+
+const marginLine = (name: string, text: string) => text.replace(/.+/, /header/i.test(name) ? 'Header: $&' : 'Footer: $&');
 
 const MARGIN = /<(?:\w+:)?((?:odd|even|first)(?:Header|Footer))\b[^>]*>([^<]+)</g;
 /** A code sets a font, a size, a colour or a section, or stands for a field such as the page. */
 const MARGIN_CODE = /&(?:"[^"]*"|\d+|K[\dA-F]{2}[\dA-F+-][\dA-F]{3}|P[+-]\d+|[A-Z&])/gi;
+
+/** Gives what one of Excel's headers or footers says, without its codes. */
+export function marginText(coded: string): string {
+const sections = coded.replace(MARGIN_CODE, (code) => (code === '&&' ? '&' : /^&[LCR]$/.test(code) ? '\0' : ''));
+return joinSections(sections.split('\0'));
+}
 
 export function excelSheetNotes(file: ZippedDocument, sheet: string): string[] {
   const drawings = file.related(sheet, ['drawing']);
@@ -45,11 +50,9 @@ function excelMargins({ buffer, byteOffset, length }: Uint8Array): string[] {
   const sheet = Buffer.from(buffer, byteOffset, length);
   const afterCells = sheet.toString('utf8', Math.max(0, sheet.lastIndexOf('sheetData')));
   return [...afterCells.matchAll(MARGIN)].map(([, name = '', escaped]) => {
-    const sections = (parseXml(`<text>${escaped}</text>`).textContent ?? '')
-      .replaceAll('_x000D_', ' ')
-      .replace(MARGIN_CODE, (code) => (code === '&&' ? '&' : /^&[LCR]$/.test(code) ? '\0' : ''));
-    return marginLine(name, sections.split('\0'));
-  });
+    const coded = parseXml(`<text>${escaped}</text>`).textContent ?? '';
+return marginLine(name, marginText(coded.replaceAll('_x000D_', ' ')));
+});
 }
 
 const ROW = /<table:table-row(?:\s[^>]*)?(?<!\/)>[^]*?<\/table:table-row>/g;
@@ -77,7 +80,7 @@ export function openSheetNotes(
     const master = document.master(attribute(document.styleOf(sheet), 'master-page-name'));
     const margins = document.margins(master).map((margin) => {
       const sections = descendants(margin, 'p').map((line) => document.text([line], FIELDS));
-      return marginLine(margin.localName ?? '', sections);
+      return marginLine(margin.localName ?? '', joinSections(sections));
     });
     return [...comments, ...shapes, ...margins];
   });

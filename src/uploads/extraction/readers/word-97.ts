@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import office from 'officecrypto-tool';
 import { joinDistinct, type Reader } from './reader.js';
+import { notifyOfUnreadDoc } from './unread-binary.js';
 
 const PARTS = [
   'getBody',
@@ -30,13 +31,14 @@ class WholeTextExtractor extends OleExtractor {
   }
 }
 
-export const read: Reader = async (bytes) => {
+export const read: Reader = async (bytes, context) => {
   const damaged = 'it is damaged, or older than Word 97. Save it as DOCX.';
   const document = await extract(bytes).catch((cause: unknown) => {
     throw new Error(damaged, { cause });
   });
   if (!document) throw new Error('it is protected by a password.');
-  // The filter would turn quotes and dashes into ASCII.
+  notifyOfUnreadDoc(bytes, context);
+// The filter would turn quotes and dashes into ASCII.
   const texts = PARTS.map((part) => document[part]({ filterUnicode: false }));
   return joinDistinct(texts, '\n\n').replace(/\n{3,}/g, '\n\n');
 };

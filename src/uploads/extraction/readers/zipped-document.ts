@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring';
 import { DOMParser, type Element, type Node } from '@xmldom/xmldom';
 import { unzipSync } from 'fflate';
 import { knownCharset } from '../../declared-charset.js';
-import type { ReaderContext } from './reader.js';
+import { notifyOfPicture, type ReaderContext } from './reader.js';
 import { decodePart } from './text.js';
 
 export interface Relationship {
@@ -13,6 +13,9 @@ export interface Relationship {
   kind: string;
   part: string;
 }
+
+/** A thumbnail or a cover shows nothing that the text lacks. */
+const PICTURE = /^(?!.*(thumbnail|cover)).*\.(png|jpe?g|gif|tiff?|bmp|webp)$/i;
 
 /** Office, OpenDocument and EPUB files are zips of parts, whose names ignore letter case. */
 export class ZippedDocument {
@@ -32,6 +35,7 @@ export class ZippedDocument {
       filter: ({ name, originalSize }) => {
         this.storedNames.set(name.toLowerCase().replaceAll('\\', '/'), name);
         if (/\.(xml|rels|x?html?)$|^xl\/.*\.bin$/i.test(name)) unpacked += originalSize;
+if (PICTURE.test(name)) notifyOfPicture(originalSize, context);
         return false;
       },
     });
