@@ -63,7 +63,7 @@ async function busyCell() {
     cell.insert('documents', { id, storage_path, status: 'ready', ...file, ...TIMES });
 
   installExamplePlugin(cell);
-cell.write('uploads/a.txt', 'lease');
+  cell.write('uploads/a.txt', 'lease');
   cell.write('outputs/report.txt', 'report');
   for (const path of ['.keyfile', '.env.local', 'codex/auth.json', 'relay.db.bak'])
     cell.write(path, SECRET);
@@ -129,13 +129,13 @@ describe('relay-ops clone', () => {
     const lineageOf = ({ server }) => server.app.get(Settings).lineage();
     expect(lineageOf(staging)).not.toBe(lineageOf(cell));
     const ofPlugins = `SELECT DISTINCT status FROM schedules WHERE id LIKE 'plugin:%'`;
-expect(column(clone, ofPlugins)).toEqual(['paused']);
-expect((await staging.http.post('/api/data/clear')).status).toBe(200);
-await staging.http.post('/api/plugins/reload');
-expect(column(clone, ofPlugins)).toEqual(['paused']);
-clone.sql(`UPDATE schedules SET status = 'active'`);
-await staging.http.post('/api/plugins/reload');
-expect(column(clone, ofPlugins)).toEqual(['active']);
+    expect(column(clone, ofPlugins)).toEqual(['paused']);
+    expect((await staging.http.post('/api/data/clear')).status).toBe(200);
+    await staging.http.post('/api/plugins/reload');
+    expect(column(clone, ofPlugins)).toEqual(['paused']);
+    clone.sql(`UPDATE schedules SET status = 'active'`);
+    await staging.http.post('/api/plugins/reload');
+    expect(column(clone, ofPlugins)).toEqual(['active']);
     expect(cell.read('uploads/a.txt')).toBe('lease');
     expect(column(cell, 'SELECT status FROM schedules')).toEqual(['active']);
   });

@@ -127,18 +127,18 @@ describe('getting one thing back', () => {
   });
 
   it('erases a name from the history’s index with the last snapshot that has it', async () => {
-const holdsName = () => cell.read('.relay-ops/history-1.sqlite').includes('dismissal');
-cell.write('outputs/dismissal.md', 'private');
-const { id } = (await cell.http.post('/api/snapshots')).body;
-rmSync(cell.path('outputs/dismissal.md'));
-await history(cell, 'search=dismissal');
-expect(holdsName()).toBe(true);
+    const holdsName = () => cell.read('.relay-ops/history-1.sqlite').includes('dismissal');
+    cell.write('outputs/dismissal.md', 'private');
+    const { id } = (await cell.http.post('/api/snapshots')).body;
+    rmSync(cell.path('outputs/dismissal.md'));
+    await history(cell, 'search=dismissal');
+    expect(holdsName()).toBe(true);
 
-await cell.http.delete(`/api/snapshots/${id}`);
-expect(holdsName()).toBe(false);
-});
+    await cell.http.delete(`/api/snapshots/${id}`);
+    expect(holdsName()).toBe(false);
+  });
 
-it('restores files and folders, leaves all else, and can be undone', async () => {
+  it('restores files and folders, leaves all else, and can be undone', async () => {
     cell.write('outputs/report/a.md', 'edited');
     cell.write('outputs/report/new.md', 'new');
     cell.write('outputs/other.md', 'edited');

@@ -205,23 +205,29 @@ describe('a trace', () => {
     },
   );
 
-  it.each(['123456', '654321', '2415362415'])('sent in the order %s counts a cost that only an outer span gives', async (order) => {
-const agent = { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.usage.input_tokens': 7 };
-const spans = {
-1: span('1', '', { ...chat(10), 'operation.cost': 2 }),
-2: span('2', '1', chat(10)),
-3: span('3', '', { ...agent, 'operation.cost': 30 }),
-4: span('4', '3', chat(7)),
-5: span('5', '', { ...agent, 'operation.cost': 400 }),
-6: span('6', '5', { ...chat(7), 'operation.cost': 400 }),
-};
+  it.each(['123456', '654321', '2415362415'])(
+    'sent in the order %s counts a cost that only an outer span gives',
+    async (order) => {
+      const agent = { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.usage.input_tokens': 7 };
+      const spans = {
+        1: span('1', '', { ...chat(10), 'operation.cost': 2 }),
+        2: span('2', '1', chat(10)),
+        3: span('3', '', { ...agent, 'operation.cost': 30 }),
+        4: span('4', '3', chat(7)),
+        5: span('5', '', { ...agent, 'operation.cost': 400 }),
+        6: span('6', '5', { ...chat(7), 'operation.cost': 400 }),
+      };
 
-for (const name of order) await sendSpans(spans[name]);
+      for (const name of order) await sendSpans(spans[name]);
 
-expect((await api('usage/totals')).total).toMatchObject({ inputTokens: 24, costMicros: 432e6 });
-});
+      expect((await api('usage/totals')).total).toMatchObject({
+        inputTokens: 24,
+        costMicros: 432e6,
+      });
+    },
+  );
 
-it('keeps a call whose inner call gave no usage, and ends on spans that form a circle', async () => {
+  it('keeps a call whose inner call gave no usage, and ends on spans that form a circle', async () => {
     await sendSpans(span('1', '', chat(10)), span('2', '1', chat()));
     await sendSpans(
       span('3', '4', { 'relay.task.id': taskId }),
@@ -337,7 +343,8 @@ describe('an OTLP request', () => {
   it('stores a retried batch of records once, with the twins inside it', async () => {
     const record = { eventName: 'retried', timeUnixNano: '1900000000000000000' };
     const traced = { ...record, traceId: 'ab'.repeat(16) };
-    for (let sent = 0; sent < 2; sent++) await sendRecords([{ eventName: 'retried' }, record, record, traced, traced]);
+    for (let sent = 0; sent < 2; sent++)
+      await sendRecords([{ eventName: 'retried' }, record, record, traced, traced]);
 
     expect(cell.sql("SELECT id FROM agent_logs WHERE event = 'retried'")).toHaveLength(5);
   });

@@ -63,17 +63,17 @@ describe('the log stream, when another program deletes rows', () => {
   });
 
   it('sends backdated rows to a client that was away during a long truncation', async () => {
-const [old, fresh] = [numbered('o', 1300), numbered('n', 300)];
-insert(cell, old);
-const lastId = (await caughtUp(cell, old)).leave();
+    const [old, fresh] = [numbered('o', 1300), numbered('n', 300)];
+    insert(cell, old);
+    const lastId = (await caughtUp(cell, old)).leave();
 
-deleteNewest(cell, 1200);
-await post(cell, fresh, { timestamp: '1970-01-01T00:00:01Z' });
+    deleteNewest(cell, 1200);
+    await post(cell, fresh, { timestamp: '1970-01-01T00:00:01Z' });
 
-await (await follow(cell, '', lastId)).expectRows(fresh);
-});
+    await (await follow(cell, '', lastId)).expectRows(fresh);
+  });
 
-it('repeats nothing when the oldest rows are pruned', async () => {
+  it('repeats nothing when the oldest rows are pruned', async () => {
     insert(cell, ['a', 'b', 'c']);
     const client = await caughtUp(cell, ['a', 'b', 'c']);
 

@@ -67,15 +67,17 @@ describe('the moments of a timeline', () => {
   });
 
   it('count the rows of a table without a rowid', async () => {
-commit(`DELETE FROM tags WHERE id % 3 = 0; UPDATE tags SET v = 'x' WHERE id % 30 = 1; ${fill('tags', 901, 905)}`);
-await settled(cell.http);
-const { moments } = (await cell.http.get('/api/timeline/moments')).body;
-expect(moments.flatMap(({ tables }) => tables).filter(({ name }) => name === 'tags')).toEqual([
-{ name: 'tags', deleted: 300, changed: 30, added: 5 },
-]);
-});
+    commit(
+      `DELETE FROM tags WHERE id % 3 = 0; UPDATE tags SET v = 'x' WHERE id % 30 = 1; ${fill('tags', 901, 905)}`,
+    );
+    await settled(cell.http);
+    const { moments } = (await cell.http.get('/api/timeline/moments')).body;
+    expect(moments.flatMap(({ tables }) => tables).filter(({ name }) => name === 'tags')).toEqual([
+      { name: 'tags', deleted: 300, changed: 30, added: 5 },
+    ]);
+  });
 
-it('leave no snapshot behind when they are previewed', async () => {
+  it('leave no snapshot behind when they are previewed', async () => {
     const previews = async () =>
       (await listSnapshots(cell)).filter(({ label }) => label.startsWith('Timeline at'));
     const at = await settled(cell.http);

@@ -8,8 +8,9 @@ import { fixture } from './support.js';
 const { read, expectText } = useExtractor();
 
 const NOTICES = {
-'duties.doc': 'An embedded object was not read. Save the file as PDF to have its text read.',
-'seeds.xls': 'Its charts, footers, headers and text boxes were not read. Save the file as XLSX to have them read.',
+  'duties.doc': 'An embedded object was not read. Save the file as PDF to have its text read.',
+  'seeds.xls':
+    'Its charts, footers, headers and text boxes were not read. Save the file as XLSX to have them read.',
 };
 
 /** Formats differ in their blank lines, and in where they put what is outside the body. */
@@ -78,20 +79,20 @@ describe('a workbook that LibreOffice saved', () => {
 });
 
 describe.each([
-[10_000, expect.stringMatching(/^Its pictures were not read/)],
-[9000, null],
+  [10_000, expect.stringMatching(/^Its pictures were not read/)],
+  [9000, null],
 ])('a picture of %i bytes', (size, notice) => {
-const picture = Buffer.alloc(size, 7);
-const mail = `Subject: Scan\nContent-Type: multipart/related; boundary=b\n\n--b\nContent-Type: text/html\n\n<img src="cid:a">\n--b
+  const picture = Buffer.alloc(size, 7);
+  const mail = `Subject: Scan\nContent-Type: multipart/related; boundary=b\n\n--b\nContent-Type: text/html\n\n<img src="cid:a">\n--b
 Content-Type: image/png\nContent-ID: <a>\nContent-Transfer-Encoding: base64\n\n${picture.toString('base64')}\n--b--\n`;
 
-it.each([
-['a.docx', docx(run('Scan'), [], { 'word/media/image1.png': picture })],
-['a.rtf', `{\\rtf1 Scan{\\pict\\pngblip ${picture.toString('hex')}}}`],
-['a.eml', mail],
-])('in %s gets a notice unless it is small', async (name, content) => {
-expect((await read(name, content)).processingError).toEqual(notice);
-});
+  it.each([
+    ['a.docx', docx(run('Scan'), [], { 'word/media/image1.png': picture })],
+    ['a.rtf', `{\\rtf1 Scan{\\pict\\pngblip ${picture.toString('hex')}}}`],
+    ['a.eml', mail],
+  ])('in %s gets a notice unless it is small', async (name, content) => {
+    expect((await read(name, content)).processingError).toEqual(notice);
+  });
 });
 
 const wordFile = (body, links, parts) =>

@@ -96,21 +96,21 @@ describe('the index', () => {
   });
 
   it.each([
-['within an hour', () => cell.runJobs(3_601_000)],
-['by a repack', () => cell.http.post('/api/snapshots', { repack: true })],
-])('loses the words of a deleted document %s', async (_name, erase) => {
-const path = cell.path('.relay-ops/search-1.sqlite');
-const holdsWord = () => existsSync(path) && readFileSync(path).includes('ylophonist');
-insertDocument(cell, 'private', { extracted_text: 'xylophonist' });
-await found('xylophonist');
-expect(holdsWord()).toBe(true);
+    ['within an hour', () => cell.runJobs(3_601_000)],
+    ['by a repack', () => cell.http.post('/api/snapshots', { repack: true })],
+  ])('loses the words of a deleted document %s', async (_name, erase) => {
+    const path = cell.path('.relay-ops/search-1.sqlite');
+    const holdsWord = () => existsSync(path) && readFileSync(path).includes('ylophonist');
+    insertDocument(cell, 'private', { extracted_text: 'xylophonist' });
+    await found('xylophonist');
+    expect(holdsWord()).toBe(true);
 
-cell.sql(`DELETE FROM documents WHERE id = 'private'`);
-await erase();
-expect([holdsWord(), await found('brulee')]).toEqual([false, ['dessert']]);
-});
+    cell.sql(`DELETE FROM documents WHERE id = 'private'`);
+    await erase();
+    expect([holdsWord(), await found('brulee')]).toEqual([false, ['dessert']]);
+  });
 
-it('follows another process, also within one second', async () => {
+  it('follows another process, also within one second', async () => {
     const rewrite = (text) =>
       cell.sql(
         "UPDATE documents SET extracted_text = ?, updated_at = unixepoch() WHERE id = 'relay'",

@@ -204,17 +204,18 @@ export class Snapshots {
       lease.discard();
     };
     await lease.hold('exclusive', snapshotInUse, remove, waitMs);
-await this.forgetInHistory();
-}
+    await this.forgetInHistory();
+  }
 
-/** The snapshot is gone by now, so a failure is only logged. The next search makes up for it. */
-private async forgetInHistory(): Promise<void> {
-const { cell, workers, log } = this.context;
-if (!pathExists(historyIndexFile(cell))) return;
-const inspect = workers.tasks<typeof InspectTasks>('engine/snapshots/inspect/tasks.js');
-await inspect('forgetDeletedSnapshots', cell).catch((error: unknown) =>
-log.warn(`The history index still names a deleted snapshot: ${describeError(error)}`));
-}
+  /** The snapshot is gone by now, so a failure is only logged. The next search makes up for it. */
+  private async forgetInHistory(): Promise<void> {
+    const { cell, workers, log } = this.context;
+    if (!pathExists(historyIndexFile(cell))) return;
+    const inspect = workers.tasks<typeof InspectTasks>('engine/snapshots/inspect/tasks.js');
+    await inspect('forgetDeletedSnapshots', cell).catch((error: unknown) =>
+      log.warn(`The history index still names a deleted snapshot: ${describeError(error)}`),
+    );
+  }
 
   verify(id: string): Promise<Verification> {
     return this.checks.verify(id);

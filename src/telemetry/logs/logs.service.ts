@@ -20,10 +20,10 @@ import type { CreateLogDto, LogFilter, LogHistoryQuery } from './log.dto.js';
 @Injectable()
 export class LogsService {
   private readonly appending = new Subject<void>();
-private readonly appended = new Subject<void>();
+  private readonly appended = new Subject<void>();
 
-/** Emits just before the rows of a request are written. */
-readonly appending$ = this.appending.asObservable();
+  /** Emits just before the rows of a request are written. */
+  readonly appending$ = this.appending.asObservable();
 
   /** Emits once the rows of a request are committed. */
   readonly appended$ = this.appended.asObservable();
@@ -55,11 +55,11 @@ readonly appending$ = this.appending.asObservable();
   }
 
   insert(manager: EntityManager, pipeline: Pipeline, logs: AgentLog[]): void {
-this.appending.next();
-insertRows(manager, pipeline, AgentLog, logs);
-}
+    this.appending.next();
+    insertRows(manager, pipeline, AgentLog, logs);
+  }
 
-/** Whoever commits log rows calls this, so that streams need not wait for their poll. */
+  /** Whoever commits log rows calls this, so that streams need not wait for their poll. */
   announceRows(): void {
     this.appended.next();
   }

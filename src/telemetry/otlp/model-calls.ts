@@ -56,18 +56,21 @@ export interface CallFacts extends Pick<UsageEntry, 'id' | 'taskId' | 'startedAt
 /** Returns the usage of a model call, or the cost of an agent's span. Cache and reasoning tokens are parts of input and output. */
 export function usageOf(attributes: Attributes, facts: CallFacts): UsageEntry | undefined {
   const operation = nameIn(attributes, 'gen_ai.operation.name') ?? '';
-const tokens = (kind: keyof typeof TOKENS) => NOT_MODEL_CALLS.includes(operation) ? undefined : amountIn(
-      attributes,
-      TOKENS[kind].map((name) => `gen_ai.usage.${name}`),
-    );
+  const tokens = (kind: keyof typeof TOKENS) =>
+    NOT_MODEL_CALLS.includes(operation)
+      ? undefined
+      : amountIn(
+          attributes,
+          TOKENS[kind].map((name) => `gen_ai.usage.${name}`),
+        );
   const [input, output] = [tokens('inputTokens'), tokens('outputTokens')];
   const hasTokens = (input ?? output) !== undefined;
   const currency = nameIn(attributes, 'gen_ai.usage.cost.currency')?.toUpperCase() ?? 'USD';
   const cost = currency === 'USD' ? amountIn(attributes, COSTS, 1e6) : undefined;
   const isCall = hasTokens || MODEL_CALLS.includes(operation);
-if (!isCall && (cost === undefined || !TOTALS.includes(operation))) return undefined;
+  if (!isCall && (cost === undefined || !TOTALS.includes(operation))) return undefined;
 
-const isWhole = input !== undefined && (output !== undefined || operation === 'embeddings');
+  const isWhole = input !== undefined && (output !== undefined || operation === 'embeddings');
   const isMeasured = hasTokens || cost !== undefined;
   const { traceId, spanId, failed, ...row } = facts;
   // Relay gives this status to a completed run that has tokens and no price.

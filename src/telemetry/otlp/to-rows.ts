@@ -160,11 +160,12 @@ export function logRows(body: Uint8Array, encoding: Encoding): Rows {
   const now = new Date();
   const request = createHash('sha256').update(body).digest('hex').slice(0, 12);
   const groups = decodeLogs(body, encoding);
-const timeIn = (record: LogRecord) => timeOf(record.timeUnixNano) ?? timeOf(record.observedTimeUnixNano);
-const dated = groups.flatMap(({ items }) => items).find(timeIn);
-const requestTime = dated && timeIn(dated);
-let position = 0;
-return toRows<LogRecord>(groups, (record, attributes) => {
+  const timeIn = (record: LogRecord) =>
+    timeOf(record.timeUnixNano) ?? timeOf(record.observedTimeUnixNano);
+  const dated = groups.flatMap(({ items }) => items).find(timeIn);
+  const requestTime = dated && timeIn(dated);
+  let position = 0;
+  return toRows<LogRecord>(groups, (record, attributes) => {
     const [traceId, spanId] = [hexOf(record.traceId, 16), hexOf(record.spanId, 8)];
     const severity =
       SEVERITIES[Math.ceil(record.severityNumber / 4) - 1] ??
@@ -172,10 +173,13 @@ return toRows<LogRecord>(groups, (record, attributes) => {
     const name = record.eventName.trim() || nameIn(attributes, 'event.name');
     const ownTime = timeIn(record);
     const time = ownTime ?? now;
-    const ownId = requestTime ? request + (position++).toString(16).padStart(4, '0')
+    const ownId = requestTime
+      ? request + (position++).toString(16).padStart(4, '0')
       : randomBytes(8).toString('hex');
     return {
-      id: traceId ? traceRowId(traceId, ownId, spanId) : stableRowId((ownTime ?? requestTime ?? now).getTime(), ownId),
+      id: traceId
+        ? traceRowId(traceId, ownId, spanId)
+        : stableRowId((ownTime ?? requestTime ?? now).getTime(), ownId),
       event: (name ?? severity ?? 'log').slice(0, MAX_NAME_LENGTH),
       timestamp: time,
       content: {

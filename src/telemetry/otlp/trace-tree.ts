@@ -62,5 +62,6 @@ const TRIM_TOTALS = `${MEASURED_BELOW}
  */
 export function reconcileTraces(pipeline: Pipeline, traceIds: string[]): void {
   const rows = traceIds.map((trace) => [{ trace }]);
-  for (const sql of [INHERIT_TASKS, DROP_TOTALS, TRIM_TOTALS, TIE_USAGE]) pipeline.runForEach(sql, rows);
+  for (const sql of [INHERIT_TASKS, DROP_TOTALS, TRIM_TOTALS, TIE_USAGE])
+    pipeline.runForEach(sql, rows);
 }

@@ -89,9 +89,9 @@ export class LogCursors implements OnApplicationBootstrap {
     private readonly config: AppConfig,
     events: CellEvents,
     retention: LogRetention,
-logs: LogsService,
-) {
-logs.appending$.subscribe(() => this.checkBeforeAppend());
+    logs: LogsService,
+  ) {
+    logs.appending$.subscribe(() => this.checkBeforeAppend());
     retention.deleted$.subscribe(() => this.truncations.push(BY_RETENTION));
     events.onReplaced((cause) => this.recordReplacement(cause));
   }
@@ -176,16 +176,16 @@ logs.appending$.subscribe(() => this.checkBeforeAppend());
   }
 
   /** New rows may be backdated, and would then hide where another program's truncation ended. */
-private checkBeforeAppend(): void {
-try {
-const [newest] = this.recent;
-if (newest && !this.exists(newest)) this.withCurrentLog(() => undefined);
-} catch (error) {
-this.logger.error(error);
-}
-}
+  private checkBeforeAppend(): void {
+    try {
+      const [newest] = this.recent;
+      if (newest && !this.exists(newest)) this.withCurrentLog(() => undefined);
+    } catch (error) {
+      this.logger.error(error);
+    }
+  }
 
-/** Another program's truncation shows only in that the newest known row is gone. */
+  /** Another program's truncation shows only in that the newest known row is gone. */
   private detectTruncation(): void {
     const survivor = this.recent.find((row) => this.exists(row));
     const earliest = this.recent.at(-1);
@@ -200,8 +200,8 @@ this.logger.error(error);
   private estimateTruncation({ row, oldest }: Omit<Bookmark, 'generation'>): number {
     if (!this.exists(oldest)) return 0;
     const [newest] = this.reader.newestKeysAfter(0, 1);
-const firstNew = this.reader.firstLaterThan(row.timestamp) ?? (newest?.rowid ?? 0) + 1;
-return Math.min(row.rowid, firstNew) - 1;
+    const firstNew = this.reader.firstLaterThan(row.timestamp) ?? (newest?.rowid ?? 0) + 1;
+    return Math.min(row.rowid, firstNew) - 1;
   }
 
   private truncateTo(rowid: number): void {

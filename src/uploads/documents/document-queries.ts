@@ -69,12 +69,14 @@ export function searchDocuments(cell: CellLayout, query: DocumentQuery): Page<Li
     orderBy: 'bm25(words, 5, 1), d.rowid DESC',
     match: matchExpression(terms),
   };
-  const search = (db: Database.Database) => pageOf(db, query, bestFirst, (document) => {
+  const search = (db: Database.Database) =>
+    pageOf(db, query, bestFirst, (document) => {
       const { extractedText, originalName } = document;
       const snippet = snippetOf(extractedText ?? '', terms) ?? snippetOf(originalName, terms) ?? [];
-      return { ...listed(document), snippet }; });
-// A repack may have removed the index since, and a new one would find nothing.
-return withIndex(cell, search, { fileMustExist: true });
+      return { ...listed(document), snippet };
+    });
+  // A repack may have removed the index since, and a new one would find nothing.
+  return withIndex(cell, search, { fileMustExist: true });
 }
 
 function pageOf(

@@ -22,7 +22,12 @@ import { ExtractionService } from '../extraction/extraction.service.js';
 import { type Upload, UploadFinder } from '../upload-finder.js';
 import { documentNotFound, fileNotFound } from '../upload.errors.js';
 import type * as Queries from './document-queries.js';
-import type { DocumentDto, DocumentQuery, ListedDocumentDto, UpdateDocumentDto } from './document.dto.js';
+import type {
+  DocumentDto,
+  DocumentQuery,
+  ListedDocumentDto,
+  UpdateDocumentDto,
+} from './document.dto.js';
 
 const HOURLY = notAtOnce(every(3600_000));
 
@@ -42,20 +47,20 @@ export class DocumentsService implements OnModuleInit, OnApplicationShutdown {
     private readonly gate: WriteGate,
     private readonly finder: UploadFinder,
     private readonly extraction: ExtractionService,
-private readonly scheduler: Scheduler,
+    private readonly scheduler: Scheduler,
     @InjectRepository(Document) private readonly documents: Repository<Document>,
   ) {}
 
   onModuleInit(): void {
-this.scheduler.add({
-...HOUSEKEEPING,
-name: 'search-erasure',
-interval: () => HOURLY,
-run: () => this.eraseDeletedWords(),
-});
-}
+    this.scheduler.add({
+      ...HOUSEKEEPING,
+      name: 'search-erasure',
+      interval: () => HOURLY,
+      run: () => this.eraseDeletedWords(),
+    });
+  }
 
-async onApplicationShutdown(): Promise<void> {
+  async onApplicationShutdown(): Promise<void> {
     this.stopped = true;
     await this.indexMutex.waitForUnlock();
     await this.workers.close();
@@ -98,28 +103,29 @@ async onApplicationShutdown(): Promise<void> {
   }
 
   /** Any program may delete a document, and no search need follow. */
-private async eraseDeletedWords(): Promise<void> {
-const { cell } = this.config;
-if (pathExists(searchIndexFile(cell))) await this.withCurrentIndex(() => this.run('eraseDeletedWords', cell));
-}
+  private async eraseDeletedWords(): Promise<void> {
+    const { cell } = this.config;
+    if (pathExists(searchIndexFile(cell)))
+      await this.withCurrentIndex(() => this.run('eraseDeletedWords', cell));
+  }
 
-/** A damaged index fails in many ways, so any failure is retried once on a rebuilt index. */
-private withCurrentIndex<T>(use: () => Promise<T>): Promise<T> {
-return this.indexMutex.runExclusive(async () => {
-try {
-return await this.updateIndex().then(use);
-} catch (error) {
-if (this.stopped) throw error;
-this.logger.warn(`Rebuilding the search index: ${describeError(error)}`);
-await this.run('discardIndex', this.config.cell);
-return this.updateIndex().then(use);
-}
-});
-}
+  /** A damaged index fails in many ways, so any failure is retried once on a rebuilt index. */
+  private withCurrentIndex<T>(use: () => Promise<T>): Promise<T> {
+    return this.indexMutex.runExclusive(async () => {
+      try {
+        return await this.updateIndex().then(use);
+      } catch (error) {
+        if (this.stopped) throw error;
+        this.logger.warn(`Rebuilding the search index: ${describeError(error)}`);
+        await this.run('discardIndex', this.config.cell);
+        return this.updateIndex().then(use);
+      }
+    });
+  }
 
-private async updateIndex(): Promise<void> {
-while (!this.stopped) if (await this.run('updateIndex', this.config.cell)) return;
-throw new CodedError('unavailable', 'SERVER_STOPPING', 'The server is stopping.', {
+  private async updateIndex(): Promise<void> {
+    while (!this.stopped) if (await this.run('updateIndex', this.config.cell)) return;
+    throw new CodedError('unavailable', 'SERVER_STOPPING', 'The server is stopping.', {
       isTransient: true,
     });
   }

@@ -47,7 +47,11 @@ const BATCH_MS = 1000;
 const HAS_DELETED_WORDS = 1;
 
 /** Runs `work` in a transaction on the index, with the Cell's database attached as `cell`. */
-export function withIndex<T>(cell: CellLayout, work: (db: Database.Database) => T, options?: Database.Options): T {
+export function withIndex<T>(
+  cell: CellLayout,
+  work: (db: Database.Database) => T,
+  options?: Database.Options,
+): T {
   const db = new Database(searchIndexFile(cell), options);
   try {
     db.exec(SCHEMA);
@@ -96,9 +100,9 @@ function prepareReindex(db: Database.Database): (id: string) => void {
   return (id) => {
     const former = dropEntry.get(id);
     if (former !== undefined) {
-dropWords.run(former);
-db.pragma(`user_version = ${HAS_DELETED_WORDS}`);
-}
+      dropWords.run(former);
+      db.pragma(`user_version = ${HAS_DELETED_WORDS}`);
+    }
     const source = read.get(id);
     if (!source) return;
     const { lastInsertRowid } = addEntry.run(id, source.revision);

@@ -54,5 +54,8 @@ export function leadingValues(record: Buffer, columns: number): string {
     size += FIXED_SIZES[type] ?? Math.floor((type - 12) / 2);
     typesEnd = end;
   }
-  return record.toString('latin1', header.end, typesEnd) + record.toString('latin1', header.value, header.value + size);
+  return (
+    record.toString('latin1', header.end, typesEnd) +
+    record.toString('latin1', header.value, header.value + size)
+  );
 }

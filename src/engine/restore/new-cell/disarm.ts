@@ -149,8 +149,8 @@ export function disarmDatabase(path: string, root: string): Disarmed[] {
     );
     const runAll = () => withoutTriggers(db, () => STEPS.map((step) => run(db, step, root)));
     const done = db.transaction(runAll)();
-if (hasColumns(db, 'schedules', ['id', 'status'])) db.exec(PAUSE_LATER_SCHEDULES);
-return done;
+    if (hasColumns(db, 'schedules', ['id', 'status'])) db.exec(PAUSE_LATER_SCHEDULES);
+    return done;
   });
   const problem = scrubDatabase(path) ? undefined : vacuumDatabase(path);
   if (problem) throw unsafe(`its deleted data cannot be erased (${problem})`);

@@ -13,7 +13,12 @@ import { PARTIAL, snapshotFolderName } from '../format/folders.js';
 import { NO_RULES, type SaveRules } from '../format/rules.js';
 import { openBases } from './bases.js';
 import { Draft } from './draft.js';
-import { type CreatedSnapshot, finishSnapshot, type SnapshotContent, type SnapshotIdentity } from './finish.js';
+import {
+  type CreatedSnapshot,
+  finishSnapshot,
+  type SnapshotContent,
+  type SnapshotIdentity,
+} from './finish.js';
 import type { Warning } from './live-file.js';
 import { saveAuthDatabase, saveDatabase } from './save-database.js';
 import { type Covering, saveFiles } from './save-files.js';
@@ -66,7 +71,7 @@ export async function createSnapshot(
   try {
     const draft = await Draft.begin(folder, time, new Progress(progress));
     if (request.repack) removeDatabase(searchIndexFile(cell));
-const warnings = request.repack ? await vacuumOwnDatabases(cell) : [];
+    const warnings = request.repack ? await vacuumOwnDatabases(cell) : [];
     const release = request.into ? undefined : await captureLock(cell).acquire();
     const content = await capture(draft, request).finally(release);
     content.files.set.warnings.push(...warnings);

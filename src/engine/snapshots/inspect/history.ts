@@ -285,7 +285,9 @@ export interface Version {
 /** Erases the names that only deleted snapshots had. */
 export async function forgetDeletedSnapshots(cell: CellLayout): Promise<void> {
   try {
-    await withVersionIndex(cell, async (db) => forgetAllBut(db, await listDirectory(cell.snapshots)));
+    await withVersionIndex(cell, async (db) =>
+      forgetAllBut(db, await listDirectory(cell.snapshots)),
+    );
   } catch (error) {
     // A full disk has no room for the journal, and the index can be rebuilt.
     if (!codeOf(error)?.startsWith('SQLITE_')) throw error;

@@ -5,7 +5,17 @@ import { codeOf } from '../../base/errors.js';
 import { readAt, writeAll } from '../../base/io/blocks.js';
 import { makeDirectory, removeTree } from '../../base/io/durable.js';
 import { withDatabase } from '../../base/sqlite/database-file.js';
-import { cellOffsets, FILE_HEADER_BYTES, INDEX_INTERIOR, INDEX_LEAF, leadingValues, localBytes, TABLE_INTERIOR, TABLE_LEAF, varint } from '../../base/sqlite/page-format.js';
+import {
+  cellOffsets,
+  FILE_HEADER_BYTES,
+  INDEX_INTERIOR,
+  INDEX_LEAF,
+  leadingValues,
+  localBytes,
+  TABLE_INTERIOR,
+  TABLE_LEAF,
+  varint,
+} from '../../base/sqlite/page-format.js';
 import type { TableChange } from '../../policy/moments.js';
 import { extractDatabase } from '../../snapshots/format/extract-database.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
@@ -117,73 +127,82 @@ class TwoCopies implements PageStore {
   }
 
   private compare(oldTable: Table | undefined, newTable: Table | undefined, touched: Set<number>) {
-const isTouched = (number: number) => touched.has(number);
-const old = this.walk(this.before, oldTable ? [oldTable.root] : [], isTouched);
-const now = this.walk(this.after, newTable ? [newTable.root] : [], isTouched);
-// A subtree that both sides have, and in which no page changed, holds the same rows.
-const rowsOnlyIn = (fd: number, { entered, ends }: typeof old, other: typeof old, table?: Table) => {
-const own = [...ends].filter((number) => isTouched(number) || !other.ends.has(number));
-const below = this.walk(fd, own, () => true);
-return this.rowsIn(fd, [...entered, ...below.entered, ...below.ends], table?.keyColumns ?? 0);
-};
+    const isTouched = (number: number) => touched.has(number);
+    const old = this.walk(this.before, oldTable ? [oldTable.root] : [], isTouched);
+    const now = this.walk(this.after, newTable ? [newTable.root] : [], isTouched);
+    // A subtree that both sides have, and in which no page changed, holds the same rows.
+    const rowsOnlyIn = (
+      fd: number,
+      { entered, ends }: typeof old,
+      other: typeof old,
+      table?: Table,
+    ) => {
+      const own = [...ends].filter((number) => isTouched(number) || !other.ends.has(number));
+      const below = this.walk(fd, own, () => true);
+      return this.rowsIn(fd, [...entered, ...below.entered, ...below.ends], table?.keyColumns ?? 0);
+    };
 
-const rows = new Map(rowsOnlyIn(this.before, old, now, oldTable));
-let [added, changed] = [0, 0];
+    const rows = new Map(rowsOnlyIn(this.before, old, now, oldTable));
+    let [added, changed] = [0, 0];
     for (const [key, checksum] of rowsOnlyIn(this.after, now, old, newTable)) {
-if (!rows.has(key)) added++;
-else if (rows.get(key) !== checksum) changed++;
-rows.delete(key);
-}
-return { added, deleted: rows.size, changed };
+      if (!rows.has(key)) added++;
+      else if (rows.get(key) !== checksum) changed++;
+      rows.delete(key);
+    }
+    return { added, deleted: rows.size, changed };
   }
 
   /** Goes down from `starts` through the interior pages that it `enters`, and gives those and the pages where it ends. */
-private walk(fd: number, starts: number[], enters: (number: number) => boolean) {
-const [reached, ends] = [new Set(starts), new Set<number>()];
-const entered: number[] = [];
-for (const number of reached) {
-const page = enters(number) ? this.read(fd, number) : undefined;
-if (!page || (page[0] !== TABLE_INTERIOR && page[0] !== INDEX_INTERIOR)) {
-ends.add(number);
-continue;
-}
-entered.push(number);
-for (const at of [8, ...cellOffsets(page, 12)]) {
-const child = page.readUInt32BE(at);
-reached.add(child);
-if (fd === this.after) this.parents.set(child, number);
-}
-}
-return { entered, ends };
-}
+  private walk(fd: number, starts: number[], enters: (number: number) => boolean) {
+    const [reached, ends] = [new Set(starts), new Set<number>()];
+    const entered: number[] = [];
+    for (const number of reached) {
+      const page = enters(number) ? this.read(fd, number) : undefined;
+      if (!page || (page[0] !== TABLE_INTERIOR && page[0] !== INDEX_INTERIOR)) {
+        ends.add(number);
+        continue;
+      }
+      entered.push(number);
+      for (const at of [8, ...cellOffsets(page, 12)]) {
+        const child = page.readUInt32BE(at);
+        reached.add(child);
+        if (fd === this.after) this.parents.set(child, number);
+      }
+    }
+    return { entered, ends };
+  }
 
-/** A table without a rowid has rows in its interior pages too, each after the number of a child. */
-private *rowsIn(fd: number, pages: number[], keyColumns: number): Generator<[key: string, checksum: number]> {
-for (const number of pages) {
-const page = this.read(fd, number);
-const type = page.readUInt8(0);
-if (![TABLE_LEAF, INDEX_LEAF, INDEX_INTERIOR].includes(type)) continue;
-const childBytes = type === INDEX_INTERIOR ? 4 : 0;
-for (const cell of cellOffsets(page, 8 + childBytes)) {
-const size = varint(page, cell + childBytes);
-const start = type === TABLE_LEAF ? varint(page, size.end).end : size.end;
-const record = page.subarray(start, start + localBytes(this.pageSize, size.value, type));
-yield [
-type === TABLE_LEAF ? page.toString('latin1', size.end, start) : leadingValues(record, keyColumns),
-crc32(record, size.value >>> 0),
-];
-}
-}
-}
+  /** A table without a rowid has rows in its interior pages too, each after the number of a child. */
+  private *rowsIn(
+    fd: number,
+    pages: number[],
+    keyColumns: number,
+  ): Generator<[key: string, checksum: number]> {
+    for (const number of pages) {
+      const page = this.read(fd, number);
+      const type = page.readUInt8(0);
+      if (![TABLE_LEAF, INDEX_LEAF, INDEX_INTERIOR].includes(type)) continue;
+      const childBytes = type === INDEX_INTERIOR ? 4 : 0;
+      for (const cell of cellOffsets(page, 8 + childBytes)) {
+        const size = varint(page, cell + childBytes);
+        const start = type === TABLE_LEAF ? varint(page, size.end).end : size.end;
+        const record = page.subarray(start, start + localBytes(this.pageSize, size.value, type));
+        yield [
+          type === TABLE_LEAF
+            ? page.toString('latin1', size.end, start)
+            : leadingValues(record, keyColumns),
+          crc32(record, size.value >>> 0),
+        ];
+      }
+    }
+  }
 
-private readRoots(): void {
+  private readRoots(): void {
     const header = readAt(this.after, Buffer.alloc(FILE_HEADER_BYTES), 0);
     if (header.readUInt32BE(SCHEMA_COOKIE) === this.schemaCookie) return;
     this.schemaCookie = header.readUInt32BE(SCHEMA_COOKIE);
     try {
-      const list = withDatabase(this.afterPath, (db) =>
-        db.prepare<[], Table>(TABLES).all(),
-      );
+      const list = withDatabase(this.afterPath, (db) => db.prepare<[], Table>(TABLES).all());
       this.roots = new Map(list.map((table) => [table.name, table]));
     } catch (error) {
       // The timeline records a damaged database faithfully, and its other moments still matter.

@@ -3,7 +3,13 @@ import type { FieldsData } from '@kenjiuno/msgreader';
 import PostalMime, { type Address, type Attachment, type Email } from 'postal-mime';
 import { knownCharset } from '../../declared-charset.js';
 import { visibleText } from './html.js';
-import { type NestedFile, notifyOfPicture, type Reader, type ReaderContext, withAttachments } from './reader.js';
+import {
+  type NestedFile,
+  notifyOfPicture,
+  type Reader,
+  type ReaderContext,
+  withAttachments,
+} from './reader.js';
 import { charsetOfCodePage, decodePart, UNDECODED } from './text.js';
 
 // The parser uses the global decoder, and Node 20's loses the euro and quotes of Windows-1252.
@@ -66,8 +72,9 @@ export const readEml: Reader = async (bytes, context) => {
   const header = (name: string) => mail.headers.find(({ key }) => key === name)?.value;
   const isPage = /^multipart\/related/i.test(header('content-type') ?? '');
   for (const { related, mimeType, content } of mail.attachments)
-if (related && mimeType.startsWith('image/')) notifyOfPicture((content as ArrayBuffer).byteLength, context);
-const files = mail.attachments
+    if (related && mimeType.startsWith('image/'))
+      notifyOfPicture((content as ArrayBuffer).byteLength, context);
+  const files = mail.attachments
     .filter((attachment) => !isDecoration(attachment, isPage))
     .map(({ filename, mimeType: type, content }) => ({
       name: filename ?? (type === 'message/rfc822' ? 'message.eml' : 'unnamed'),
@@ -131,10 +138,13 @@ export const readMsg: Reader = async (bytes, context) => {
   const file = open(page ? `cp${page}` : (context.charset ?? 'cp1252'));
   const item = file.getFileData();
 
-  const isInBody = ({ attachmentHidden, pidContentId }: FieldsData) => attachmentHidden && pidContentId;
-const { attachments = [] } = item;
-for (const { contentLength = 0 } of attachments.filter(isInBody)) notifyOfPicture(contentLength, context);
-const files = attachments.filter((attachment) => !isInBody(attachment))
+  const isInBody = ({ attachmentHidden, pidContentId }: FieldsData) =>
+    attachmentHidden && pidContentId;
+  const { attachments = [] } = item;
+  for (const { contentLength = 0 } of attachments.filter(isInBody))
+    notifyOfPicture(contentLength, context);
+  const files = attachments
+    .filter((attachment) => !isInBody(attachment))
     .map((attachment) => {
       const { innerMsgContent, fileName, fileNameShort, name = 'unnamed' } = attachment;
       // A signed mail keeps its body and attachments in one MIME file.

@@ -51,7 +51,8 @@ export const UNREAD_OBJECT =
 const LEAST_PICTURE_BYTES = 10_000;
 
 export function notifyOfPicture(bytes: number, { notify }: Pick<ReaderContext, 'notify'>): void {
-  if (bytes >= LEAST_PICTURE_BYTES) notify('Its pictures were not read. To have their text read, upload each by itself.');
+  if (bytes >= LEAST_PICTURE_BYTES)
+    notify('Its pictures were not read. To have their text read, upload each by itself.');
 }
 
 export const heading = (kind: 'Sheet' | 'Attachment', name: string) => `--- ${kind}: ${name} ---`;

@@ -1,5 +1,11 @@
 import { Tokenize } from 'rtf-stream-parser';
-import { joinDistinct, notifyOfPicture, type Reader, type ReaderContext, UNREAD_OBJECT } from './reader.js';
+import {
+  joinDistinct,
+  notifyOfPicture,
+  type Reader,
+  type ReaderContext,
+  UNREAD_OBJECT,
+} from './reader.js';
 import { charsetOfCodePage, decodePart } from './text.js';
 
 // The library's own text output refuses the font table that macOS writes, so only its tokens are used.
@@ -23,7 +29,7 @@ interface Group {
   section: number;
   /** A list item's label is collected here, since only the whole tells a number from a bullet. */
   label?: { text: string };
-picture?: { bytes: number };
+  picture?: { bytes: number };
 }
 
 const words = (list: string) => new Set(list.split(/\s+/));
@@ -78,11 +84,11 @@ class RtfText {
 
   take({ type, word, param, data }: Token): void {
     const { picture } = this.group;
-if (data && picture) {
-picture.bytes += word === 'bin' ? data.length : data.length / 2;
-notifyOfPicture(picture.bytes, this.context);
-}
-if (data && word !== 'bin') {
+    if (data && picture) {
+      picture.bytes += word === 'bin' ? data.length : data.length / 2;
+      notifyOfPicture(picture.bytes, this.context);
+    }
+    if (data && word !== 'bin') {
       if (!this.group.hidden) this.undecoded.push(data.subarray(this.toSkip));
       this.toSkip = Math.max(0, this.toSkip - data.length);
       return;
@@ -115,7 +121,7 @@ if (data && word !== 'bin') {
   private applyControlWord(word: string, param?: number): void {
     const { group } = this;
     if (word === 'pict') group.picture = { bytes: 0 };
-if (HIDDEN.has(word) && param !== 0) group.hidden = true;
+    if (HIDDEN.has(word) && param !== 0) group.hidden = true;
     else if (TRAILING_GROUPS.has(word)) this.startSection();
     else if (word === 'listtext' || word === 'pntext') group.label = { text: '' };
     else if (word === 'objemb') this.context.notify(UNREAD_OBJECT);

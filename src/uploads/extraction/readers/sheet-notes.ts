@@ -22,9 +22,14 @@ export const commentLine = (text = '') => oneLine(text).replace(/.+/, 'Comment: 
 /** What is left of a default header without its fields says nothing. */
 const PAGE_NUMBER_ONLY = /^(page( of)?)?[^\p{L}\p{N}]*$/iu;
 
-const joinSections = (sections: string[]) => sections.map(oneLine).filter((text) => !PAGE_NUMBER_ONLY.test(text)).join(' ');
+const joinSections = (sections: string[]) =>
+  sections
+    .map(oneLine)
+    .filter((text) => !PAGE_NUMBER_ONLY.test(text))
+    .join(' ');
 
-const marginLine = (name: string, text: string) => text.replace(/.+/, /header/i.test(name) ? 'Header: $&' : 'Footer: $&');
+const marginLine = (name: string, text: string) =>
+  text.replace(/.+/, /header/i.test(name) ? 'Header: $&' : 'Footer: $&');
 
 const MARGIN = /<(?:\w+:)?((?:odd|even|first)(?:Header|Footer))\b[^>]*>([^<]+)</g;
 /** A code sets a font, a size, a colour or a section, or stands for a field such as the page. */
@@ -32,8 +37,10 @@ const MARGIN_CODE = /&(?:"[^"]*"|\d+|K[\dA-F]{2}[\dA-F+-][\dA-F]{3}|P[+-]\d+|[A-
 
 /** Gives what one of Excel's headers or footers says, without its codes. */
 export function marginText(coded: string): string {
-const sections = coded.replace(MARGIN_CODE, (code) => (code === '&&' ? '&' : /^&[LCR]$/.test(code) ? '\0' : ''));
-return joinSections(sections.split('\0'));
+  const sections = coded.replace(MARGIN_CODE, (code) =>
+    code === '&&' ? '&' : /^&[LCR]$/.test(code) ? '\0' : '',
+  );
+  return joinSections(sections.split('\0'));
 }
 
 export function excelSheetNotes(file: ZippedDocument, sheet: string): string[] {
@@ -51,8 +58,8 @@ function excelMargins({ buffer, byteOffset, length }: Uint8Array): string[] {
   const afterCells = sheet.toString('utf8', Math.max(0, sheet.lastIndexOf('sheetData')));
   return [...afterCells.matchAll(MARGIN)].map(([, name = '', escaped]) => {
     const coded = parseXml(`<text>${escaped}</text>`).textContent ?? '';
-return marginLine(name, marginText(coded.replaceAll('_x000D_', ' ')));
-});
+    return marginLine(name, marginText(coded.replaceAll('_x000D_', ' ')));
+  });
 }
 
 const ROW = /<table:table-row(?:\s[^>]*)?(?<!\/)>[^]*?<\/table:table-row>/g;

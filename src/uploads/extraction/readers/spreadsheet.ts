@@ -1,8 +1,21 @@
-import { type CellObject, type ParsingOptions, read as readWorkbook, set_cptable, type WorkBook, type WorkSheet } from '@e965/xlsx';
+import {
+  type CellObject,
+  type ParsingOptions,
+  read as readWorkbook,
+  set_cptable,
+  type WorkBook,
+  type WorkSheet,
+} from '@e965/xlsx';
 import { format, getFormatInfo, isValidFormat } from 'numfmt';
 import { embeddedFiles } from './office.js';
 import { isFlat } from './open-document.js';
-import { heading, joinDistinct, type Reader, type ReaderContext, withAttachments } from './reader.js';
+import {
+  heading,
+  joinDistinct,
+  type Reader,
+  type ReaderContext,
+  withAttachments,
+} from './reader.js';
 import { commentLine, excelSheetNotes, openSheetNotes } from './sheet-notes.js';
 import { notifyOfUnreadXls } from './unread-binary.js';
 import { decodeXml, isZip, ZippedDocument } from './zipped-document.js';
@@ -59,8 +72,8 @@ export const readXls: Reader = async (stored, context) => {
   // Excel stored text in the system's code page before 1997.
   set_cptable(await import('@e965/xlsx/dist/cpexcel.full.mjs'));
   const text = excelText(readWorkbook(bytes, OPTIONS));
-if (bytes[0] === 0xd0) notifyOfUnreadXls(bytes, context);
-return text;
+  if (bytes[0] === 0xd0) notifyOfUnreadXls(bytes, context);
+  return text;
 };
 
 async function decrypted(bytes: Buffer): Promise<Buffer> {

@@ -38,7 +38,7 @@ export const read: Reader = async (bytes, context) => {
   });
   if (!document) throw new Error('it is protected by a password.');
   notifyOfUnreadDoc(bytes, context);
-// The filter would turn quotes and dashes into ASCII.
+  // The filter would turn quotes and dashes into ASCII.
   const texts = PARTS.map((part) => document[part]({ filterUnicode: false }));
   return joinDistinct(texts, '\n\n').replace(/\n{3,}/g, '\n\n');
 };

@@ -35,7 +35,7 @@ export class ZippedDocument {
       filter: ({ name, originalSize }) => {
         this.storedNames.set(name.toLowerCase().replaceAll('\\', '/'), name);
         if (/\.(xml|rels|x?html?)$|^xl\/.*\.bin$/i.test(name)) unpacked += originalSize;
-if (PICTURE.test(name)) notifyOfPicture(originalSize, context);
+        if (PICTURE.test(name)) notifyOfPicture(originalSize, context);
         return false;
       },
     });
