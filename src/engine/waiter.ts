@@ -68,6 +68,7 @@ export class Waiter {
   private stayUntil = 0;
   private restUntil = 0;
   private tickedAt = 0;
+  private isStopping = false;
 
   /** Resolves when `shouldEnd` says so, or `relay-ops.db` has been replaced and must be opened anew. */
   static async keep(
@@ -106,7 +107,12 @@ export class Waiter {
       assertDatabaseSound: () => worker.call('assertDatabaseSound'),
       takeBase: (location, rules) => worker.call('takeBase', location, rules),
     };
-    const context = { cell, settings: new Settings(store), clock: SYSTEM_CLOCK, log };
+    const context = {
+      cell,
+      settings: new Settings(store),
+      clock: SYSTEM_CLOCK,
+      log: { ...log, warn: this.warn.bind(this) },
+    };
     this.supervisor = new Supervisor(context, work, () => (this.hasMoment = true));
   }
 
@@ -160,15 +166,21 @@ export class Waiter {
     this.sentAt = now;
   }
 
+  /** A call that is cut short by the waiter's own end is no news. */
+  private warn(message: string | object): void {
+    if (!this.isStopping) this.log.warn(message);
+  }
+
   private noteCrash(error: unknown): void {
     void this.worker.stop();
-    this.log.warn(`The jobs were put off: ${describeError(error)}`);
+    this.warn(`The jobs were put off: ${describeError(error)}`);
     this.version = undefined;
     this.restUntil = performance.now() + REST_AFTER_CRASH_MS;
   }
 
   /** The worker ends first, since the supervisor may be waiting for it to take a base. */
   private async stop(): Promise<void> {
+    this.isStopping = true;
     const stopped = Promise.all([this.supervisor.stop(), this.working.stop()]);
     await this.worker.stop();
     await stopped;

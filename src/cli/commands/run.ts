@@ -54,7 +54,8 @@ async function runOnce(flags: JsonFlag, command: Command): Promise<void> {
     release = await sleep(50).then(() => keeperLock(cell).tryAcquire());
   if (!release) {
     const keptBy = isServed ? 'server' : 'run';
-    return print<Report>(flags, { keptBy, jobs: [], alertError: null, status: null }, describe);
+    print<Report>(flags, { keptBy, jobs: [], alertError: null, status: null }, describe);
+    return;
   }
   try {
     await clearUp(cell);

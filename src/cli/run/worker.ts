@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failureOf, type TaskCall } from '../../engine/base/workers/task-call.js';
 import type { Engine } from '../../engine/engine.js';
-import { hasJournal } from '../../engine/restore/journal.js';
+import { hasJournal } from '../../engine/restore/index.js';
 import type { WorkerTasks } from '../../engine/waiter.js';
 import { loadConfig } from '../../platform/config/load-config.js';
 import { withOwnEngine } from '../open-cell.js';
@@ -60,7 +60,9 @@ const opened = new Promise<WorkerTasks>((resolve, reject) => {
 process.on('message', ({ id, name, args }: TaskCall & { id: number }) => {
   void opened
     .then(async (tasks) => {
-      const task = tasks[name as keyof WorkerTasks] as (...values: unknown[]) => unknown;
+      const task = tasks[name as keyof WorkerTasks].bind(tasks) as (
+        ...values: unknown[]
+      ) => unknown;
       return { value: await task(...args) };
     })
     .catch(failureOf)

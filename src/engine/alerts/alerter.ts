@@ -103,6 +103,7 @@ export class Alerter {
     try {
       await this.parts.channel.dropOutdatedFailure();
       if (receiver) await this.tell(receiver);
+      else [this.nextNewsAt, this.failure] = [Infinity, undefined];
       if (!this.isAddressRepaired) await this.parts.channel.repair();
       this.isAddressRepaired = true;
     } catch (error) {
@@ -126,7 +127,8 @@ export class Alerter {
       if (this.failure === undefined) this.told = told;
       if (alert && !this.webhooks.isStopping) await this.noteDelivery(receiver);
       if (this.failure !== undefined) return;
-      if (!isDeepStrictEqual(told, before)) await state.set(ALERTS_TOLD, told);
+      if (!isDeepStrictEqual(told, state.get(ALERTS_TOLD, toldSchema)))
+        await state.set(ALERTS_TOLD, told);
       isDone = !alert;
       if (isDone && error) throw error;
     }

@@ -9,3 +9,4 @@ export { Restores } from './restores.js';
 export type { Host } from './run.js';
 export { promoteStandIn, withStandInDatabase } from './whole/rescue.js';
 export { RESTORE_MESSAGE } from './whole/restore.js';
+export { hasJournal } from './journal.js';

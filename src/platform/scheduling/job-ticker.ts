@@ -34,9 +34,8 @@ export class JobTicker
 
   @Interval(1000)
   tick(): void {
-    if (!this.release) return this.takeCharge();
-    void this.engine.keeper.noteTick();
-    void this.engine.tick();
+    if (this.release) void Promise.all([this.engine.keeper.noteTick(), this.engine.tick()]);
+    else this.takeCharge();
   }
 
   async beforeApplicationShutdown(): Promise<void> {
