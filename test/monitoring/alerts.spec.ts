@@ -9,7 +9,8 @@ import { opsSql } from '../snapshots/catalogue.js';
 import { takeSnapshot } from '../snapshots/helpers.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { eventually } from '../support/eventually.js';
-import { BUILT_COMMAND, cleanEnvironment, PROJECT_ROOT } from '../support/process.js';
+import { outputOf } from '../support/printed.js';
+import { PROJECT_ROOT } from '../support/process.js';
 import { startCell } from '../support/test-cell.js';
 import { receiver } from './receiver.js';
 
@@ -227,16 +228,7 @@ describe('getting alerted', () => {
       readFileSync(`${PROJECT_ROOT}docs/alerts.md`, 'utf8'),
     );
 
-    await run(
-      'bash',
-      [
-        '-ec',
-        `relay-ops() { node ${BUILT_COMMAND} "$@"; }\n${commands.replace(/https:[^\s']+/, url)}`,
-      ],
-      {
-        env: cleanEnvironment({ RELAY_DATA_DIR: cell.root }),
-      },
-    );
+    await outputOf(commands.replace(/https:[^\s']+/, url), { RELAY_DATA_DIR: cell.root });
 
     expect(calls).toMatchObject([{ body: { event: 'test', cellId: 'local' } }]);
     expect((await cell.http.get('/api/alerts')).body).toEqual({
