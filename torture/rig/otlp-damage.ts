@@ -79,7 +79,9 @@ async function recordExports(random: Random): Promise<Export[]> {
       spanProcessors: [new BatchSpanProcessor(new Spans({ url: `${origin}/v1/traces` }))],
     });
     for (let n = 0; n < RECORDS; n++) {
-      logging.getLogger('agent').emit({ severityNumber: 9, body: { n, words: [random.word()] } });
+      logging
+        .getLogger('agent')
+        .emit({ severityText: 'INFO', body: { n, words: [random.word()] } });
       const attributes = {
         'gen_ai.operation.name': 'chat',
         'gen_ai.request.model': random.word(),
