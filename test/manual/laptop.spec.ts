@@ -77,6 +77,10 @@ describe('a laptop that is set up as the manual says', () => {
       advice: expect.arrayContaining([expect.objectContaining({ code: 'VAULT_AWAY' })]),
     });
 
+    expect((await json('doctor')).checks).toContainEqual(
+      expect.objectContaining({ name: 'Vault offsite', result: 'warning' }),
+    );
+
     renameSync(home.path('media/away'), home.path('media/backup'));
     await eventually(() => expect(service.stdout.match(/vault-push completed/g)).toHaveLength(2));
     expect(await points()).toBe(before + 1);

@@ -138,8 +138,10 @@ function checkKeys(status: Wire<Status>, keyFiles: string[]): Outcome {
 async function checkDestinations({ call, config }: Cell, status: Wire<Status>): Promise<Check[]> {
   const { root } = config.cell;
   const { vaults } = await call.vaults.list();
-  const checks = vaults.map(({ name, destination }) =>
+  const checks = vaults.map(({ name, destination, advice }) =>
     run(`Vault ${name}`, async () => {
+      const away = advice.find(({ code }) => code === 'VAULT_AWAY');
+      if (away) return ['warning', away.message];
       const { points } = await call.vaults.points(name);
       if (destination?.startsWith('/') && (await stat(destination)).dev === (await stat(root)).dev)
         return ['warning', `${destination} is on the Cell’s own disk, and would be lost with it.`];
