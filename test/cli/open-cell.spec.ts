@@ -2,6 +2,9 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { beforeAll, describe, expect, it } from '@jest/globals';
+import { cellLayout } from '../../src/engine/base/cell-layout.js';
+import { readAddress } from '../../src/engine/base/server-address.js';
+import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
 
@@ -75,4 +78,15 @@ describe('a command’s calls of the engine', () => {
     await cell.stop();
     expect(await entriesOfRound()).toEqual(expected);
   });
+});
+
+it.each([
+  ['http://127.0.0.2:3000', true],
+  ['http://[::1]:3000', true],
+  ['http://192.0.2.1:3000', false],
+  ['http://127.0.0.1.example:3000', false],
+])('takes %s in a Cell for the address of its server: %s', async (url, isTaken) => {
+  const cell = new CellFolder();
+  cell.write('.relay-ops/server.json', JSON.stringify({ url, token: 'any' }));
+  expect((await readAddress(cellLayout(cell.root))) !== undefined).toBe(isTaken);
 });

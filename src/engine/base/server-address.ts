@@ -1,11 +1,23 @@
 import { rm } from 'node:fs/promises';
+import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { CellLayout } from './cell-layout.js';
 import { writeJsonDurably } from './io/durable.js';
 import { readJsonIfValid } from './io/json-file.js';
 
-const addressSchema = z.object({ url: z.url(), token: z.string() });
+/** Agents can write the Cell, so an address in it must not lead a command's calls off this machine. */
+function isOnThisMachine(url: string): boolean {
+  const host = URL.parse(url)?.hostname.replace(/^\[|\]$/g, '') ?? '';
+  return (
+    /^(127(\.\d+){3}|::1)$/.test(host) ||
+    Object.values(networkInterfaces()).some((ofOne) =>
+      ofOne?.some(({ address }) => address === host),
+    )
+  );
+}
+
+const addressSchema = z.object({ url: z.url().refine(isOnThisMachine), token: z.string() });
 
 /** How the command line reaches the Cell's server. It counts only while the server lock is held. */
 export type ServerAddress = z.infer<typeof addressSchema>;
