@@ -13,7 +13,7 @@ const [HOUR_MS, DAY_MS] = [3600_000, 86_400_000];
 const HELD_MS = 30 * DAY_MS;
 
 /** Less than this is no loss, whatever share of the whole it is. */
-export const LEAST_GONE = { files: 20, rows: 100, documents: 1 };
+export const LEAST_GONE = { files: 20, rows: 100, values: 100, documents: 1, database: 1 };
 const SUDDEN_SHARE = 0.5;
 /** From this share on a loss may be under way, so the backup from before stays for a day. */
 const TREND_SHARE = 0.05;
@@ -47,15 +47,15 @@ export interface State {
 
 /** What an earlier state had of one subject and a later one lacks. */
 const dropSchema = z.object({
-  kind: z.enum(['files', 'rows', 'documents']),
-  /** The name of the top-level directory or the table. */
+  kind: z.enum(['files', 'rows', 'values', 'documents', 'database']),
+  /** The name of the top-level directory or the table, or the path of another database than `relay.db`. */
   name: z.string(),
   gone: z.number(),
   total: z.number(),
 });
 export type Drop = z.infer<typeof dropSchema>;
 
-/** Names a directory, a table or the documents. */
+/** Names a directory, a table's rows or their values, the documents or a database. */
 export const subjectOf = ({ kind, name }: Pick<Drop, 'kind' | 'name'>) => `${kind} ${name}`;
 
 export interface Comparison {
@@ -215,7 +215,10 @@ export function unexplained(
   const known = accounted.flatMap(({ findings }) => findings.map(subjectOf));
   const rest = drops.map((drop) => {
     const ours = between.reduce((sum, { gone }) => sum + (gone?.[subjectOf(drop)] ?? 0), 0);
-    return { ...drop, gone: known.includes(subjectOf(drop)) ? 0 : drop.gone - ours };
+    // A restore replaces a database as a file, and does not count its rows.
+const directory = subjectOf({ kind: 'files', name: drop.name.replace(/\/.*/s, '') });
+const wasRestored = drop.kind === 'database' && between.some(({ gone }) => gone?.[directory]);
+return { ...drop, gone: wasRestored || known.includes(subjectOf(drop)) ? 0 : drop.gone - ours };
   });
   return { baseline, drops: rest.filter(({ gone }) => gone > 0) };
 }
@@ -371,11 +374,11 @@ export function withExcuse(excuses: Excuse[], next: Excuse, lastBackup: number):
 export function describeDrops(drops: Drop[]): string {
   const named = drops.slice(0, MAX_NAMED).map(({ kind, name, gone, total }) => {
     if (kind === 'documents') return `${gone} of ${total} documents lost their files`;
-    return kind === 'rows'
-      ? `${gone} of ${total} rows of the table ${name} went`
-      : `${gone} of ${total} files in ${name}/ were removed or rewritten`;
-  });
-  const more = drops.length - MAX_NAMED;
+    if (kind === 'files') return `${gone} of ${total} files in ${name}/ were removed or rewritten`;
+const holder = kind === 'database' ? 'database' : 'table';
+return `${gone} of ${total} rows of the ${holder} ${name} ${kind === 'values' ? 'were overwritten' : 'went'}`;
+});
+const more = drops.length - MAX_NAMED;
   return [...named, ...(more > 0 ? [`${more} more directories or tables lost as much`] : [])].join(
     '; ',
   );

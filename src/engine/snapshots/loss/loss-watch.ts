@@ -95,7 +95,7 @@ export interface TimelineStates {
 /** What a partial restore has overwritten or removed. */
 interface RestoredItems {
   files: { changed: string[]; removed: string[] };
-  tables: { name: string; removed: number }[];
+  tables: { name: string; removed: number; changed: number }[];
 }
 
 export interface Acknowledgement {
@@ -487,7 +487,10 @@ async function sequenceOf(baseFolder: string): Promise<number | undefined> {
 
 function replacedBy({ files, tables }: RestoredItems) {
   const gone: Record<string, number> = {};
-  for (const { name, removed } of tables) gone[subjectOf({ kind: 'rows', name })] = removed;
+  for (const { name, removed, changed } of tables) {
+gone[subjectOf({ kind: 'rows', name })] = removed;
+gone[subjectOf({ kind: 'values', name })] = changed;
+}
   for (const path of [...files.changed, ...files.removed]) {
     const subject = subjectOf({ kind: 'files', name: topDirectoryOf(path) });
     gone[subject] = (gone[subject] ?? 0) + 1;
