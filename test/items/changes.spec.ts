@@ -213,22 +213,27 @@ describe('taking one accident back', () => {
   });
 
   it('reverts a deleted upload with its row when only its path is named, and no other row', async () => {
-for (const id of ['lease', 'memo']) {
-insertDocument(cell, id, { original_name: id });
-cell.write(`uploads/${id}.txt`, id);
-}
-const from = (await takeSnapshot(cell)).id;
-cell.sql("DELETE FROM documents WHERE id IN ('lease', 'memo')");
-for (const id of ['lease', 'memo']) rmSync(cell.path(`uploads/${id}.txt`));
-insertDocument(cell, 'recent');
-const to = (await takeSnapshot(cell)).id;
+    for (const id of ['lease', 'memo']) {
+      insertDocument(cell, id, { original_name: id });
+      cell.write(`uploads/${id}.txt`, id);
+    }
+    const from = (await takeSnapshot(cell)).id;
+    cell.sql("DELETE FROM documents WHERE id IN ('lease', 'memo')");
+    for (const id of ['lease', 'memo']) rmSync(cell.path(`uploads/${id}.txt`));
+    insertDocument(cell, 'recent');
+    const to = (await takeSnapshot(cell)).id;
 
-expect((await post('revert', { from, to, paths: ['uploads/lease.txt'] })).status).toBe(200);
-expect(column("SELECT id FROM documents WHERE id IN ('lease', 'memo', 'recent') ORDER BY id")).toEqual(['lease', 'recent']);
-expect([cell.read('uploads/lease.txt'), existsSync(cell.path('uploads/memo.txt'))]).toEqual(['lease', false]);
-});
+    expect((await post('revert', { from, to, paths: ['uploads/lease.txt'] })).status).toBe(200);
+    expect(
+      column("SELECT id FROM documents WHERE id IN ('lease', 'memo', 'recent') ORDER BY id"),
+    ).toEqual(['lease', 'recent']);
+    expect([cell.read('uploads/lease.txt'), existsSync(cell.path('uploads/memo.txt'))]).toEqual([
+      'lease',
+      false,
+    ]);
+  });
 
-it('brings back a table that only the timeline saw, and lists no snapshot of its moment', async () => {
+  it('brings back a table that only the timeline saw, and lists no snapshot of its moment', async () => {
     await cell.http.put('/api/timeline/settings', { enabled: true });
     cell.write('outputs/brief', 'seconds');
     addTable('x', 'Short-lived');

@@ -155,37 +155,46 @@ describe('a sudden loss', () => {
   });
 
   it('includes overwritten rows and other databases, but no edits, move or restore', async () => {
-const { cell } = await cellWithWork({}, '9');
-const change = (path: string, sql: string) => new Database(cell.path(path)).exec(sql).close();
-cell.write('apps/shop/app.yaml', 'id: shop');
-change('apps/shop/old.db', `CREATE TABLE orders (id INTEGER PRIMARY KEY, note); CREATE TABLE filler AS SELECT zeroblob(99000)`);
-change('relay-auth.db', `CREATE TABLE user AS SELECT 1; CREATE TABLE session AS SELECT 1`);
-const addOrders = (path: string) => change(path, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300) INSERT INTO orders SELECT i, i FROM n`);
-const empty = await backUp(cell);
-addOrders('apps/shop/old.db');
-await backUp(cell);
-await cell.http.post(`/api/snapshots/${empty.id}/restore-items`, { paths: ['apps/shop/old.db'] });
-await backUp(cell);
-addOrders('apps/shop/old.db');
-await backUp(cell);
-renameSync(cell.path('apps/shop/old.db'), cell.path('apps/shop/data.db'));
-change('apps/shop/data.db', 'DELETE FROM orders WHERE id = 1');
-change('relay-auth.db', 'DELETE FROM session');
-cell.sql(`UPDATE projects SET name = name || '!', status = 'completed', updated_at = 9999`);
-await backUp(cell);
-expect(await lossOf(cell)).toBeUndefined();
+    const { cell } = await cellWithWork({}, '9');
+    const change = (path: string, sql: string) => new Database(cell.path(path)).exec(sql).close();
+    cell.write('apps/shop/app.yaml', 'id: shop');
+    change(
+      'apps/shop/old.db',
+      `CREATE TABLE orders (id INTEGER PRIMARY KEY, note); CREATE TABLE filler AS SELECT zeroblob(99000)`,
+    );
+    change('relay-auth.db', `CREATE TABLE user AS SELECT 1; CREATE TABLE session AS SELECT 1`);
+    const addOrders = (path: string) =>
+      change(
+        path,
+        `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300) INSERT INTO orders SELECT i, i FROM n`,
+      );
+    const empty = await backUp(cell);
+    addOrders('apps/shop/old.db');
+    await backUp(cell);
+    await cell.http.post(`/api/snapshots/${empty.id}/restore-items`, {
+      paths: ['apps/shop/old.db'],
+    });
+    await backUp(cell);
+    addOrders('apps/shop/old.db');
+    await backUp(cell);
+    renameSync(cell.path('apps/shop/old.db'), cell.path('apps/shop/data.db'));
+    change('apps/shop/data.db', 'DELETE FROM orders WHERE id = 1');
+    change('relay-auth.db', 'DELETE FROM session');
+    cell.sql(`UPDATE projects SET name = name || '!', status = 'completed', updated_at = 9999`);
+    await backUp(cell);
+    expect(await lossOf(cell)).toBeUndefined();
 
-cell.sql(`UPDATE projects SET name = 'Oops'`);
-change('apps/shop/data.db', 'DELETE FROM orders; DELETE FROM filler; VACUUM');
-change('relay-auth.db', 'DELETE FROM user');
-await backUp(cell);
-const message = await lossOf(cell);
-expect(message).toMatch(/\d+ of 200 rows of the table projects were overwritten/);
-expect(message).toContain('299 of 300 rows of the database apps/shop/data.db went');
-expect(message).toContain('1 of 1 rows of the database relay-auth.db went');
-});
+    cell.sql(`UPDATE projects SET name = 'Oops'`);
+    change('apps/shop/data.db', 'DELETE FROM orders; DELETE FROM filler; VACUUM');
+    change('relay-auth.db', 'DELETE FROM user');
+    await backUp(cell);
+    const message = await lossOf(cell);
+    expect(message).toMatch(/\d+ of 200 rows of the table projects were overwritten/);
+    expect(message).toContain('299 of 300 rows of the database apps/shop/data.db went');
+    expect(message).toContain('1 of 1 rows of the database relay-auth.db went');
+  });
 
-it('includes a document that loses its file, but not one that is deleted', async () => {
+  it('includes a document that loses its file, but not one that is deleted', async () => {
     const { cell } = await cellWithWork();
     await cell.http.upload('kept.txt', 'kept');
     await cell.http.upload('deleted.txt', 'deleted');

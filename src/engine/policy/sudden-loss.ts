@@ -216,9 +216,9 @@ export function unexplained(
   const rest = drops.map((drop) => {
     const ours = between.reduce((sum, { gone }) => sum + (gone?.[subjectOf(drop)] ?? 0), 0);
     // A restore replaces a database as a file, and does not count its rows.
-const directory = subjectOf({ kind: 'files', name: drop.name.replace(/\/.*/s, '') });
-const wasRestored = drop.kind === 'database' && between.some(({ gone }) => gone?.[directory]);
-return { ...drop, gone: wasRestored || known.includes(subjectOf(drop)) ? 0 : drop.gone - ours };
+    const directory = subjectOf({ kind: 'files', name: drop.name.replace(/\/.*/s, '') });
+    const wasRestored = drop.kind === 'database' && between.some(({ gone }) => gone?.[directory]);
+    return { ...drop, gone: wasRestored || known.includes(subjectOf(drop)) ? 0 : drop.gone - ours };
   });
   return { baseline, drops: rest.filter(({ gone }) => gone > 0) };
 }
@@ -375,10 +375,10 @@ export function describeDrops(drops: Drop[]): string {
   const named = drops.slice(0, MAX_NAMED).map(({ kind, name, gone, total }) => {
     if (kind === 'documents') return `${gone} of ${total} documents lost their files`;
     if (kind === 'files') return `${gone} of ${total} files in ${name}/ were removed or rewritten`;
-const holder = kind === 'database' ? 'database' : 'table';
-return `${gone} of ${total} rows of the ${holder} ${name} ${kind === 'values' ? 'were overwritten' : 'went'}`;
-});
-const more = drops.length - MAX_NAMED;
+    const holder = kind === 'database' ? 'database' : 'table';
+    return `${gone} of ${total} rows of the ${holder} ${name} ${kind === 'values' ? 'were overwritten' : 'went'}`;
+  });
+  const more = drops.length - MAX_NAMED;
   return [...named, ...(more > 0 ? [`${more} more directories or tables lost as much`] : [])].join(
     '; ',
   );

@@ -10,13 +10,24 @@ import { changedRanges, type RowidRange } from '../../base/sqlite/changed-ranges
 import { isCorruption, withDatabase } from '../../base/sqlite/database-file.js';
 import { quoteName, tableNames } from '../../base/sqlite/schema.js';
 import { withScratchDatabase } from '../../base/sqlite/scratch-database.js';
-import { columnsOf, comparableTables, tableNotFound, TablePair, virtualTableSql, withSavedAttached } from '../../base/sqlite/table-pair.js';
+import {
+  columnsOf,
+  comparableTables,
+  tableNotFound,
+  TablePair,
+  virtualTableSql,
+  withSavedAttached,
+} from '../../base/sqlite/table-pair.js';
 import type { RecordId } from '../../policy/records.js';
 import { readIndex } from '../../snapshots/format/file-index.js';
 import { isCurrentFormat } from '../../snapshots/format/manifest.js';
 import { replaceDatabaseCopy } from '../../snapshots/format/partial-extraction.js';
 import { type Index, savedPaths, selectEntries } from '../../snapshots/format/select-entries.js';
-import { asFault, openSnapshot, type StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
+import {
+  asFault,
+  openSnapshot,
+  type StoredSnapshot,
+} from '../../snapshots/format/stored-snapshot.js';
 import { adoptLivePaths } from '../../snapshots/inspect/root-paths.js';
 import type { RestorePlan } from '../plan.js';
 import { type FileDifference, type FileState, isSameState, stateOf } from './reverse-files.js';
@@ -59,30 +70,32 @@ export async function laterSnapshot(
   const isWhole = !tables && !paths;
   const isChosen = isWhole ? () => true : within(savedPaths(earlier, paths ?? []));
   const files = isWhole || paths?.length ? await differingFiles(earlier, later, isChosen) : [];
-const goneUploads = files.flatMap(({ path, later }) => (!later && parentOf(path) === 'uploads' ? path : []));
-const needsDocuments = !isWhole && !tables?.includes('documents') && goneUploads.length > 0;
-return {
-hasRows: isWhole || !!tables?.length || needsDocuments,
-listRows: (saved) =>
-withLaterCopy(cell, earlier, saved, later, (copy) => {
-const ranges = changedRanges(saved, copy);
-return listing(copy, saved, (db) => [
-...listDifferingRows(db, ranges, isWhole ? undefined : (tables ?? [])),
-...(needsDocuments && listDeletedDocuments(db, goneUploads) ? ['documents'] : []),
-]);
-}),
-files,
-};
+  const goneUploads = files.flatMap(({ path, later }) =>
+    !later && parentOf(path) === 'uploads' ? path : [],
+  );
+  const needsDocuments = !isWhole && !tables?.includes('documents') && goneUploads.length > 0;
+  return {
+    hasRows: isWhole || !!tables?.length || needsDocuments,
+    listRows: (saved) =>
+      withLaterCopy(cell, earlier, saved, later, (copy) => {
+        const ranges = changedRanges(saved, copy);
+        return listing(copy, saved, (db) => [
+          ...listDifferingRows(db, ranges, isWhole ? undefined : (tables ?? [])),
+          ...(needsDocuments && listDeletedDocuments(db, goneUploads) ? ['documents'] : []),
+        ]);
+      }),
+    files,
+  };
 }
 
 /** Lists the documents that went with these files. Without its row, the clean-up would remove a file again. */
 function listDeletedDocuments(db: Database.Database, paths: string[]): boolean {
-const saved = documentsByPath(db, 'saved');
-const kept = new Set([...documentsByPath(db).values()].map(({ id }) => id));
-const ids = paths.flatMap((path) => saved.get(path)?.id ?? []).filter((id) => !kept.has(id));
-if (ids.length === 0) return false;
-assertSameSchema(db, 'documents');
-return listDifferences(db, new TablePair(db, 'documents'), undefined, ids);
+  const saved = documentsByPath(db, 'saved');
+  const kept = new Set([...documentsByPath(db).values()].map(({ id }) => id));
+  const ids = paths.flatMap((path) => saved.get(path)?.id ?? []).filter((id) => !kept.has(id));
+  if (ids.length === 0) return false;
+  assertSameSchema(db, 'documents');
+  return listDifferences(db, new TablePair(db, 'documents'), undefined, ids);
 }
 
 /**

@@ -488,9 +488,9 @@ async function sequenceOf(baseFolder: string): Promise<number | undefined> {
 function replacedBy({ files, tables }: RestoredItems) {
   const gone: Record<string, number> = {};
   for (const { name, removed, changed } of tables) {
-gone[subjectOf({ kind: 'rows', name })] = removed;
-gone[subjectOf({ kind: 'values', name })] = changed;
-}
+    gone[subjectOf({ kind: 'rows', name })] = removed;
+    gone[subjectOf({ kind: 'values', name })] = changed;
+  }
   for (const path of [...files.changed, ...files.removed]) {
     const subject = subjectOf({ kind: 'files', name: topDirectoryOf(path) });
     gone[subject] = (gone[subject] ?? 0) + 1;

@@ -1,7 +1,12 @@
 import { join } from 'node:path';
 import type { Entry } from '../../base/archive/entry.js';
 import type { CellLayout } from '../../base/cell-layout.js';
-import { DOCUMENT_DIRS, type DocumentFile, documentsByPath, possiblePaths } from '../../base/document-files.js';
+import {
+  DOCUMENT_DIRS,
+  type DocumentFile,
+  documentsByPath,
+  possiblePaths,
+} from '../../base/document-files.js';
 import { codeOf, hasCode } from '../../base/errors.js';
 import { sha256Hex } from '../../base/io/blocks.js';
 import { pathExists } from '../../base/io/paths.js';
@@ -14,8 +19,23 @@ import { isCurrentFormat } from '../format/manifest.js';
 import { readContent } from '../format/parts.js';
 import { pieceFinder, readPiece } from '../format/pieces.js';
 import { withStoredFile } from '../format/stored-file.js';
-import { asDamage, databaseIdentity, openSnapshot, SNAPSHOT_UNREADABLE, type StoredSnapshot } from '../format/stored-snapshot.js';
-import { type Census, censusOf, censusOfFile, censusOfLogins, databaseDrop, loginDrop, rowDrops, valueDrops } from './row-census.js';
+import {
+  asDamage,
+  databaseIdentity,
+  openSnapshot,
+  SNAPSHOT_UNREADABLE,
+  type StoredSnapshot,
+} from '../format/stored-snapshot.js';
+import {
+  type Census,
+  censusOf,
+  censusOfFile,
+  censusOfLogins,
+  databaseDrop,
+  loginDrop,
+  rowDrops,
+  valueDrops,
+} from './row-census.js';
 
 /** Of the files that grew in a directory, so many are read to tell appends from rewrites. */
 const MAX_GROWN_READ = 128;
@@ -113,38 +133,52 @@ class LaterState {
       });
     }
     const { cell, side } = this;
-if (wantsRows && databaseIdentity(before) !== databaseIdentity(side)) {
-const [earlier, later] = [await censusOf(cell, before), await censusOf(cell, side)];
-drops.push(...rowDrops(earlier, later), ...valueDrops(earlier, later));
-}
-if (before.auth && before.auth.sha256 !== side.auth?.sha256)
-drops.push(loginDrop(await censusOfLogins(cell, before), await censusOfLogins(cell, side)));
-drops.push(...(await this.databaseDrops(before, (name) => isWanted({ kind: 'database', name }))));
-return drops.filter((drop) => drop.gone > 0 && isWanted(drop));
+    if (wantsRows && databaseIdentity(before) !== databaseIdentity(side)) {
+      const [earlier, later] = [await censusOf(cell, before), await censusOf(cell, side)];
+      drops.push(...rowDrops(earlier, later), ...valueDrops(earlier, later));
+    }
+    if (before.auth && before.auth.sha256 !== side.auth?.sha256)
+      drops.push(loginDrop(await censusOfLogins(cell, before), await censusOfLogins(cell, side)));
+    drops.push(
+      ...(await this.databaseDrops(before, (name) => isWanted({ kind: 'database', name }))),
+    );
+    return drops.filter((drop) => drop.gone > 0 && isWanted(drop));
   }
 
   /** What the applications' databases have lost. One that is gone may have been moved to a path that is new. */
-private async databaseDrops(before: Side, isWanted: (path: string) => boolean): Promise<Drop[]> {
-const changed = partsOnlyIn(before, this.side)
-.filter(({ database, directory }) => database && ![...UNWATCHED_DIRS, ...DOCUMENT_DIRS].includes(directory))
-.flatMap((part) => readPartIndex(before.folder, part).map((entry) => ({ ...entry, part })));
-const census = (side: Side, file: SavedFile) => censusOfFile(this.cell, side, file.part.file, file);
-const drops: Drop[] = [];
-for (const file of changed.filter(({ path, part }) => isWanted(path) && this.speaksFor(path, part))) {
-const arrived = partsOnlyIn(this.side, before)
-.filter(({ database, directory }) => database !== undefined || directory === file.part.directory)
-.flatMap((part) => this.filesIn(part));
-const same = arrived.find(({ path }) => path === file.path);
-const heirs = same ? [same] : arrived.filter(({ part, path }) => part.database && !changed.some((other) => other.path === path));
-if (heirs.some(({ sha256 }) => sha256 === file.sha256)) continue;
-const later: Census = [];
-for (const heir of heirs) later.push(...(await census(this.side, heir)));
-drops.push(databaseDrop(file.path, await census(before, file), later));
-}
-return drops;
-}
+  private async databaseDrops(before: Side, isWanted: (path: string) => boolean): Promise<Drop[]> {
+    const changed = partsOnlyIn(before, this.side)
+      .filter(
+        ({ database, directory }) =>
+          database && ![...UNWATCHED_DIRS, ...DOCUMENT_DIRS].includes(directory),
+      )
+      .flatMap((part) => readPartIndex(before.folder, part).map((entry) => ({ ...entry, part })));
+    const census = (side: Side, file: SavedFile) =>
+      censusOfFile(this.cell, side, file.part.file, file);
+    const drops: Drop[] = [];
+    for (const file of changed.filter(
+      ({ path, part }) => isWanted(path) && this.speaksFor(path, part),
+    )) {
+      const arrived = partsOnlyIn(this.side, before)
+        .filter(
+          ({ database, directory }) => database !== undefined || directory === file.part.directory,
+        )
+        .flatMap((part) => this.filesIn(part));
+      const same = arrived.find(({ path }) => path === file.path);
+      const heirs = same
+        ? [same]
+        : arrived.filter(
+            ({ part, path }) => part.database && !changed.some((other) => other.path === path),
+          );
+      if (heirs.some(({ sha256 }) => sha256 === file.sha256)) continue;
+      const later: Census = [];
+      for (const heir of heirs) later.push(...(await census(this.side, heir)));
+      drops.push(databaseDrop(file.path, await census(before, file), later));
+    }
+    return drops;
+  }
 
-/** The files whose path no longer has their content, and by path those that are new or changed. */
+  /** The files whose path no longer has their content, and by path those that are new or changed. */
   private changesSince(before: Side, matters: (directory: string) => boolean) {
     const departed: SavedFile[] = [];
     const arrived = new Map<string, SavedFile>();

@@ -42,48 +42,66 @@ const tableSchema = z.object({
   key: z.string(),
   /** The lowest hashes of its keys, in order. Two censuses so sample the same rows, and hold no data. */
   sample: z.array(z.number()),
-/** By column, short hashes of the values in the sample's first rows. */
-values: z.array(z.object({ column: z.string(), hashes: z.array(z.number()) })),
+  /** By column, short hashes of the values in the sample's first rows. */
+  values: z.array(z.object({ column: z.string(), hashes: z.array(z.number()) })),
 });
 type Table = z.infer<typeof tableSchema>;
 export type Census = Table[];
 
 /** What each table of a snapshot's `relay.db` holds. */
 export function censusOf(cell: CellLayout, snapshot: StoredSnapshot): Promise<Census> {
-return cachedCensus(cell, databaseIdentity(snapshot) ?? snapshot.folder, (path) => extractDatabase(snapshot, path));
+  return cachedCensus(cell, databaseIdentity(snapshot) ?? snapshot.folder, (path) =>
+    extractDatabase(snapshot, path),
+  );
 }
 
 /** It is empty if the snapshot has no login database. */
 export async function censusOfLogins(cell: CellLayout, snapshot: StoredSnapshot): Promise<Census> {
-if (!snapshot.auth) return [];
-const identity = `logins:${snapshot.auth.sha256 ?? snapshot.folder}`;
-return cachedCensus(cell, identity, (path) => extractAuthDatabase(snapshot, path)).catch(emptyIfNoDatabase);
+  if (!snapshot.auth) return [];
+  const identity = `logins:${snapshot.auth.sha256 ?? snapshot.folder}`;
+  return cachedCensus(cell, identity, (path) => extractAuthDatabase(snapshot, path)).catch(
+    emptyIfNoDatabase,
+  );
 }
 
 /** The census of an application's database, which lies in the stored file `part`. */
-export function censusOfFile(cell: CellLayout, snapshot: StoredSnapshot, part: string, entry: Entry): Promise<Census> {
-const write = (destination: string) => writeEntries(snapshot, [{ part, entry: { ...entry, mode: 0o600 }, destination }], new Progress());
-return cachedCensus(cell, `file:${entry.sha256}`, write).catch(emptyIfNoDatabase);
+export function censusOfFile(
+  cell: CellLayout,
+  snapshot: StoredSnapshot,
+  part: string,
+  entry: Entry,
+): Promise<Census> {
+  const write = (destination: string) =>
+    writeEntries(
+      snapshot,
+      [{ part, entry: { ...entry, mode: 0o600 }, destination }],
+      new Progress(),
+    );
+  return cachedCensus(cell, `file:${entry.sha256}`, write).catch(emptyIfNoDatabase);
 }
 
 function emptyIfNoDatabase(error: unknown): Census {
-if (isCorruption(error)) return [];
-throw error;
+  if (isCorruption(error)) return [];
+  throw error;
 }
 
 /** A census is taken once for each `identity`, of the copy that `write` makes. */
-async function cachedCensus(cell: CellLayout, identity: string, write: (path: string) => Promise<void>): Promise<Census> {
-const cache = join(cell.state, 'census');
-const file = join(cache, `${sha256Hex(identity)}.json`);
-const cached = await readJsonIfValid(file, z.array(tableSchema));
+async function cachedCensus(
+  cell: CellLayout,
+  identity: string,
+  write: (path: string) => Promise<void>,
+): Promise<Census> {
+  const cache = join(cell.state, 'census');
+  const file = join(cache, `${sha256Hex(identity)}.json`);
+  const cached = await readJsonIfValid(file, z.array(tableSchema));
   if (cached) {
     await utimes(file, new Date(), new Date()).catch(ignoring('ENOENT'));
     return cached;
   }
   const census = await withScratchDatabase(cell, async (path) => {
-await write(path);
-return withDatabase(path, takeCensus);
-});
+    await write(path);
+    return withDatabase(path, takeCensus);
+  });
   await makeDirectory(cache, 0o700);
   await trim(cache);
   await writeFile(file, JSON.stringify(census), { mode: 0o600 });
@@ -130,19 +148,32 @@ function countTable(db: Database, name: string): Table {
     if (hash < limit) low.push({ hash, key });
   }
   const sample = low.sort((a, b) => a.hash - b.hash).slice(0, SAMPLE_SIZE);
-const keys = rows < LEAST_GONE.values / 2 ? [] : sample.slice(0, VALUES_SAMPLED).map(({ key }) => key);
-const values = sampleValues(db, name, columns, keys);
-return { name, rows, key: columns.join(), sample: sample.map(({ hash }) => hash), values };
+  const keys =
+    rows < LEAST_GONE.values / 2 ? [] : sample.slice(0, VALUES_SAMPLED).map(({ key }) => key);
+  const values = sampleValues(db, name, columns, keys);
+  return { name, rows, key: columns.join(), sample: sample.map(({ hash }) => hash), values };
 }
 
 /** @param keys Each is a list of SQL literals, as `quote` made them. */
 function sampleValues(db: Database, table: string, key: string[], keys: string[]): Table['values'] {
-const columns = columnsOf(db, 'main', table).map(({ name }) => name).filter((name) => !key.includes(name) && !TIME_COLUMN.test(name));
-if (columns.length === 0 || keys.length === 0) return [];
-const texts = columns.map(quoteName).map((name) => `iif(octet_length(${name}) > ${MAX_VALUE_BYTES}, 'long ' || octet_length(${name}), quote(${name}))`);
-const select = `SELECT ${texts.join(', ')} FROM ${quoteName(table)} WHERE (${key.map(quoteName).join(', ')})`;
-const rows = keys.map((values) => db.prepare<[], string[]>(`${select} = (${values})`).raw().get());
-return columns.map((column, index) => ({ column, hashes: rows.map((row) => crc32(row?.[index] ?? '') & 0xffff) }));
+  const columns = columnsOf(db, 'main', table)
+    .map(({ name }) => name)
+    .filter((name) => !key.includes(name) && !TIME_COLUMN.test(name));
+  if (columns.length === 0 || keys.length === 0) return [];
+  const texts = columns
+    .map(quoteName)
+    .map(
+      (name) =>
+        `iif(octet_length(${name}) > ${MAX_VALUE_BYTES}, 'long ' || octet_length(${name}), quote(${name}))`,
+    );
+  const select = `SELECT ${texts.join(', ')} FROM ${quoteName(table)} WHERE (${key.map(quoteName).join(', ')})`;
+  const rows = keys.map((values) =>
+    db.prepare<[], string[]>(`${select} = (${values})`).raw().get(),
+  );
+  return columns.map((column, index) => ({
+    column,
+    hashes: rows.map((row) => crc32(row?.[index] ?? '') & 0xffff),
+  }));
 }
 
 /** A CRC is linear, so without this, consecutive keys would not be sampled evenly. */
@@ -183,37 +214,52 @@ function rowsGone(before: Table, total: number, after: Table): number {
  * a `WHERE`. Edits give each row another value, and a change of status replaces a value that was shared already.
  */
 export function valueDrops(before: Census, after: Census): Drop[] {
-return before.flatMap((table): Drop[] => {
-const { name, rows: total, key } = table;
-const later = after.find((other) => other.name === name && other.key === key);
-if (!later || total === null || total < LEAST_GONE.values) return [];
-const gone = Math.round(total * Math.max(0, ...table.values.map((values) => shareOverwritten(table, values, later))));
-return gone > 0 ? [{ kind: 'values', name, gone, total }] : [];
-});
+  return before.flatMap((table): Drop[] => {
+    const { name, rows: total, key } = table;
+    const later = after.find((other) => other.name === name && other.key === key);
+    if (!later || total === null || total < LEAST_GONE.values) return [];
+    const gone = Math.round(
+      total * Math.max(0, ...table.values.map((values) => shareOverwritten(table, values, later))),
+    );
+    return gone > 0 ? [{ kind: 'values', name, gone, total }] : [];
+  });
 }
 
-function shareOverwritten(before: Table, { column, hashes }: Table['values'][number], after: Table): number {
-const later = after.values.find((values) => values.column === column)?.hashes ?? [];
-const now = new Map(later.map((hash, row) => [after.sample[row], hash]));
-const pairs = hashes.map((was, row) => ({ was, is: now.get(before.sample[row]) })).filter(({ is }) => is !== undefined);
-const counts = new Map<number | undefined, number>();
-for (const { was, is } of pairs)
-if (is !== was && hashes.indexOf(was) === hashes.lastIndexOf(was)) counts.set(is, (counts.get(is) ?? 0) + 1);
-const most = Math.max(0, ...counts.values());
-return most < LEAST_SAMPLE ? 0 : most / pairs.length;
+function shareOverwritten(
+  before: Table,
+  { column, hashes }: Table['values'][number],
+  after: Table,
+): number {
+  const later = after.values.find((values) => values.column === column)?.hashes ?? [];
+  const now = new Map(later.map((hash, row) => [after.sample[row], hash]));
+  const pairs = hashes
+    .map((was, row) => ({ was, is: now.get(before.sample[row]) }))
+    .filter(({ is }) => is !== undefined);
+  const counts = new Map<number | undefined, number>();
+  for (const { was, is } of pairs)
+    if (is !== was && hashes.indexOf(was) === hashes.lastIndexOf(was))
+      counts.set(is, (counts.get(is) ?? 0) + 1);
+  const most = Math.max(0, ...counts.values());
+  return most < LEAST_SAMPLE ? 0 : most / pairs.length;
 }
 
 const rowsIn = (census: Census) => census.reduce((sum, { rows }) => sum + (rows ?? 0), 0);
 
 /** An application's database counts as a whole, since a table of it may be a queue or a cache. */
 export function databaseDrop(path: string, before: Census, after: Census): Drop {
-const gone = rowDrops(before, after).reduce((sum, drop) => sum + drop.gone, 0);
-return { kind: 'database', name: path, gone, total: rowsIn(before) };
+  const gone = rowDrops(before, after).reduce((sum, drop) => sum + drop.gone, 0);
+  return { kind: 'database', name: path, gone, total: rowsIn(before) };
 }
 
 /** Logins are few, so they count only when none is left. Sessions expire by themselves. */
 export function loginDrop(before: Census, after: Census): Drop {
-const logins = (census: Census) => rowsIn(census.filter(({ name }) => !/session|verification|migration/i.test(name)));
-const total = logins(before);
-return { kind: 'database', name: AUTH_DATABASE_FILE, gone: logins(after) === 0 ? total : 0, total };
+  const logins = (census: Census) =>
+    rowsIn(census.filter(({ name }) => !/session|verification|migration/i.test(name)));
+  const total = logins(before);
+  return {
+    kind: 'database',
+    name: AUTH_DATABASE_FILE,
+    gone: logins(after) === 0 ? total : 0,
+    total,
+  };
 }

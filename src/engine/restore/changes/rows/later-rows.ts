@@ -72,7 +72,12 @@ export function addLaterRows(db: Database, table: TablePair, keys: string): void
  * @param ranges If given, no row outside them differs.
  * @param ids If given, only the rows with these values of `id` are listed.
  */
-export function listDifferences(db: Database, table: TablePair, ranges?: RowidRange[], ids?: string[]): boolean {
+export function listDifferences(
+  db: Database,
+  table: TablePair,
+  ranges?: RowidRange[],
+  ids?: string[],
+): boolean {
   if (ranges?.length === 0) return false;
   db.exec(`DROP TABLE IF EXISTS temp.differing; DROP TABLE IF EXISTS temp.ranges;
     CREATE TABLE temp.ranges (low, high)`);
@@ -84,8 +89,11 @@ export function listDifferences(db: Database, table: TablePair, ranges?: RowidRa
   db.exec(`CREATE TABLE temp.differing AS
     WITH d ("(change)", ${table.key.map(quoteName).join(', ')})
     AS (${ranges ? table.changesAmong(isInRange) : table.changes}) SELECT * FROM d`);
-  if (ids) db.prepare('DELETE FROM temp.differing WHERE id NOT IN (SELECT value FROM json_each(?))').run(JSON.stringify(ids));
-if (!db.prepare('SELECT 1 FROM temp.differing').get()) return false;
+  if (ids)
+    db.prepare('DELETE FROM temp.differing WHERE id NOT IN (SELECT value FROM json_each(?))').run(
+      JSON.stringify(ids),
+    );
+  if (!db.prepare('SELECT 1 FROM temp.differing').get()) return false;
   createLaterList(db, 'saved', table);
   addLaterRows(db, table, 'temp.differing');
   return true;
