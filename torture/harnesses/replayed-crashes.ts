@@ -17,7 +17,7 @@ function replayed(kind: keyof typeof LOSSES_OF, inFull: number): Harness {
   return ({ short, trials, operations, directory, random, note, judge }) =>
     Rig.with(directory, async (rig) => {
       const names: OperationName[] =
-        operations ?? (short ? ['restore', 'snapshot'] : [...TURNS, 'first-start']);
+        operations ?? (short ? ['restore', 'snapshot'] : [...TURNS, 'run', 'first-start']);
       const total = trials ?? (short ? 12 : inFull);
       const perRecording = Math.min(Math.ceil(total / names.length), STATES_PER_RECORDING);
       const tallies = new Map(names.map((name) => [name, new Tally()]));

@@ -42,12 +42,12 @@ export class Recording {
 
     const traffic = new Traffic(rig, documents, random);
     await traffic.acknowledgedSince(0);
+    const stopServing = () => traffic.stop().then(() => rig.stop());
+    if (operation.withoutServer) await stopServing();
     const sentAt = performance.now();
     await succeeded(operation.run());
     const answeredAt = performance.now();
-    await traffic.acknowledgedSince(answeredAt);
-    await traffic.stop();
-    await rig.stop();
+    if (!operation.withoutServer) await traffic.acknowledgedSince(answeredAt).then(stopServing);
 
     const trace = parseTrace(readFileSync(file), root, inodes);
     assertComplete(trace, rig.disk);

@@ -1,5 +1,5 @@
 import { revert, undelete, undo } from './change-operations.js';
-import { clone, takeOver } from './command-operations.js';
+import { clone, dueJobs, takeOver } from './command-operations.js';
 import {
   bundle,
   clear,
@@ -31,6 +31,7 @@ export const OPERATIONS = {
   seed,
   clear,
   'take-over': takeOver,
+  run: dueJobs,
   'first-start': firstStart,
 };
 export type OperationName = keyof typeof OPERATIONS;

@@ -1,13 +1,16 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Answer } from '../../test/support/http.js';
+import { changeEverything } from './changes.js';
 import { about, departures, readCell, walk } from './content.js';
 import { type Preparation, startFrom } from './operations.js';
-import { codeIn, type Rig } from './rig.js';
-import { push, VAULT } from './vault-operations.js';
+import { codeIn, type Rig, succeeded } from './rig.js';
+import { until } from './until.js';
+import { checkVault, listPoints, push, VAULT } from './vault-operations.js';
 
-// These operations run in the command's own process, beside the server. A fault strikes either of the two.
+// These operations run in the command's own process. A fault strikes that or the server beside it.
 
 /** A command's end, as an answer. It rejects if the command was killed, as a request does. */
 async function answerOf(rig: Rig, ...args: string[]): Promise<Answer> {
@@ -86,6 +89,44 @@ export const takeOver: Preparation = async (rig, random) => {
       }
       if (claims() === before) problems.push('the copy writes without a claim');
       return [...problems, ...failureOf('the next push', pushed)];
+    },
+  };
+};
+
+const SHORTEST_INTERVAL_MS = 10_000;
+
+/** `relay-ops run` takes the backup that is due, checks it and pushes. */
+export const dueJobs: Preparation = async (rig, random) => {
+  await startFrom(rig, random, 1);
+  const [{ facts }, earlier] = [rig.content(), await push(rig)];
+  await changeEverything(rig, random);
+  const interval = `--interval=${SHORTEST_INTERVAL_MS / 1000}s`;
+  return {
+    withoutServer: true,
+    adds: 'snapshot',
+    async run() {
+      for (const schedule of ['backup', 'vault'])
+        await succeeded(answerOf(rig, 'schedule', schedule, '--enabled=true', interval));
+      await sleep(SHORTEST_INTERVAL_MS);
+      return answerOf(rig, 'run');
+    },
+    async finish() {
+      for (const path of ['/api/snapshots', VAULT])
+        await succeeded(rig.http.put(`${path}/settings`, { enabled: false }));
+      await until('the jobs that had begun', async () => {
+        const listed = rig.http.get('/api/operations');
+        const { operations } = await succeeded<{ operations: { status: string }[] }>(listed);
+        return operations.every(({ status }) => status !== 'running');
+      });
+    },
+    async check(answered) {
+      const [newest] = await listPoints(rig);
+      return [
+        ...(answered && newest?.id === earlier ? ['there is no new point'] : []),
+        ...(await checkVault(rig, (id) =>
+          Promise.resolve(id === earlier ? facts : rig.content().facts),
+        )),
+      ];
     },
   };
 };

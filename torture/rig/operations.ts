@@ -32,6 +32,8 @@ export interface Operation {
   finish?: () => Promise<void>;
   /** For one that the start itself carries out: sets it up while the server is down. */
   beforeStart?: () => void;
+  /** It runs once the traffic has ended and the server has stopped. */
+  withoutServer?: boolean;
   /** What else is wrong after a crash. */
   check?: (answered: boolean, state: 'old' | 'new') => Promise<string[]>;
 }

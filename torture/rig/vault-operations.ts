@@ -40,7 +40,10 @@ export async function restorePoint(
 }
 
 /** Every listed point is whole, and the newest restores to what it was made of. */
-async function checkVault(rig: Rig, factsOf: (id: string) => Promise<Facts>): Promise<string[]> {
+export async function checkVault(
+  rig: Rig,
+  factsOf: (id: string) => Promise<Facts>,
+): Promise<string[]> {
   const { problems } = await succeeded<CheckReport>(
     rig.http.post(`${VAULT}/check`, { readData: true }),
   );
