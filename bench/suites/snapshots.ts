@@ -1,5 +1,5 @@
 import { cpSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { SnapshotDto } from '../../src/snapshots/snapshot.dto.js';
 import { Http } from '../../test/support/http.js';
 import { serveProcess } from '../../test/support/process.js';
@@ -104,7 +104,9 @@ async function measure({ directory, scale, runs }: BenchContext): Promise<Readin
   const root = join(work, 'cell');
   const onFreshCopy = async (measurement: () => Promise<void>) => {
     mkdirSync(work);
-    cpSync(pristine, root, { recursive: true });
+    // With the host's state it would be a copy, whose server takes the snapshot lock to repair its paths.
+    const filter = (path: string) => !basename(path).startsWith('relay-ops.db');
+    cpSync(pristine, root, { recursive: true, filter });
     await measurement();
     rmSync(work, { recursive: true });
   };
