@@ -154,10 +154,10 @@ const suite: Suite = async (context) => {
     ...['restore: restic', 'restore: ours'].map(time),
     overRestic('restore', context.scale > 1 ? 1.5 : 1),
     {
-      name: 'restore: share of its time that writes are paused',
-      value: of('restore: paused'),
+      name: 'restore: percent of its time that writes are paused',
+      value: 100 * of('restore: paused'),
       unit: '',
-      atMost: 1 / 3,
+      atMost: 33,
     },
     ...['full restore: restic', 'full restore: ours'].map(time),
     overRestic('full restore', 1.2),
