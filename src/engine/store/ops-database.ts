@@ -5,7 +5,12 @@ import Database from 'better-sqlite3';
 import { type CellLayout, fileStamp, OPS_DATABASE_FILE } from '../base/cell-layout.js';
 import { CodedError, unless } from '../base/errors.js';
 import { listDirectory, syncPath } from '../base/io/durable.js';
-import { isCorruption, isLocked, removeDatabase } from '../base/sqlite/database-file.js';
+import {
+  dataVersion,
+  isCorruption,
+  isLocked,
+  removeDatabase,
+} from '../base/sqlite/database-file.js';
 
 const SET_ASIDE = `${OPS_DATABASE_FILE}.damaged-`;
 
@@ -56,7 +61,7 @@ export class OpsDatabase {
 
   /** The version changes whenever another process commits. */
   foreignVersion(): number {
-    return this.db.pragma('data_version', { simple: true }) as number;
+    return dataVersion(this.db);
   }
 
   /** It changes whenever any process commits, this one included. */

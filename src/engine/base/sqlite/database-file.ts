@@ -76,6 +76,11 @@ export function pinDatabase(path: string): Database.Database {
   }
 }
 
+/** It differs once another connection has committed. */
+export function dataVersion(db: Database.Database): number {
+  return db.pragma('data_version', { simple: true }) as number;
+}
+
 export function databaseBytes(db: Database.Database): number {
   return (
     db

@@ -1,6 +1,6 @@
 import { fstatSync, realpathSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { endianness } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
 import type { Database } from 'better-sqlite3';
 import { CodedError } from '../errors.js';
 import { BLOCK_BYTES, readAt, withFile, writeAll } from '../io/blocks.js';
@@ -14,10 +14,8 @@ import { isLocked, pinDatabase, removeDatabase, withDatabase } from './database-
 import { type PageImage, readPages } from './page-image.js';
 import { scrubDatabase } from './scrub.js';
 import { frameOffset, WAL_HEADER_BYTES } from './wal-file.js';
+import { type LogHead, readLogHead } from './wal-index.js';
 
-// The log's index, in the -shm file: https://www.sqlite.org/walformat.html#the_wal_index_header
-const INDEX_HEADER_BYTES = 48;
-const [LAST_FRAME, PAGE_COUNT, SALT, COPIED_FRAMES] = [16, 20, 32, 96];
 const INDEX_READS = 10_000;
 
 type Use<T> = (image: PageImage) => Promise<T>;
@@ -103,13 +101,14 @@ async function withLiveImage<T>(link: string, use: Use<T>): Promise<T> {
       throw replaced();
     const image: PageImage = { fd, ...sizeOf(db) };
     if (db.pragma('journal_mode', { simple: true }) !== 'wal') return await use(image);
-    const index = readLogIndex(await keepOpen(files, `${path}-shm`));
-    if (index.lastFrame > 0) image.pageCount = index.pageCount;
-    // A commit changes the index's header, and a checkpoint the file.
+    const head = steadyLogHead(await keepOpen(files, `${path}-shm`));
+    if (head.frames > 0) image.pageCount = head.pageCount;
+    // A commit changes the log's head, and a checkpoint the file.
     const ofFile = signatureOf(fstatSync(fd, { bigint: true }));
-    image.signature = ofFile && `${ofFile}:${index.header}`;
-    return await (index.copiedFrames < index.lastFrame
-      ? withLog(`${path}-wal`, index, image, use)
+    image.signature =
+      ofFile && [ofFile, head.salt, head.commits, head.frames, ...head.checksum].join(':');
+    return await (head.checkpoint.done < head.frames
+      ? withLog(`${path}-wal`, head, image, use)
       : use(image));
   } finally {
     db.close();
@@ -127,29 +126,18 @@ function replaced(): CodedError {
   return new CodedError('failed', 'DATABASE_BUSY', message);
 }
 
-/** Writers change the index without a lock against readers, so it is read until it stands still. */
-function readLogIndex(fd: number) {
-  const read = () => readAt(fd, Buffer.alloc(COPIED_FRAMES + 4), 0);
+/** The index is read until it stands still, so that its checkpoint belongs to its last commit. */
+function steadyLogHead(fd: number): LogHead {
   for (let attempt = 0; attempt < INDEX_READS; attempt++) {
-    const bytes = read();
-    const secondCopy = bytes.subarray(INDEX_HEADER_BYTES, 2 * INDEX_HEADER_BYTES);
-    if (!secondCopy.equals(bytes.subarray(0, INDEX_HEADER_BYTES)) || !bytes.equals(read()))
-      continue;
-    const word = (at: number) => bytes[`readUInt32${endianness()}`](at);
-    return {
-      header: secondCopy.toString('base64url'),
-      lastFrame: word(LAST_FRAME),
-      pageCount: word(PAGE_COUNT),
-      copiedFrames: word(COPIED_FRAMES),
-      salt: bytes.subarray(SALT, SALT + 8),
-    };
+    const [head, again] = [readLogHead(fd), readLogHead(fd)];
+    if (head && isDeepStrictEqual(head, again)) return head;
   }
   throw new CodedError('failed', 'DATABASE_BUSY', 'The index of the database’s log is not steady.');
 }
 
 async function withLog<T>(
   path: string,
-  { copiedFrames, lastFrame, salt }: ReturnType<typeof readLogIndex>,
+  { checkpoint: { done: copiedFrames }, frames: lastFrame, salt }: LogHead,
   image: PageImage,
   use: Use<T>,
 ): Promise<T> {
@@ -157,8 +145,8 @@ async function withLog<T>(
   const file = await open(path);
   const header = Buffer.alloc(WAL_HEADER_BYTES);
   const readFrameHeader = (frame: number) => {
-    if (!readAt(file.fd, header, frameOffset(frame, image.pageSize)).subarray(8, 16).equals(salt))
-      throw replaced();
+    const { length } = readAt(file.fd, header, frameOffset(frame, image.pageSize));
+    if (length < header.length || header.readBigUInt64BE(8) !== salt) throw replaced();
     return header;
   };
   try {

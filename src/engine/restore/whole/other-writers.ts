@@ -8,7 +8,7 @@ import { CodedError, describeError, hasCode, unless } from '../../base/errors.js
 import { makeDirectory, syncPaths } from '../../base/io/durable.js';
 import { findWriter, isOwnOutput } from '../../base/io/open-files.js';
 import { pathExists } from '../../base/io/paths.js';
-import { beginWriting, openDatabase } from '../../base/sqlite/database-file.js';
+import { beginWriting, dataVersion, openDatabase } from '../../base/sqlite/database-file.js';
 import { databaseBeside, logsBeside } from '../../base/sqlite/side-files.js';
 import {
   describeLiveFile,
@@ -41,9 +41,6 @@ export function cellChanged(what: string): CodedError {
     `Nothing was restored: another program keeps writing ${what}. Stop it, and try again.`,
   );
 }
-
-/** It differs once another connection has committed. */
-export const dataVersion = (db: Database) => db.pragma('data_version', { simple: true });
 
 /** These connections are opened on the event loop, which SQLite's own waiting would stall. */
 const IMPATIENT = { timeout: 100 };

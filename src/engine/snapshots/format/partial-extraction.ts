@@ -1,12 +1,12 @@
 import { ftruncateSync } from 'node:fs';
 import { allFinished } from '../../base/concurrency.js';
-import { withFile, writeAll } from '../../base/io/blocks.js';
+import { withFile } from '../../base/io/blocks.js';
 import { removeDatabase } from '../../base/sqlite/database-file.js';
 import { steps } from '../../base/workers/steps.js';
 import { extractDatabase } from './extract-database.js';
 import { isCurrentFormat } from './manifest.js';
 import type * as Pieces from './pieces.js';
-import { contentOfDatabase, type PiecedContent, readFrames } from './pieces.js';
+import { contentOfDatabase, type PiecedContent, readFrames, writeLog } from './pieces.js';
 import { asFault, type StoredSnapshot } from './stored-snapshot.js';
 
 // Unpacking a whole database is most of what it costs to look into a snapshot. These functions unpack less.
@@ -37,7 +37,7 @@ export async function extractPages(
         await step('writePiece', snapshot.folder, piece, path, [start]);
     }),
   );
-  writeLog(snapshot.folder, content, path, 0);
+  writeLog(snapshot.folder, content, path);
 }
 
 /**
@@ -76,26 +76,7 @@ function writeDifference(path: string, from: StoredSnapshot, to: StoredSnapshot)
     asFault(error);
     return false;
   }
-  for (const position of writeLog(to.folder, now, path, shared)) stale.delete(position);
+  const rest = now.log?.pieces.slice(shared);
+  for (const position of writeLog(to.folder, now, path, rest)) stale.delete(position);
   return stale.size === 0;
-}
-
-/** Lays the log over `path`, from its piece number `first` on. Returns the positions of its pages. */
-function writeLog(
-  folder: string,
-  { log, size }: PiecedContent,
-  path: string,
-  first: number,
-): number[] {
-  if (!log) return [];
-  return withFile(path, 'r+', (fd) => {
-    const positions = log.pieces.slice(first).flatMap((piece) =>
-      readFrames(folder, log, piece).map(({ position, page }) => {
-        if (position >= 0 && position < size) writeAll(fd, page, position);
-        return position;
-      }),
-    );
-    ftruncateSync(fd, size);
-    return positions;
-  });
 }

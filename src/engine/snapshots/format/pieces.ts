@@ -1,4 +1,4 @@
-import { ftruncateSync } from 'node:fs';
+import { ftruncateSync, truncateSync } from 'node:fs';
 import { archiveInvalid } from '../../base/archive/byte-reader.js';
 import type { Entry } from '../../base/archive/entry.js';
 import { gzipMember, unpackMember } from '../../base/archive/gzip.js';
@@ -152,21 +152,37 @@ export function* readInOrder(
 /** Makes the new file `path`, with each piece checked. It is not yet flushed. */
 export async function writePieced(
   snapshot: StoredSnapshot,
-  { size, pieces, log }: PiecedContent,
+  content: PiecedContent,
   path: string,
   progress?: Progress,
 ): Promise<void> {
+  const { size, pieces, log } = content;
   await joinPieces(snapshot, pieces, path, progress);
   if (!log) return;
-  for (const piece of log.pieces) {
-    await snapshot.reading(piece.file, () =>
-      withFile(path, 'r+', (fd) => {
-        for (const { position, page } of readFrames(snapshot.folder, log, piece))
-          if (position >= 0 && position < size) writeAll(fd, page, position);
+  // The database may have shrunk with no page in its log.
+  truncateSync(path, size);
+  for (const piece of log.pieces)
+    await snapshot.reading(piece.file, () => writeLog(snapshot.folder, content, path, [piece]));
+}
+
+/** Lays these pieces of the content's log over `path`. Returns the positions of their pages. */
+export function writeLog(
+  folder: string,
+  { log, size }: PiecedContent,
+  path: string,
+  pieces = log?.pieces ?? [],
+): number[] {
+  if (!log) return [];
+  return withFile(path, 'r+', (fd) => {
+    const positions = pieces.flatMap((piece) =>
+      readFrames(folder, log, piece).map(({ position, page }) => {
+        if (position >= 0 && position < size) writeAll(fd, page, position);
+        return position;
       }),
     );
-  }
-  withFile(path, 'r+', (fd) => ftruncateSync(fd, size));
+    ftruncateSync(fd, size);
+    return positions;
+  });
 }
 
 async function joinPieces(

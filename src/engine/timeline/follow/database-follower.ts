@@ -1,12 +1,7 @@
 import { fstatSync } from 'node:fs';
 import { BLOCK_BYTES, readAt } from '../../base/io/blocks.js';
-import {
-  databaseReplaced,
-  type LiveLog,
-  type LogHead,
-  pageNumberOfFrame,
-  readFramePage,
-} from './live-log.js';
+import type { LogHead } from '../../base/sqlite/wal-index.js';
+import { databaseReplaced, type LiveLog, pageNumberOfFrame, readFramePage } from './live-log.js';
 import { LogReader, LogTail, type PageSet } from './log-reader.js';
 import type { Pace } from './pace.js';
 import type { PageRecorder } from './page-recorder.js';

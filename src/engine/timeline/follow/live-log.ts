@@ -1,5 +1,4 @@
 import { closeSync, fstatSync, openSync, realpathSync, statSync } from 'node:fs';
-import { endianness } from 'node:os';
 import type { Database } from 'better-sqlite3';
 import { CodedError, unless } from '../../base/errors.js';
 import { readAt } from '../../base/io/blocks.js';
@@ -11,31 +10,11 @@ import {
   WAL_HEADER_BYTES,
   type WalSums,
 } from '../../base/sqlite/wal-file.js';
+import { type LogHead, type LogPosition, readLogHead } from '../../base/sqlite/wal-index.js';
 import { Pace } from './pace.js';
 
-// SQLite's index of its write-ahead log: https://www.sqlite.org/walformat.html#the_wal_index_header
-
-const INDEX_BYTES = 136;
-const INDEX_HEADER_BYTES = 48;
 const TORN_READS_ALLOWED = 100_000;
 const FRAMES_PER_STEP = 256;
-
-/** A position in the log. Each time that the log starts again from its beginning, the salt changes. */
-export interface LogPosition {
-  salt: bigint;
-  frames: number;
-  checksum: WalSums;
-  /** SQLite's count of commits, which goes on when the log starts again. */
-  commits: number;
-}
-
-/** The last commit, as SQLite's readers see it. */
-export interface LogHead extends LogPosition {
-  /** This means nothing while the log has no frame. */
-  pageCount: number;
-  /** How many frames checkpoints have set out to copy, and have copied, into the database file. */
-  checkpoint: { begun: number; done: number };
-}
 
 export const DATABASE_REPLACED = 'DATABASE_REPLACED';
 
@@ -52,7 +31,6 @@ export class LiveLog {
   readonly databaseFd: number;
   readonly logFd: number;
   private readonly indexFd: number;
-  private readonly index = Buffer.alloc(INDEX_BYTES);
   private readonly path: string;
   private checkedCommits?: number;
 
@@ -78,26 +56,9 @@ export class LiveLog {
   }
 
   head(): LogHead {
-    const { index } = this;
-    const word = (at: number) =>
-      endianness() === 'LE' ? index.readUInt32LE(at) : index.readUInt32BE(at);
     for (let reads = 1; reads <= TORN_READS_ALLOWED; reads++) {
-      // A writer fills the second copy of the header and then the first.
-      const whole =
-        readAt(this.indexFd, index, 0).length === INDEX_BYTES &&
-        index.compare(index, 0, INDEX_HEADER_BYTES, INDEX_HEADER_BYTES, 2 * INDEX_HEADER_BYTES) ===
-          0 &&
-        index[12] === 1;
-      if (whole) {
-        return {
-          commits: word(8),
-          frames: word(16),
-          pageCount: word(20),
-          checksum: [word(24), word(28)],
-          salt: index.readBigUInt64BE(32),
-          checkpoint: { done: word(96), begun: word(128) },
-        };
-      }
+      const head = readLogHead(this.indexFd);
+      if (head) return head;
       if (reads % 1000 === 0 && !this.repairIndex()) break;
     }
     throw databaseReplaced('has a log whose index cannot be read');

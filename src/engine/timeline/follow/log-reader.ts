@@ -1,12 +1,11 @@
 import { fstatSync } from 'node:fs';
 import { hasCode } from '../../base/errors.js';
+import type { LogHead, LogPosition } from '../../base/sqlite/wal-index.js';
 import {
   DATABASE_REPLACED,
   databaseReplaced,
   type Frame,
   type LiveLog,
-  type LogHead,
-  type LogPosition,
   readFrames,
 } from './live-log.js';
 
