@@ -16,9 +16,11 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, it, jest } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { cellLayout } from '../../src/engine/base/cell-layout.js';
+import { CodedError } from '../../src/engine/base/errors.js';
 import { WorkerPool } from '../../src/engine/base/workers/worker-pool.js';
+import { ProcessPool } from '../../src/engine/base/workers/worker-process.js';
 import { WriteGate } from '../../src/platform/database/write-gate.js';
-import { tempDirectory } from '../support/cleanup.js';
+import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
 import {
@@ -169,6 +171,60 @@ describe('restore', () => {
     expect(state()).toEqual([saved, ['old']]);
     await restore(cell, body.preRestoreSnapshotId);
     expect(withoutFolders(state())).toEqual(changed);
+  });
+
+  it('cancels only the tasks that run when writes pause', async () => {
+    const { cell } = await cellWithSnapshot();
+    for (const id of ['ends', 'runs'])
+      cell.insert('tasks', { id, title: id, status: 'running', created_at: 1, updated_at: 1 });
+    const finish = await heldAtPause(cell, (await takeSnapshot(cell)).id, { cancelTasks: true });
+    cell.sql("UPDATE tasks SET status = 'completed' WHERE id = 'ends'");
+
+    expect((await finish()).body.cancelledTasks).toMatchObject([{ id: 'runs' }]);
+
+    expect(cell.sql("SELECT id FROM tasks WHERE status = 'cancelled'")).toEqual([{ id: 'runs' }]);
+  });
+
+  describe('whose worker process dies', () => {
+    /** The task that swaps does `work` in place of its own, and then gives no answer. */
+    function dieAfter(work: (proceed: () => Promise<unknown>, id: string) => unknown) {
+      const { run } = ProcessPool.prototype;
+      const spy = jest
+        .spyOn(ProcessPool.prototype, 'run')
+        .mockImplementation(async function (call) {
+          if (call.name !== 'applyRestore') return run.call(this, call);
+          await work(() => run.call(this, call), call.args[0].id);
+          throw new CodedError('failed', 'WORKER_STOPPED', 'The worker process ended.');
+        });
+      cleanUp(() => spy.mockRestore());
+    }
+
+    it('after the commit has succeeded, and can be undone', async () => {
+      const { cell, snapshot, saved } = await cellWithSnapshot();
+      dieAfter((proceed) => proceed());
+
+      const safetyId = await restore(cell, snapshot.id);
+
+      expect(readTree(cell.root)).toEqual(saved);
+      expect((await cell.http.get('/api/snapshots/restores')).body.undo.snapshotId).toBe(safetyId);
+    });
+
+    it('amid the swap is rolled back at once, and the Cell takes writes', async () => {
+      const { cell, snapshot } = await cellWithSnapshot();
+      const edited = cell.read('outputs/edited.txt');
+      dieAfter((_, id) => {
+        const folder = 'outputs/.relay-ops-restore';
+        const moves = [['outputs/edited.txt', `${folder}/old-0`]];
+        const journal = { version: 1, id, workDirectories: [folder], moves, before: [], after: [] };
+        cell.write('.relay-ops/restore-journal.json', JSON.stringify(journal));
+        renameSync(cell.path(moves[0][0]), cell.path(moves[0][1]));
+      });
+
+      expect((await cell.http.post(`/api/snapshots/${snapshot.id}/restore`)).status).toBe(500);
+
+      expect(cell.read('outputs/edited.txt')).toBe(edited);
+      expect((await cell.http.post('/api/projects', { name: 'later' })).status).toBe(201);
+    });
   });
 
   it('stages a hard link anew if the live file that it names is written to meanwhile', async () => {

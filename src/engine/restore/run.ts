@@ -1,5 +1,6 @@
 import type { CellLayout } from '../base/cell-layout.js';
 import type { Clock } from '../base/clock.js';
+import { hasCode } from '../base/errors.js';
 import type { Log } from '../base/log.js';
 import type { Progress } from '../base/progress.js';
 import { type TaskRunner, WorkerPool } from '../base/workers/worker-pool.js';
@@ -112,12 +113,26 @@ export class RestoreRun {
     try {
       await task();
     } catch (error) {
+      const hasCommitted = hasCode(error, 'WORKER_STOPPED') && (await this.settle());
       // Half-swapped files must take no write, which settling them later could undo.
       if (hasJournal(this.context.cell))
         this.host.refuseWrites('a restore was interrupted; restart the server to settle it');
-      throw error;
+      if (!hasCommitted) throw error;
     }
     await this.host.announceRestore(extent);
+  }
+
+  /** A new worker ends what a dead one began, as a start after a crash would. It resolves with whether that had committed. */
+  private async settle(): Promise<boolean> {
+    const { task, context, id } = this;
+    try {
+      await task('settleRestore', context.cell);
+    } catch {
+      return false;
+    }
+    const hasCommitted = await task('hasCommitted', context.cell, id);
+    if (hasCommitted) await task('removeWorkDirectories', context.cell).catch(() => undefined);
+    return hasCommitted;
   }
 
   /** The restore is durable without the checkpoint, so neither the pause nor the answer waits for it. */

@@ -2,7 +2,12 @@ import { join } from 'node:path';
 import type { BackupMetadata, Database } from 'better-sqlite3';
 import type { CellLayout } from '../../base/cell-layout.js';
 import { makeDirectory } from '../../base/io/durable.js';
-import { beginWriting, openDatabase } from '../../base/sqlite/database-file.js';
+import {
+  beginWriting,
+  dataVersion,
+  openDatabase,
+  removeDatabase,
+} from '../../base/sqlite/database-file.js';
 import { steps } from '../../base/workers/steps.js';
 import { openSnapshot } from '../../snapshots/format/stored-snapshot.js';
 import { STAGED_DATABASE, swapAndCommit, syncLog, writeMarker } from '../journal.js';
@@ -10,7 +15,6 @@ import { topDirectories } from '../plan.js';
 import { tidy } from '../staging.js';
 import {
   cellChanged,
-  dataVersion,
   lateWrite,
   LOCK_WAIT_MS,
   type LockHandover,
@@ -18,7 +22,7 @@ import {
   takeOverLock,
 } from './other-writers.js';
 import type * as OtherWriters from './other-writers.js';
-import { draftWhole, unpackStaged, type WholeRequest } from './prepare.js';
+import { cancelRunningTasks, draftWhole, unpackStaged, type WholeRequest } from './prepare.js';
 
 const step = steps<typeof OtherWriters>('engine/restore/whole/other-writers.js');
 
@@ -46,6 +50,7 @@ export async function applyRestore(request: Commit): Promise<string[]> {
   const saved = new Map(plan.replaced.map(({ entry }) => [entry.path, entry]));
   const warnings: string[] = [];
 
+  const hasCancelled = !keepsDatabase && cancelRunningTasks(cell);
   await swapAndCommit(cell, journal, (swap) => {
     const checkAndSwap = async () => {
       if (isEarly)
@@ -61,6 +66,10 @@ export async function applyRestore(request: Commit): Promise<string[]> {
     return keepsDatabase
       ? commitMarker(cell, id, handover, checkAndSwap)
       : commitDatabase(cell, handover, checkAndSwap);
+  }).catch((error: unknown) => {
+    // Other tasks may be running at the next try, which therefore unpacks the database anew.
+    if (hasCancelled) removeDatabase(join(cell.root, STAGED_DATABASE));
+    throw error;
   });
   warnings.push(...(await outgoing.keepLateWrites()));
   await tidy(cell, plan, true);

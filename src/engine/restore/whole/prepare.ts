@@ -206,22 +206,23 @@ function haveSameDatabase(snapshot: StoredSnapshot, live: StoredSnapshot): boole
 const CATALOGUE_COLUMNS =
   'id, label, type, status, file_path, size_bytes, db_size_bytes, files_size_bytes, file_count, error, created_at';
 
-/** Gives the staged database its marker, and what a restore must not roll back. */
-function finishStagedDatabase(cell: CellLayout, restoreId: string, keepSettings: boolean): void {
+/** `edit` sees the live database as `live`. */
+function editStagedDatabase(cell: CellLayout, edit: (db: Database) => void): void {
   withDatabase(join(cell.root, STAGED_DATABASE), (db) => {
     // It is only ever read by this restore, so it need not survive a crash.
     db.exec('PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; PRAGMA journal_mode = MEMORY');
     db.prepare('ATTACH ? AS live').run(cell.database);
+    edit(db);
+  });
+}
+
+/** Gives the staged database its marker, and what a restore must not roll back. */
+function finishStagedDatabase(cell: CellLayout, restoreId: string, keepSettings: boolean): void {
+  editStagedDatabase(cell, (db) => {
     carryOver(
       db,
       `DELETE FROM main.snapshots;
        INSERT INTO main.snapshots (${CATALOGUE_COLUMNS}) SELECT ${CATALOGUE_COLUMNS} FROM live.snapshots`,
-    );
-    // A restore gets this far beside running tasks only if it was told to cancel them.
-    carryOver(
-      db,
-      `UPDATE main.tasks SET status = 'cancelled', updated_at = unixepoch()
-       WHERE id IN (SELECT t.id FROM live.tasks AS t WHERE t.status = 'running') AND status = 'running'`,
     );
     writeMarker(db, restoreId);
     if (keepSettings) {
@@ -233,6 +234,22 @@ function finishStagedDatabase(cell: CellLayout, restoreId: string, keepSettings:
     }
     matchPageSize(db);
   });
+}
+
+/**
+ * A restore gets as far as its commit beside running tasks only if it was told to cancel them. This
+ * waits for the write lock, since a task may begin or end until then. It returns whether any runs.
+ */
+export function cancelRunningTasks(cell: CellLayout): boolean {
+  if (runningTasks(cell).length === 0) return false;
+  editStagedDatabase(cell, (db) => {
+    carryOver(
+      db,
+      `UPDATE main.tasks SET status = 'cancelled', updated_at = unixepoch()
+       WHERE id IN (SELECT t.id FROM live.tasks AS t WHERE t.status = 'running') AND status = 'running'`,
+    );
+  });
+  return true;
 }
 
 /** A restore is the way back from a failed migration, so where the schemas do not fit, the saved rows stay. */
@@ -267,6 +284,7 @@ function changesNothing(
   const isSame = (live: string, staged: string) => isSameDatabase(live, join(cell.root, staged));
   return (
     leavesFilesAlone(plan, PLUGIN_LOG) &&
+    runningTasks(cell).length === 0 &&
     (keepsDatabase || isSame(cell.database, STAGED_DATABASE)) &&
     (snapshot.auth
       ? isSame(cell.authDatabase, STAGED_AUTH_DATABASE)

@@ -172,16 +172,21 @@ export class WholeRestore {
     return { staged, changesNothing };
   }
 
-  private apply(safety: TimedSafety, staged: Uint8Array, handover: LockHandover, isEarly: boolean) {
+  private async apply(
+    safety: TimedSafety,
+    staged: Uint8Array,
+    handover: LockHandover,
+    isEarly: boolean,
+  ) {
     const { run } = this;
     const commit = { ...this.request(safety), sinceMs: safety.sinceMs, staged, handover, isEarly };
     run.progress.begin('swapping');
-    return run.swap('whole', async () => {
-      const lateWrites = await run.task('applyRestore', commit);
-      this.committed = true;
-      this.warnings.push(...safety.unsaved.slice(0, MAX_NAMED).map(staysUnsaved), ...lateWrites);
-      run.checkpointLater();
+    await run.swap('whole', async () => {
+      this.warnings.push(...(await run.task('applyRestore', commit)));
     });
+    this.committed = true;
+    this.warnings.unshift(...safety.unsaved.slice(0, MAX_NAMED).map(staysUnsaved));
+    run.checkpointLater();
   }
 
   private request(safety: Safety): WholeRequest {
