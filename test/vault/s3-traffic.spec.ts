@@ -66,7 +66,8 @@ describe('a vault on S3', () => {
     await configure({ readInterval: 'off' });
     store.takeCounts();
     await cell.runJobs(5 * DAY);
-    expect([keysOf('GET', 'objects/'), keysOf('GET', 'points/')]).toEqual([[], []]);
+    // The newest point is read by each check, since a restore would take it.
+    expect([keysOf('GET', 'objects/'), new Set(keysOf('GET', 'points/')).size]).toEqual([[], 1]);
     expect(
       Date.parse((await cell.http.get('/api/vaults')).body.vaults[0].lastCheck.at),
     ).toBeGreaterThan(cell.clock.now() - DAY);
@@ -74,14 +75,15 @@ describe('a vault on S3', () => {
 
   it('prunes by its copies of the points, which hide no damage', async () => {
     const { id } = await push(cell);
+    await push(cell);
     const prune = async () => {
       store.takeCounts();
       const { warnings } = (await cell.http.post(`${ROUTES}/prune`)).body;
       return [keysOf('GET', 'points/').length, warnings.length];
     };
     expect([await prune(), await prune()]).toEqual([
+      [2, 0],
       [1, 0],
-      [0, 0],
     ]);
 
     const folder = '.relay-ops/vault-points/default';
@@ -89,19 +91,19 @@ describe('a vault on S3', () => {
       `${folder}/${readdirSync(cell.path(folder)).find((name) => name.startsWith(id))}`,
       'torn',
     );
-    expect(await prune()).toEqual([1, 0]);
+    expect(await prune()).toEqual([2, 0]);
 
     const [name, { bytes }] = [...store.objects].find(([key]) => key.endsWith(id));
     bytes[bytes.length - 1] ^= 1;
     await configure({ readInterval: '1d' });
     await cell.runJobs(DAY);
     expect((await verdictOf(cell)).reasons).toEqual(['VAULT_DAMAGED']);
-    expect(await prune()).toEqual([1, 1]);
+    expect(await prune()).toEqual([2, 1]);
 
     bytes[bytes.length - 1] ^= 1;
     expect((await check(cell)).ok).toBe(true);
     store.objects.get(name).storedAt = new Date();
-    expect(await prune()).toEqual([1, 0]);
+    expect(await prune()).toEqual([2, 0]);
     expect(readdirSync(cell.path(folder))).toHaveLength((await pointsOf(cell)).length);
   });
 

@@ -113,15 +113,25 @@ export async function trustingUntil(session: Session, until?: number) {
 /** One that was removed since it was listed is left out. */
 export async function readPoints(session: Session, listed: ListedPoint[]): Promise<Point[]> {
   const points: Point[] = [];
+  // A restore takes a line's newest point, and older ones are pruned in its favour, so no copy stands in for it.
+  const newest = new Map(
+    newestFirst(listed)
+      .toReversed()
+      .map((one) => [one.line, one]),
+  );
   await forEachLimited(listed, REQUESTS_IN_FLIGHT, async (one) => {
-    const point = await readPoint(session, one);
+    const point = await readPoint(session, one, newest.get(one.line) !== one);
     if (point) points.push(point);
   });
   return newestFirst(points);
 }
 
-async function readPoint(session: Session, listed: ListedPoint): Promise<Point | undefined> {
-  const copy = await session.pointCache?.read(listed);
+async function readPoint(
+  session: Session,
+  listed: ListedPoint,
+  mayUseCache: boolean,
+): Promise<Point | undefined> {
+  const copy = mayUseCache ? await session.pointCache?.read(listed) : undefined;
   const cached = copy && examine(session, listed, new SignedFile(copy));
   if (cached && !cached.fault) return cached;
 
