@@ -128,9 +128,11 @@ describe('relay-ops.db of schema 1', () => {
   it('retries the push, on the same line, and tells the address that heard of the failure', async () => {
     clock.mockReturnValue(Date.parse(expected.stoppedAt) + 30_000);
 
-    await eventually(() =>
-      expect(alerts()).toContainEqual(expect.stringMatching(/vault-push:offsite works again/)),
-    );
+    // An incident ends once its subject has been well for a minute.
+    await eventually(() => {
+      clock.mockReturnValue(Date.now() + 1000);
+      expect(alerts()).toContainEqual(expect.stringMatching(/vault-push:offsite works again/));
+    });
 
     expect(await get('/api/alerts')).toMatchObject(expected.alerts);
     expect(hook.calls[0].url).toBe('/hooks/night-shift');
