@@ -130,7 +130,7 @@ describe('relay-ops.db of schema 1', () => {
 
     // An incident ends once its subject has been well for a minute.
     await eventually(() => {
-      clock.mockReturnValue(Date.now() + 1000);
+      clock.mockReturnValue(Date.now() + 500);
       expect(alerts()).toContainEqual(expect.stringMatching(/vault-push:offsite works again/));
     });
 

@@ -9,6 +9,7 @@ import { cellLayout } from '../../src/engine/base/cell-layout.js';
 import { Snapshots } from '../../src/engine/snapshots/snapshots.js';
 import { formatManifest } from '../../src/engine/snapshots/format/manifest.js';
 import { WriteGate } from '../../src/platform/database/write-gate.js';
+import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { opsSql } from './catalogue.js';
 
@@ -116,11 +117,12 @@ export async function scratchLeftIn(root: string): Promise<string[]> {
 }
 
 /** Starts a whole restore, and holds it where it has staged all and waits for a write to end. */
-export async function heldAtPause(cell, id: string, body?) {
+export async function heldAtPause(cell, id: string, body?, query = '') {
   const gate = cell.server.app.get(WriteGate);
   let release;
   void gate.pass(() => new Promise((resolve) => (release = resolve)));
-  const answer = cell.http.post(`/api/snapshots/${id}/restore`, body);
+  cleanUp(() => release());
+  const answer = cell.http.post(`/api/snapshots/${id}/restore?${query}`, body);
   await eventually(() => expect(gate.pass(async () => undefined)).rejects.toThrow('paused'));
   return () => {
     release();

@@ -177,7 +177,7 @@ describe('restore', () => {
     const { cell } = await cellWithSnapshot();
     for (const id of ['ends', 'runs'])
       cell.insert('tasks', { id, title: id, status: 'running', created_at: 1, updated_at: 1 });
-    const finish = await heldAtPause(cell, (await takeSnapshot(cell)).id, { cancelTasks: true });
+    const finish = await heldAtPause(cell, (await takeSnapshot(cell)).id, {}, 'cancelTasks=true');
     cell.sql("UPDATE tasks SET status = 'completed' WHERE id = 'ends'");
 
     expect((await finish()).body.cancelledTasks).toMatchObject([{ id: 'runs' }]);

@@ -2,11 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Repeats `check` until it stops throwing. The limit only ends a hang; it measures nothing. */
 export async function eventually<T>(check: () => T | Promise<T>, limitMs = 60_000): Promise<T> {
-  for (const deadline = Date.now() + limitMs; ; await sleep(25)) {
+  for (const deadline = performance.now() + limitMs; ; await sleep(25)) {
     try {
       return await check();
     } catch (error) {
-      if (Date.now() > deadline) throw error;
+      if (performance.now() > deadline) throw error;
     }
   }
 }

@@ -5,6 +5,7 @@ import { Readable } from 'node:stream';
 import { runProgram } from '../../dist/src/cli/program.js';
 
 const user = process.getuid?.();
+const ownVariables = { ...process.env };
 process.umask(0o077);
 process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
 process.on('message', (message) => message.args && run(message));
@@ -19,7 +20,10 @@ async function run({ args, variables, cwd, endMark }) {
   await runProgram(args);
 
   process.chdir('/');
-  for (const name of Object.keys(variables)) delete process.env[name];
+  // A command may have set variables too. The SDK's own is set only once, when it is loaded.
+  for (const name of Object.keys(process.env))
+    if (!name.startsWith('AWS_SDK_JS_')) delete process.env[name];
+  Object.assign(process.env, ownVariables);
   process.removeAllListeners('SIGTERM').removeAllListeners('SIGINT');
   for (const stream of [process.stdout, process.stderr]) stream.write(endMark);
   process.send({ code: process.exitCode, isReusable: process.getuid?.() === user });

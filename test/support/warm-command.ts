@@ -13,7 +13,7 @@ import {
 
 const MAX_IDLE = 5;
 /** The program reads these anew for each command. Libraries and threads may remember any other. */
-const READ_EACH_TIME = /^(RELAY_|XDG_CONFIG_HOME$|HOME$|PATH$|PORT$|PWD$|OLDPWD$|SHLVL$|_$)/;
+const READ_EACH_TIME = /^(RELAY_|AWS_|XDG_CONFIG_HOME$|HOME$|PATH$|PORT$|PWD$|OLDPWD$|SHLVL$|_$)/;
 
 interface WarmProcess {
   /** Its launcher, and the variables that it was started with. */

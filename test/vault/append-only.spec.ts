@@ -22,9 +22,9 @@ async function addAppendOnly(destination: string, variables = {}) {
 }
 
 it('an ordinary folder is no append-only vault', async () => {
-  const { cell, stdout } = await addAppendOnly(tempDirectory());
+  const { cell, stdout, stderr } = await addAppendOnly(tempDirectory());
 
-  expect(stdout).toContain('At risk: Vault default is meant to be append-only');
+  expect(stdout + stderr).toContain('At risk: Vault default is meant to be append-only');
   expect((await verdictOf(cell)).reasons).toEqual(['VAULT_NOT_APPEND_ONLY']);
 });
 

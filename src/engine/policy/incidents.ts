@@ -47,7 +47,8 @@ export const toldSchema = z
       ...troubledJobs.map((job) => [targetOf(job), { job, relapses: 0 }] as const),
       ...reasons.map((code) => [code, { relapses: 0 }] as const),
     ];
-    return { verdict, incidents: incidents ?? Object.fromEntries<Incident>(earlier) };
+    // Of several jobs of one target, the first names the incident.
+    return { verdict, incidents: incidents ?? Object.fromEntries<Incident>(earlier.reverse()) };
   });
 
 export interface Picture {
