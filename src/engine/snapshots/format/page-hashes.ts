@@ -21,8 +21,13 @@ export function hashPage(page: Buffer, target: Buffer, offset: number): void {
   target.write(hash('sha256', page, 'binary'), offset, PAGE_HASH_BYTES, 'binary');
 }
 
-function hashInto(hashes: Uint8Array, pages: Buffer, firstPage: number, pageSize: number): void {
-  const target = Buffer.from(hashes.buffer);
+export function hashInto(
+  hashes: Uint8Array,
+  pages: Buffer,
+  firstPage: number,
+  pageSize: number,
+): void {
+  const target = Buffer.from(hashes.buffer, hashes.byteOffset, hashes.byteLength);
   for (let at = 0, page = firstPage; at < pages.length; at += pageSize, page++)
     hashPage(pages.subarray(at, at + pageSize), target, (page - 1) * PAGE_HASH_BYTES);
 }

@@ -7,7 +7,13 @@ import { isCurrentFormat } from '../../snapshots/format/manifest.js';
 import { readPageHashes } from '../../snapshots/format/page-hashes.js';
 import type { ByteRange } from '../../snapshots/format/parts.js';
 import type { StoredSnapshot } from '../../snapshots/format/stored-snapshot.js';
-import { encodeFileBytes, FILE_BLOCK_BYTES, hashBlock, type Source } from '../segment/records.js';
+import {
+  encodeFileBytes,
+  FILE_BLOCK_BYTES,
+  hashBlock,
+  type Source,
+  pagesDigest,
+} from '../segment/records.js';
 import { SegmentWriter } from '../segment/writer.js';
 import { Pace } from './pace.js';
 
@@ -104,7 +110,7 @@ export class StoredContents {
     const database = this.baseDatabases.get(sha256);
     if (!database) return undefined;
     const { hashes } = readPageHashes(this.base.folder, database, size);
-    const pages = { pageSize: database.pageSize, hashes, key: sha256Hex(hashes) };
+    const pages = { pageSize: database.pageSize, hashes, key: pagesDigest(hashes) };
     return { size, blockHashes: [], from: 0, pages };
   }
 

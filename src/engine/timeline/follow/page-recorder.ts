@@ -38,12 +38,14 @@ export class PageRecorder {
   async resize(pageCount: number): Promise<void> {
     if (pageCount === this.pageCount) return;
     await this.flush();
-    for (let number = pageCount + 1; number <= this.pageCount; number++) {
-      this.forget(number);
-      this.hashOf(number).fill(0);
-    }
+    for (let number = pageCount + 1; number <= this.pageCount; number++) this.forget(number);
     const needed = pageCount * PAGE_HASH_BYTES;
     if (needed > this.hashes.length) this.hashes = Buffer.concat([this.hashes], 2 * needed);
+    if (pageCount > this.pageCount) {
+      // A replay leaves zeros in a page that nothing writes, such as SQLite's lock-byte page at 1 GiB.
+      hashPage(Buffer.alloc(this.pageSize), this.scratchHash, 0);
+      this.hashes.fill(this.scratchHash, this.pageCount * PAGE_HASH_BYTES, needed);
+    }
     this.pageCount = pageCount;
     this.hasUnwritten = true;
   }

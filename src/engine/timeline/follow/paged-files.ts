@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { codeOf, hasCode } from '../../base/errors.js';
-import { sha256Hex } from '../../base/io/blocks.js';
-import { hashPage, PAGE_HASH_BYTES } from '../../snapshots/format/page-hashes.js';
-import { encodeFilePages } from '../segment/records.js';
+import { hashInto, PAGE_HASH_BYTES } from '../../snapshots/format/page-hashes.js';
+import { encodeFilePages, pagesDigest } from '../segment/records.js';
 import type { SegmentWriter } from '../segment/writer.js';
 import {
   chunksOf,
@@ -180,7 +179,11 @@ export class PagedFiles {
     if (own && own.pages?.inode === inode) return own;
     if (this.stored.hasSize(size)) {
       const { sha256, hashes } = await this.hash(image);
-      const found = { size, blockHashes: [], pages: { pageSize, hashes, key: sha256Hex(hashes) } };
+      const found = {
+        size,
+        blockHashes: [],
+        pages: { pageSize, hashes, key: pagesDigest(hashes) },
+      };
       if (found.pages.key === own?.pages?.key) return own;
       if (!earlier?.content && sha256 === earlier?.sha256) return { ...found, from: 0 };
       const sources = this.stored.find(sha256, found);
@@ -196,8 +199,8 @@ export class PagedFiles {
     let count = 0;
     for await (const chunk of chunksOf(read, size, this.pace)) {
       whole.update(chunk);
-      for (let at = 0; at < chunk.length; at += pageSize)
-        hashPage(chunk.subarray(at, at + pageSize), hashes, count++ * PAGE_HASH_BYTES);
+      hashInto(hashes, chunk, count + 1, pageSize);
+      count += chunk.length / pageSize;
     }
     return { sha256: whole.digest('hex'), hashes };
   }
@@ -224,7 +227,7 @@ export class PagedFiles {
       ...origin,
       size: pages.pageCount * pageSize,
       blockHashes: [],
-      pages: { pageSize, hashes, inode, key: sha256Hex(hashes) },
+      pages: { pageSize, hashes, inode, key: pagesDigest(hashes) },
     };
     const changed = content.pages.key !== before?.pages?.key;
     if (changed) {

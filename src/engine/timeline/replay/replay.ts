@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { assertContained, topDirectoryOf } from '../../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, DATABASE_FILE } from '../../base/cell-layout.js';
 import { CodedError } from '../../base/errors.js';
-import { readAt, sha256Hex, withFile, writeAll } from '../../base/io/blocks.js';
+import { readAt, withFile, writeAll } from '../../base/io/blocks.js';
 import { makeDirectory, removeTree, scratchPath } from '../../base/io/durable.js';
 import type { Progress } from '../../base/progress.js';
 import { extractDatabase } from '../../snapshots/format/extract-database.js';
@@ -30,6 +30,7 @@ import {
   type SavedEntry,
   type Start,
   timelineDamaged,
+  pagesDigest,
 } from '../segment/records.js';
 
 export interface ChainFiles {
@@ -308,5 +309,5 @@ function digestOfPages(fd: number, size: number, pageSize: number): string {
     const page = readAt(fd, block.subarray(0, pageSize), number * pageSize);
     hashPage(page, hashes, number * PAGE_HASH_BYTES);
   }
-  return sha256Hex(hashes);
+  return pagesDigest(hashes);
 }

@@ -117,7 +117,12 @@ export function hashBlock(block: Buffer): string {
   return hash('sha256', block);
 }
 
-/** What a replay checks a file against. */
+/** What a replay checks a database among the files against. */
+export function pagesDigest(pageHashes: Buffer): string {
+  return hash('sha256', pageHashes);
+}
+
+/** What a replay checks any other file against. */
 export function fileDigest(blockHashes: string[]): string {
   return hash('sha256', blockHashes.join('')).slice(0, 16);
 }
