@@ -1,5 +1,6 @@
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from '@jest/globals';
+import { cellLayout, historyIndexFile } from '../../src/engine/base/cell-layout.js';
 import { listIds, scratchLeftIn, takeSnapshot } from '../snapshots/helpers.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
@@ -231,6 +232,31 @@ describe('taking one accident back', () => {
       'lease',
       false,
     ]);
+  });
+
+  it('leaves a log that has grown since, and asks about one that is named', async () => {
+    cell.write('logs/app.log', 'one two');
+    const from = (await takeSnapshot(cell)).id;
+    cell.write('logs/app.log', '');
+    const to = (await takeSnapshot(cell)).id;
+    cell.write('logs/app.log', 'three');
+
+    expect((await post('revert', { from, to })).status).toBe(200);
+    expect((await post('revert', { from, to, paths: ['logs/app.log'] })).status).toBe(409);
+    expect(cell.read('logs/app.log')).toBe('three');
+  });
+
+  it('forgets the name of a record with the last snapshot that has it', async () => {
+    cell.insert('projects', { id: 'secret', name: 'Hostile takeover', ...TIMES });
+    const { id } = await takeSnapshot(cell);
+    cell.sql("DELETE FROM projects WHERE id = 'secret'");
+    expect(await deleted('hostile')).toHaveLength(1);
+    const index = () => readFileSync(historyIndexFile(cellLayout(cell.root)), 'latin1');
+    expect(index()).toContain('Hostile');
+
+    await cell.http.delete(`/api/snapshots/${id}`);
+
+    expect(index()).not.toContain('Hostile');
   });
 
   it('brings back a table that only the timeline saw, and lists no snapshot of its moment', async () => {

@@ -49,6 +49,20 @@ export function documentsByPath(db: Database, schema = 'main'): Map<string, Docu
   return byPath(documents);
 }
 
+/**
+ * The ids of the documents whose files were at `paths`, and which have been deleted. Such a file must
+ * come back with its row, or the clean-up would remove it again.
+ */
+export function deletedDocumentsAt(
+  paths: string[],
+  saved: Map<string, DocumentFile>,
+  live: Map<string, DocumentFile>,
+): string[] {
+  const kept = new Set([...live.values()].map(({ id }) => id));
+  const ids = paths.flatMap((path) => (live.has(path) ? [] : (saved.get(path)?.id ?? [])));
+  return [...new Set(ids)].filter((id) => !kept.has(id));
+}
+
 /** The original names of those of `paths` that have one. The first source that knows a path names it. */
 export function originalNames(
   paths: string[],

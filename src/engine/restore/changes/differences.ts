@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { type Entry, parentOf, within } from '../../base/archive/entry.js';
 import type { CellLayout } from '../../base/cell-layout.js';
-import { documentsByPath } from '../../base/document-files.js';
+import { deletedDocumentsAt, documentsByPath } from '../../base/document-files.js';
 import { CodedError } from '../../base/errors.js';
 import { pathExists } from '../../base/io/paths.js';
 import { changedRanges, type RowidRange } from '../../base/sqlite/changed-ranges.js';
@@ -19,6 +19,7 @@ import {
   withSavedAttached,
 } from '../../base/sqlite/table-pair.js';
 import type { RecordId } from '../../policy/records.js';
+import { partsOnlyIn } from '../../snapshots/format/artifacts.js';
 import { readIndex } from '../../snapshots/format/file-index.js';
 import { isCurrentFormat } from '../../snapshots/format/manifest.js';
 import { replaceDatabaseCopy } from '../../snapshots/format/partial-extraction.js';
@@ -88,11 +89,9 @@ export async function laterSnapshot(
   };
 }
 
-/** Lists the documents that went with these files. Without its row, the clean-up would remove a file again. */
+/** Lists the documents that went with these files. */
 function listDeletedDocuments(db: Database.Database, paths: string[]): boolean {
-  const saved = documentsByPath(db, 'saved');
-  const kept = new Set([...documentsByPath(db).values()].map(({ id }) => id));
-  const ids = paths.flatMap((path) => saved.get(path)?.id ?? []).filter((id) => !kept.has(id));
+  const ids = deletedDocumentsAt(paths, documentsByPath(db, 'saved'), documentsByPath(db));
   if (ids.length === 0) return false;
   assertSameSchema(db, 'documents');
   return listDifferences(db, new TablePair(db, 'documents'), undefined, ids);
@@ -213,10 +212,10 @@ async function differingFiles(
   isChosen: (path: string) => boolean,
 ): Promise<FileDifference[]> {
   const before = new Map<string, FileState>();
-  for await (const { entries } of partsOnlyIn(earlier, later))
+  for await (const { entries } of differingIndex(earlier, later))
     for (const entry of entries) if (isChosen(entry.path)) before.set(entry.path, stateOf(entry));
   const differences: FileDifference[] = [];
-  for await (const { entries } of partsOnlyIn(later, earlier)) {
+  for await (const { entries } of differingIndex(later, earlier)) {
     for (const entry of entries.filter(({ path }) => isChosen(path))) {
       const state = before.get(entry.path);
       before.delete(entry.path);
@@ -232,12 +231,10 @@ async function differingFiles(
   });
 }
 
-/** A path is in one part only, so a part whose index both snapshots have holds no difference. */
-function partsOnlyIn(snapshot: StoredSnapshot, other: StoredSnapshot): Index {
+function differingIndex(snapshot: StoredSnapshot, other: StoredSnapshot): Index {
   const { manifest } = snapshot;
   if (!isCurrentFormat(manifest) || !isCurrentFormat(other.manifest)) return readIndex(snapshot);
-  const shared = new Set(other.manifest.artifacts.parts.map(({ index }) => index.sha256));
-  const parts = manifest.artifacts.parts.filter(({ index }) => !shared.has(index.sha256));
+  const parts = partsOnlyIn(manifest.artifacts.parts, other.manifest.artifacts.parts);
   return readIndex({
     ...snapshot,
     manifest: { ...manifest, artifacts: { ...manifest.artifacts, parts } },

@@ -4,6 +4,7 @@ import type { CellLayout } from '../../base/cell-layout.js';
 import {
   byPath,
   type DocumentFile,
+  deletedDocumentsAt,
   documentsByPath,
   hasDocuments,
   originalNames,
@@ -108,7 +109,6 @@ function rowsOf(items: Items, furtherDocuments: string[]): RowSelection | undefi
     : undefined;
 }
 
-/** The deleted documents whose files these are. Without its row, the clean-up would remove a file again. */
 async function deletedUploadsAt(
   cell: CellLayout,
   snapshot: StoredSnapshot,
@@ -119,12 +119,10 @@ async function deletedUploadsAt(
   const live = withDatabase(cell.database, (db) => hasDocuments(db) && documentsByPath(db));
   if (!live || [...uploads].every((path) => live.has(path))) return [];
   const { documents } = await documentsIfReadable(cell, snapshot);
-  const liveIds = new Set([...live.values()].map(({ id }) => id));
-  return [...new Set(documents.values())].flatMap((document) => {
-    const [path = ''] = possiblePaths(document);
-    const isChosen = uploads.has(path) || (uploads.has('uploads') && parentOf(path) === 'uploads');
-    return isChosen && !live.has(path) && !liveIds.has(document.id) ? document.id : [];
-  });
+  const chosen = [...documents.values()]
+    .flatMap((document) => possiblePaths(document).slice(0, 1))
+    .filter((path) => uploads.has(path) || uploads.has(parentOf(path)));
+  return deletedDocumentsAt(chosen, documents, live);
 }
 
 /** Reports what a restore would do. It needs no lock but the snapshot's lease. */
@@ -221,7 +219,11 @@ async function chooseDifferences(
       : withDatabase(cell.database, documentsByPath);
   const stamp = (path: string) => stampFiles(cell.root, { incoming: [], outgoing: [] }, [], [path]);
   const before = new Map(later.files.map(({ path }) => [path, stamp(path)]));
-  const files = reverseFiles(cell.root, later.files, overwrite, (path) => needed.has(path));
+  const files = reverseFiles(cell.root, later.files, {
+    overwrite,
+    areNamed: (narrowing.paths?.length ?? 0) > 0,
+    isNeeded: (path) => needed.has(path),
+  });
   const conflicts = [...(written?.conflicts ?? []), ...files.conflicts];
   if (!resolution) refuseLaterChanges(conflicts);
   const assertUnchanged = () => {

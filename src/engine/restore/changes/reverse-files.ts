@@ -39,15 +39,19 @@ export function isSameState(a?: FileState, b?: FileState): boolean {
   return a.target === b.target;
 }
 
-/**
- * Takes back each difference where the live path is still in its later state.
- * @param isNeeded Whether a row that stays needs the file.
- */
+interface Reversal {
+  overwrite: boolean;
+  /** The user has chosen the differences by their paths. */
+  areNamed: boolean;
+  /** Whether a row that stays needs the file. */
+  isNeeded: (path: string) => boolean;
+}
+
+/** Takes back each difference where the live path is still in its later state. */
 export function reverseFiles(
   root: string,
   differences: FileDifference[],
-  overwrite: boolean,
-  isNeeded: (path: string) => boolean,
+  { overwrite, areNamed, isNeeded }: Reversal,
 ): ReversedFiles {
   const own = new OwnFiles(root);
   const result: ReversedFiles = { restored: [], removed: new Map(), conflicts: [] };
@@ -70,7 +74,7 @@ export function reverseFiles(
     } else if (!isSameState(live, later)) {
       if (!earlier && later?.type === 'directory') continue;
       // A log goes on growing by itself, so every revert of a Cell in use would meet it.
-      if (topDirectoryOf(path) === 'logs' && later && live && !overwrite) continue;
+      if (topDirectoryOf(path) === 'logs' && later && live && !overwrite && !areNamed) continue;
       const since = !live ? 'deleted' : later ? 'changed again' : 'created again';
       conflicts.push({ path, problem: `was ${since} since` });
       if (!overwrite) continue;

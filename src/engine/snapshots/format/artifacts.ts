@@ -109,6 +109,12 @@ export const currentArtifacts = z.object({
 export type Artifact = z.infer<typeof artifactSchema>;
 export type Piece = z.infer<typeof filePieceSchema>;
 export type Part = z.infer<typeof partSchema>;
+
+/** A path is in one part only, so a part whose index both snapshots have holds no difference. */
+export function partsOnlyIn(parts: Part[], others: Part[]): Part[] {
+  const shared = new Set(others.map(({ index }) => index.sha256));
+  return parts.filter(({ index }) => !shared.has(index.sha256));
+}
 export type PartKind = Pick<Part, 'directory' | 'holds'>;
 export type StoredDatabase = z.infer<typeof databaseSchema>;
 export type Artifacts = z.infer<typeof currentArtifacts>;

@@ -14,7 +14,12 @@ import {
 import { matchesTerms, termsOf } from '../../policy/words.js';
 import { replaceDatabaseCopy } from '../format/partial-extraction.js';
 import { asFault, openSnapshot, type StoredSnapshot } from '../format/stored-snapshot.js';
-import { type IndexedSnapshot, type SearchedSnapshot, withVersionIndex } from './history.js';
+import {
+  forgetAllBut,
+  type IndexedSnapshot,
+  type SearchedSnapshot,
+  withVersionIndex,
+} from './history.js';
 
 export interface DeletedQuery {
   search?: string;
@@ -40,13 +45,6 @@ export interface DeletedRecords {
   unsearched: string[];
 }
 
-// This is kept beside the versions of files, so that each snapshot's database is read only once.
-const SCHEMA = `
-  CREATE TABLE IF NOT EXISTS databases (n INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
-  -- A record has this name in every database from number since to number until; NULL is no end yet.
-  CREATE TABLE IF NOT EXISTS records (kind, id, name, since, until);
-  CREATE TABLE IF NOT EXISTS row_counts (kind, id, n, held, PRIMARY KEY (kind, id, n))`;
-
 type Sighting = RecordId & { name: string | null };
 type Found = Omit<DeletedRecord, 'held'> & { held?: RowCounts; snapshot?: IndexedSnapshot };
 
@@ -71,7 +69,7 @@ export function findDeletedRecords(
   );
   const terms = termsOf(search);
   return withVersionIndex(cell, async (index) => {
-    const indexed = await indexDatabases(cell, index.exec(SCHEMA), snapshots);
+    const indexed = await indexDatabases(cell, index, snapshots);
     const last = new Map<string, Found>();
     const matching = new Set<string>();
     const note = (found: Found) => {
@@ -196,16 +194,10 @@ async function indexDatabases(
   index: Database,
   snapshots: SearchedSnapshot[],
 ): Promise<IndexedSnapshot[]> {
-  index.transaction(() => {
-    const names = JSON.stringify(snapshots.map(({ folder }) => basename(folder)));
-    if (
-      index
-        .prepare('DELETE FROM databases WHERE name NOT IN (SELECT value FROM json_each(?))')
-        .run(names).changes > 0
-    )
-      index.exec(`DELETE FROM row_counts WHERE n NOT IN (SELECT n FROM databases);
-        DELETE FROM records WHERE NOT EXISTS (SELECT 1 FROM databases WHERE n BETWEEN since AND coalesce(until, 1 << 62))`);
-  })();
+  forgetAllBut(
+    index,
+    snapshots.map(({ folder }) => basename(folder)),
+  );
   const known = index.prepare<[string], number>('SELECT n FROM databases WHERE name = ?').pluck();
   const numberOf = ({ folder }: SearchedSnapshot) => known.get(basename(folder));
   const fresh = snapshots.filter((snapshot) => numberOf(snapshot) === undefined);

@@ -250,8 +250,8 @@ function nextToAsk(holders: IndexedSnapshot[], answers: Answers): IndexedSnapsho
     .find((holder) => holder && !answers.has(holder.n));
 }
 
-// Which snapshots hold which version of a file. It is derived from their indexes, so that each is
-// read once rather than at every search, and may be deleted at any time.
+// The index says which snapshots hold which version of a file, and which record. It is derived from
+// them, so that each is read once rather than at every search, and may be deleted at any time.
 
 const SCHEMA = `
   PRAGMA secure_delete = ON;
@@ -260,7 +260,11 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS versions (path, content, size, mtimeUs, since, until);
   CREATE INDEX IF NOT EXISTS versions_by_path ON versions (path);
   -- What a snapshot's database says of a path. Without an id it names no document.
-  CREATE TABLE IF NOT EXISTS documents (path, n, id, originalName, PRIMARY KEY (path, n))`;
+  CREATE TABLE IF NOT EXISTS documents (path, n, id, originalName, PRIMARY KEY (path, n));
+  CREATE TABLE IF NOT EXISTS databases (n INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
+  -- A record has this name in every database from number since to number until; NULL is no end yet.
+  CREATE TABLE IF NOT EXISTS records (kind, id, name, since, until);
+  CREATE TABLE IF NOT EXISTS row_counts (kind, id, n, held, PRIMARY KEY (kind, id, n))`;
 
 export interface SearchedSnapshot {
   id: string;
@@ -282,12 +286,15 @@ export interface Version {
   until: number | null;
 }
 
+/** A first search can take minutes, and no deletion waits for it. */
+const FORGET_WAIT_MS = 2000;
+
 /** Erases the names that only deleted snapshots had. */
 export async function forgetDeletedSnapshots(cell: CellLayout): Promise<void> {
   try {
-    await withVersionIndex(cell, async (db) =>
-      forgetAllBut(db, await listDirectory(cell.snapshots)),
-    );
+    const forget = async (db: Database.Database) =>
+      forgetAllBut(db, await listDirectory(cell.snapshots));
+    await withVersionIndex(cell, forget, FORGET_WAIT_MS);
   } catch (error) {
     // A full disk has no room for the journal, and the index can be rebuilt.
     if (!codeOf(error)?.startsWith('SQLITE_')) throw error;
@@ -298,6 +305,7 @@ export async function forgetDeletedSnapshots(cell: CellLayout): Promise<void> {
 export async function withVersionIndex<T>(
   cell: CellLayout,
   use: (db: Database.Database) => Promise<T>,
+  waitMs = Infinity,
 ): Promise<T> {
   const path = historyIndexFile(cell);
   const attempt = async () => {
@@ -308,16 +316,18 @@ export async function withVersionIndex<T>(
       db.close();
     }
   };
-  const release = await new FileLock(cell, 'history').acquire();
-  try {
-    return await attempt();
-  } catch (error) {
+  const rebuild = (error: unknown) => {
     if (!isCorruption(error)) throw error;
     removeDatabase(path);
-    return await attempt();
-  } finally {
-    release();
-  }
+    return attempt();
+  };
+  const busy = () => new Error('A search is using the index.');
+  return new FileLock(cell, 'history').hold(
+    'exclusive',
+    busy,
+    () => attempt().catch(rebuild),
+    waitMs,
+  );
 }
 
 /** Brings the index up to date. Resolves with the `snapshots` that could be read, in their order. */
@@ -339,16 +349,21 @@ async function indexSnapshots(
   return indexed.reverse();
 }
 
-function forgetAllBut(db: Database.Database, names: string[]): void {
-  db.transaction(() => {
+/** @param names The folders of the snapshots that stay. */
+export function forgetAllBut(db: Database.Database, names: string[]): void {
+  const forget = (table: string, byNumber: string, bySpan: string) => {
     const { changes } = db
-      .prepare('DELETE FROM snapshots WHERE name NOT IN (SELECT value FROM json_each(?))')
+      .prepare(`DELETE FROM ${table} WHERE name NOT IN (SELECT value FROM json_each(?))`)
       .run(JSON.stringify(names));
     if (changes === 0) return;
     db.exec(`
-      DELETE FROM documents WHERE n NOT IN (SELECT n FROM snapshots);
-      DELETE FROM versions WHERE NOT EXISTS
-        (SELECT 1 FROM snapshots WHERE n BETWEEN since AND coalesce(until, 1 << 62))`);
+      DELETE FROM ${byNumber} WHERE n NOT IN (SELECT n FROM ${table});
+      DELETE FROM ${bySpan} WHERE NOT EXISTS
+        (SELECT 1 FROM ${table} WHERE n BETWEEN since AND coalesce(until, 1 << 62))`);
+  };
+  db.transaction(() => {
+    forget('snapshots', 'documents', 'versions');
+    forget('databases', 'row_counts', 'records');
   })();
 }
 
