@@ -190,8 +190,33 @@ describe('a sudden loss', () => {
     await backUp(cell);
     const message = await lossOf(cell);
     expect(message).toMatch(/\d+ of 200 rows of the table projects were overwritten/);
-    expect(message).toContain('299 of 300 rows of the database apps/shop/data.db went');
+    expect(message).toContain('300 of 300 rows of the database apps/shop/data.db went');
     expect(message).toContain('1 of 1 rows of the database relay-auth.db went');
+  });
+
+  it('includes a database of small tables, whatever is restored or written beside it', async () => {
+    const { cell } = await cellWithWork({}, '9');
+    const fill = (path: string, table: string, rows: number) =>
+      new Database(cell.path(path))
+        .exec(
+          `CREATE TABLE ${table} (id INTEGER PRIMARY KEY, note);
+           WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${rows})
+           INSERT INTO ${table} SELECT i, zeroblob(600) FROM n`,
+        )
+        .close();
+    cell.write('apps/crm/index.html', 'first');
+    for (const table of ['leads', 'deals']) fill('apps/crm/data.db', table, 90);
+    const good = await backUp(cell);
+
+    cell.write('apps/crm/index.html', 'second');
+    await cell.http.post(`/api/snapshots/${good.id}/restore-items`, {
+      paths: ['apps/crm/index.html'],
+    });
+    rmSync(cell.path('apps/crm/data.db'));
+    fill('apps/other.db', 'visits', 500);
+    await backUp(cell);
+
+    expect(await lossOf(cell)).toContain('180 of 180 rows of the database apps/crm/data.db went');
   });
 
   it('includes a document that loses its file, but not one that is deleted', async () => {

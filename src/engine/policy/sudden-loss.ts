@@ -215,10 +215,7 @@ export function unexplained(
   const known = accounted.flatMap(({ findings }) => findings.map(subjectOf));
   const rest = drops.map((drop) => {
     const ours = between.reduce((sum, { gone }) => sum + (gone?.[subjectOf(drop)] ?? 0), 0);
-    // A restore replaces a database as a file, and does not count its rows.
-    const directory = subjectOf({ kind: 'files', name: drop.name.replace(/\/.*/s, '') });
-    const wasRestored = drop.kind === 'database' && between.some(({ gone }) => gone?.[directory]);
-    return { ...drop, gone: wasRestored || known.includes(subjectOf(drop)) ? 0 : drop.gone - ours };
+    return { ...drop, gone: known.includes(subjectOf(drop)) ? 0 : drop.gone - ours };
   });
   return { baseline, drops: rest.filter(({ gone }) => gone > 0) };
 }

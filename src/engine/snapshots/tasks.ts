@@ -2,6 +2,6 @@
 
 export { createSnapshot } from './capture/create.js';
 export { deriveSnapshot } from './capture/derive.js';
-export { measureDrops } from './loss/measure-drops.js';
+export { databasePaths, measureDrops } from './loss/measure-drops.js';
 export { verifySnapshot } from './inspect/verify.js';
 export { findDatabaseDamage } from './live-database.js';

@@ -94,6 +94,7 @@ export interface TimelineStates {
 
 /** What a partial restore has overwritten or removed. */
 interface RestoredItems {
+  preRestoreSnapshotId: string | null;
   files: { changed: string[]; removed: string[] };
   tables: { name: string; removed: number; changed: number }[];
 }
@@ -237,12 +238,23 @@ export class LossWatch {
    * @param items What it wrote, unless it was whole.
    */
   async noteRestore(id: string, items?: RestoredItems): Promise<void> {
-    await this.excuse(items ? { gone: replacedBy(items) } : { restored: id });
+    await this.excuse(
+      items ? { gone: replacedBy(items, await this.databasesBefore(items)) } : { restored: id },
+    );
     await this.lookAfterRestore(id, !items).catch((error: unknown) =>
       this.context.log.warn(
         `The next backup will tell if the loss is over: ${describeError(error)}`,
       ),
     );
+  }
+
+  /** A safety snapshot that cannot be read excuses no database, which at worst causes a false alarm. */
+  private async databasesBefore({ preRestoreSnapshotId }: RestoredItems): Promise<string[]> {
+    const { catalogue, workers } = this.context;
+    const entry = preRestoreSnapshotId && catalogue.table.get(preRestoreSnapshotId);
+    if (!entry) return [];
+    const run = workers.tasks<typeof SnapshotTasks>('engine/snapshots/tasks.js');
+    return run('databasePaths', catalogue.folderOf(entry)).catch(() => []);
   }
 
   /** Compares for as long as the status can wait. Retention reports a comparison that fails. */
@@ -485,7 +497,7 @@ async function sequenceOf(baseFolder: string): Promise<number | undefined> {
   return manifest && isOwnFormat(manifest) ? manifest.provenance?.sequence : undefined;
 }
 
-function replacedBy({ files, tables }: RestoredItems) {
+function replacedBy({ files, tables }: RestoredItems, databases: string[]) {
   const gone: Record<string, number> = {};
   for (const { name, removed, changed } of tables) {
     gone[subjectOf({ kind: 'rows', name })] = removed;
@@ -494,6 +506,9 @@ function replacedBy({ files, tables }: RestoredItems) {
   for (const path of [...files.changed, ...files.removed]) {
     const subject = subjectOf({ kind: 'files', name: topDirectoryOf(path) });
     gone[subject] = (gone[subject] ?? 0) + 1;
+    // A restore replaces a database as a file, and does not count its rows.
+    if (databases.includes(path))
+      gone[subjectOf({ kind: 'database', name: path })] = Number.MAX_SAFE_INTEGER;
   }
   return gone;
 }

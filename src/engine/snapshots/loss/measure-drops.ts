@@ -12,7 +12,7 @@ import { sha256Hex } from '../../base/io/blocks.js';
 import { pathExists } from '../../base/io/paths.js';
 import { isCorruption, withDatabase } from '../../base/sqlite/database-file.js';
 import { type Drop, LEAST_GONE, subjectOf, UNWATCHED_DIRS } from '../../policy/sudden-loss.js';
-import type { Part } from '../format/artifacts.js';
+import { type Part, partsOnlyIn } from '../format/artifacts.js';
 import { withDatabaseCopy } from '../format/extract-database.js';
 import { readPartIndex } from '../format/file-index.js';
 import { isCurrentFormat } from '../format/manifest.js';
@@ -69,6 +69,18 @@ export async function measureDrops(
   return results;
 }
 
+/** The applications' databases among the files of the snapshot in `folder`. */
+export async function databasePaths(folder: string): Promise<string[]> {
+  const { parts = [] } = (await openSide(folder)) ?? {};
+  return databasesIn(folder, parts).map(({ path }) => path);
+}
+
+function databasesIn(folder: string, parts: Part[]): SavedFile[] {
+  return parts
+    .filter(({ database }) => database)
+    .flatMap((part) => readPartIndex(folder, part).map((entry) => ({ ...entry, part })));
+}
+
 /** Damage is for the checks to report. A snapshot that is deleted meanwhile reads as damaged too. */
 function unlessUnreadable(error: unknown): undefined {
   if (!isCorruption(error) && !hasCode(error, 'ENOENT', 'EACCES', 'EISDIR', SNAPSHOT_UNREADABLE))
@@ -81,11 +93,6 @@ async function openSide(folder: string): Promise<Side | undefined> {
   const { manifest } = snapshot;
   if (!isCurrentFormat(manifest)) return undefined;
   return { ...snapshot, parts: manifest.artifacts.parts.filter(({ holds }) => holds === 'file') };
-}
-
-function partsOnlyIn(side: Side, other: Side): Part[] {
-  const shared = new Set(other.parts.map(({ index }) => index.sha256));
-  return side.parts.filter(({ index }) => !shared.has(index.sha256));
 }
 
 class LaterState {
@@ -145,21 +152,21 @@ class LaterState {
     return drops.filter((drop) => drop.gone > 0 && isWanted(drop));
   }
 
-  /** What the applications' databases have lost. One that is gone may have been moved to a path that is new. */
+  /**
+   * What the applications' databases have lost. One that is gone may have been moved: its heir is at
+   * a path that is new, and has one of its tables.
+   */
   private async databaseDrops(before: Side, isWanted: (path: string) => boolean): Promise<Drop[]> {
-    const changed = partsOnlyIn(before, this.side)
-      .filter(
-        ({ database, directory }) =>
-          database && ![...UNWATCHED_DIRS, ...DOCUMENT_DIRS].includes(directory),
-      )
-      .flatMap((part) => readPartIndex(before.folder, part).map((entry) => ({ ...entry, part })));
+    const changed = databasesIn(before.folder, partsOnlyIn(before.parts, this.side.parts));
+    const isWatched = ({ path, part }: SavedFile) =>
+      ![...UNWATCHED_DIRS, ...DOCUMENT_DIRS].includes(part.directory) &&
+      isWanted(path) &&
+      this.speaksFor(path, part);
     const census = (side: Side, file: SavedFile) =>
       censusOfFile(this.cell, side, file.part.file, file);
     const drops: Drop[] = [];
-    for (const file of changed.filter(
-      ({ path, part }) => isWanted(path) && this.speaksFor(path, part),
-    )) {
-      const arrived = partsOnlyIn(this.side, before)
+    for (const file of changed.filter(isWatched)) {
+      const arrived = partsOnlyIn(this.side.parts, before.parts)
         .filter(
           ({ database, directory }) => database !== undefined || directory === file.part.directory,
         )
@@ -171,9 +178,13 @@ class LaterState {
             ({ part, path }) => part.database && !changed.some((other) => other.path === path),
           );
       if (heirs.some(({ sha256 }) => sha256 === file.sha256)) continue;
-      const later: Census = [];
-      for (const heir of heirs) later.push(...(await census(this.side, heir)));
-      drops.push(databaseDrop(file.path, await census(before, file), later));
+      const [earlier, later]: [Census, Census] = [await census(before, file), []];
+      for (const heir of heirs) {
+        const tables = await census(this.side, heir);
+        const isKin = tables.some(({ name }) => earlier.some((table) => table.name === name));
+        if (same ?? isKin) later.push(...tables);
+      }
+      drops.push(databaseDrop(file.path, earlier, later));
     }
     return drops;
   }
@@ -182,10 +193,12 @@ class LaterState {
   private changesSince(before: Side, matters: (directory: string) => boolean) {
     const departed: SavedFile[] = [];
     const arrived = new Map<string, SavedFile>();
-    const changed = partsOnlyIn(before, this.side).filter(({ directory }) => matters(directory));
+    const changed = partsOnlyIn(before.parts, this.side.parts).filter(({ directory }) =>
+      matters(directory),
+    );
     if (changed.length === 0) return { departed, arrived };
 
-    for (const part of partsOnlyIn(this.side, before))
+    for (const part of partsOnlyIn(this.side.parts, before.parts))
       for (const file of this.filesIn(part)) arrived.set(file.path, file);
     for (const part of changed) {
       for (const entry of readPartIndex(before.folder, part)) {

@@ -183,11 +183,11 @@ function scatter(hash: number): number {
 }
 
 /** The rows that went, by table. A table that is gone may have been renamed to one that is new. */
-export function rowDrops(before: Census, after: Census): Drop[] {
+export function rowDrops(before: Census, after: Census, leastRows = LEAST_GONE.rows): Drop[] {
   const added = after.filter(({ name }) => !before.some((table) => table.name === name));
   return before.flatMap((table): Drop[] => {
     const { name, rows: total } = table;
-    if (total === null || total < LEAST_GONE.rows) return [];
+    if (total === null || total < leastRows) return [];
     const same = after.find((other) => other.name === name);
     const heirs = same ? [same] : added.filter(({ key }) => key === table.key);
     const gone = Math.min(total, ...heirs.map((heir) => rowsGone(table, total, heir)));
@@ -247,8 +247,14 @@ const rowsIn = (census: Census) => census.reduce((sum, { rows }) => sum + (rows 
 
 /** An application's database counts as a whole, since a table of it may be a queue or a cache. */
 export function databaseDrop(path: string, before: Census, after: Census): Drop {
-  const gone = rowDrops(before, after).reduce((sum, drop) => sum + drop.gone, 0);
-  return { kind: 'database', name: path, gone, total: rowsIn(before) };
+  const total = rowsIn(before);
+  const drops = total < LEAST_GONE.rows ? [] : rowDrops(before, after, 1);
+  return {
+    kind: 'database',
+    name: path,
+    gone: drops.reduce((sum, { gone }) => sum + gone, 0),
+    total,
+  };
 }
 
 /** Logins are few, so they count only when none is left. Sessions expire by themselves. */
