@@ -33,13 +33,14 @@ const suite: Suite = async ({ scale, runs, directory, report }) => {
       ((await succeeded(http.post('/api/snapshots'))).body as { id: string }).id;
     /** A time at which the timeline has all that was written so far. */
     const recordedTime = async () => {
-      for (const asked = Date.now(); ; await sleep(100)) {
+      for (const asked = Date.now(); ;) {
         const { ranges } = (await succeeded(http.get('/api/timeline'))).body as {
           ranges: { to: string }[];
         };
         const end = ranges.at(-1)?.to ?? '';
         // A moment is dated when it ends, so one that began before may be dated after.
         if (Date.parse(end) > asked + 1500) return end;
+        await sleep(100);
       }
     };
     const from = await snapshot();

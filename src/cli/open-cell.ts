@@ -33,6 +33,8 @@ export interface Needs {
    * restore and checks the database. A damaged one is refused, or gets a stand-in for a rescue.
    */
   database?: 'usable' | 'rescuable';
+  /** Beside `run`, which does all that itself, the command neither waits for it nor keeps anyone out. */
+  onlyLooks?: boolean;
   /** By default a directory without a Cell is refused, so that a mistyped path does not become one. */
   ifMissing?: 'create' | 'proceed';
   /** By default, it is made from the command's flags and variables. */
@@ -95,7 +97,7 @@ export async function openCell<const N extends Needs, T>(
 
   const found = await whenFree(command, async () => {
     const server = here && !database ? undefined : await findServer(config.cell);
-    if (server || !database) return server;
+    if (server || !database || (needs.onlyLooks && (await isKept(config.cell)))) return server;
     const { claimCell } = await import('../engine/claim-cell.js');
     return claimCell(config.cell);
   });
@@ -104,6 +106,11 @@ export async function openCell<const N extends Needs, T>(
     return use({ server: found });
   if (needs.routes) return withOwnServer(config, use);
   return withOwnEngine(config, { mayCreate: ifMissing === 'create' }, use);
+}
+
+async function isKept(cell: CellLayout): Promise<boolean> {
+  const { isKeeperRunning } = await import('../engine/store/index.js');
+  return existsSync(cell.state) && isKeeperRunning(cell);
 }
 
 function cellOf(command: Command, config: AppConfig, way: Served | Local): Cell {

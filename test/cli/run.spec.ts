@@ -1,5 +1,8 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
+import { cellLayout } from '../../src/engine/base/cell-layout.js';
+import { snapshotLock } from '../../src/engine/base/cell-locks.js';
+import { keeperLock } from '../../src/engine/store/keeper.js';
 import { receiver } from '../monitoring/receiver.js';
 import { setJobHistory } from '../snapshots/catalogue.js';
 import { eventually } from '../support/eventually.js';
@@ -34,6 +37,7 @@ describe('relay-ops run', () => {
       code: 0,
       status: {
         verdict: 'protected',
+        reasons: [],
         advice: expect.arrayContaining([
           expect.objectContaining({ code: 'TIMELINE_NOT_RECORDED' }),
         ]),
@@ -49,6 +53,11 @@ describe('relay-ops run', () => {
       keptBy: 'run',
       reasons: [{ code: 'OVERDUE' }],
     });
+
+    // These are the locks of a `run` that is taking a backup.
+    const held = [keeperLock, snapshotLock].map((lock) => lock(cellLayout(cell.root)).tryAcquire());
+    expect((await json('status')).keptBy).toBe('run');
+    for (const release of held) release();
 
     symlinkSync('unmounted', cell.path('exports'));
     expect([(await json('run')).code, (await json('run')).code]).toEqual([1, 1]);

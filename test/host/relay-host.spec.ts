@@ -38,9 +38,9 @@ describeAsRoot(
   let host: HostMachine, model, a: CellFolder, vaults: string, setUp;
 
   /** Pastes the manual's first block that has `words`, on `machine`. */
-  function follow(words: string, machine = host) {
+  function follow(words: string, machine = host, prefix = vaults) {
     const script = BLOCKS.find((block) => block.includes(words))
-      .replaceAll('/mnt/backup/cells', vaults)
+      .replaceAll('/mnt/backup/cells', prefix)
       .replaceAll(/\/(?=home\/relay|var\/lib\/node)/g, `${machine.root}/`)
       .replace(/relay-ops setup --yes/, `$& --unit-dir ${machine.path('units')} --service system`);
     return paste(script, machine.variables);
@@ -125,7 +125,9 @@ describeAsRoot(
     const next = new HostMachine();
     renameSync(host.path('root/away.txt'), next.path('root/relay-host-key.txt'));
 
-    const { code, stdout } = await follow('vault restore', next);
+    // On the new machine, the backup disk is reached through a link.
+    symlinkSync(vaults, next.path('backup'));
+    const { code, stdout } = await follow('vault restore', next, next.path('backup'));
 
     expect([code, stdout]).toEqual([
       0,

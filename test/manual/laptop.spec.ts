@@ -98,14 +98,15 @@ describe('a laptop that is set up as the manual says', () => {
   });
 
   it('needs --data-dir to change one of two Cells, and gives each a unit and a port', async () => {
-    const ports = [];
+    const services = [];
     for (const name of ['.relay', 'other'])
-      ports.push(
-        (await json(`setup --yes --data-dir ~/${name} --service system --unit-dir ~/units`)).service
-          .port,
+      services.push(
+        (await json(`setup --yes --data-dir ~/${name} --service system --unit-dir ~/units`))
+          .service,
       );
 
-    expect(new Set([3000, ...ports]).size).toBe(3);
+    expect(new Set([3000, ...services.map(({ port }) => port)]).size).toBe(3);
+    expect(new Set(services.map(({ environmentFile }) => environmentFile)).size).toBe(2);
     expect(await shell('relay-ops snapshot create')).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('CELL_AMBIGUOUS'),

@@ -7,7 +7,7 @@ import type { JobRun } from '../../engine/scheduler.js';
 import { commandConfig, environmentOf } from '../config.js';
 import { interruptible, openCell, requireCell } from '../open-cell.js';
 import { addCommand } from '../options.js';
-import { clearUp } from '../run/keeping.js';
+import { clearUp, PLAIN_LOG } from '../run/keeping.js';
 import { runningServer, toWire, type Wire } from '../server-client.js';
 import { type JsonFlag, lines, print, printable, table } from '../terminal.js';
 import { stopSignal } from './serve.js';
@@ -75,9 +75,11 @@ async function runDue(engine: Engine): Promise<Report> {
     () => void scheduler.stop(),
     () => scheduler.runDue(),
   );
-  await timeline.work.tidy().catch((error: unknown) => {
-    jobs.push({ job: 'timeline-retention', result: 'failed', error: describeError(error) });
-  });
+  await timeline.work
+    .tidy()
+    .catch((error: unknown) =>
+      PLAIN_LOG.warn(`The timeline was not tidied: ${describeError(error)}`),
+    );
   await alerter.tick();
   await alerter.sendHeartbeat();
   const status = toWire(await protection.status());

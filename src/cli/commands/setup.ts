@@ -14,13 +14,10 @@ import { type Answers, ask, assertValid, type SetupFlags } from '../setup/answer
 import type { Protection } from '../setup/protect.js';
 import type { Installed } from '../setup/service.js';
 import { TIMER_MINUTES } from '../setup/systemd-unit.js';
+import { isServiceVariable } from '../setup/variables.js';
 import type { VaultOutcome } from '../setup/vault.js';
 import { print, printable } from '../terminal.js';
 import { describeVerdict } from './status.js';
-
-/** These change what the jobs do, and a service does not inherit them. */
-const SERVICE_VARIABLES =
-  /^(RELAY_(ALERT|HEARTBEAT|VAULT|RECOVERY|VERIFY)_|AWS_(ACCESS|SECRET|SESSION|CA)_|(HTTPS?|NO)_PROXY$)/i;
 
 interface Outcome {
   cell: string;
@@ -162,7 +159,7 @@ function describeIntervals({ intervals: { backup, push }, service }: Outcome): s
 export function describeService(service: Installed, stored: object = {}): string[] {
   const { kind, files, port, started, error, toStart, environmentFile } = service;
   const lacking = Object.keys(process.env).filter(
-    (name) => SERVICE_VARIABLES.test(name) && !(name in stored),
+    (name) => isServiceVariable(name) && !(name in stored),
   );
   return [
     `${started ? 'Installed and started' : 'Written'}: ${files.map(printable).join(', ')}`,

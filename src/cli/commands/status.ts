@@ -42,7 +42,7 @@ export function addStatusCommands(program: Command): void {
 }
 
 function showOne(flags: StatusFlags, command: Command): Promise<void> {
-  return openCell(command, { database: 'usable' }, async (cell) => {
+  return openCell(command, { database: 'usable', onlyLooks: true }, async (cell) => {
     const status = await cell.call.protection.status();
     const further = flags.json ? [] : await furtherFacts(cell);
     print(flags, status, () => describeStatus(status, further, cell.server?.url));
@@ -69,7 +69,7 @@ export function describeVerdict({ verdict, reasons, survivesDiskLoss }: Wire<Sta
 }
 
 /** Makes the rows for the timeline and for each vault. */
-async function furtherFacts({ call, server }: Cell): Promise<string[][]> {
+async function furtherFacts({ call }: Cell): Promise<string[][]> {
   const timeline = await call.timeline.status();
   const { vaults } = await call.vaults.list();
   const [from, to] = [timeline.ranges[0]?.from, timeline.ranges.at(-1)?.to];
@@ -78,8 +78,7 @@ async function furtherFacts({ call, server }: Cell): Promise<string[][]> {
     [
       destination ?? 'not set up rightly',
       newestPoint ? `last point ${localTime(newestPoint.createdAt)}` : 'no point',
-      // Only a running server knows what has changed since.
-      server && lagSeconds !== null && `at most ${lagSeconds} s behind`,
+      lagSeconds !== null && `at most ${lagSeconds} s behind`,
       !survivesDiskLoss && 'would not outlast this disk',
     ]
       .filter(Boolean)

@@ -6,15 +6,16 @@ import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
 import { parseEnv } from 'node:util';
 import { z } from 'zod';
-import type { Address } from '../../engine/base/address.js';
+import { type Address, caBundleOf } from '../../engine/base/address.js';
 import { unless } from '../../engine/base/errors.js';
 import { makeDirectory, writeDurably, writeJsonDurably } from '../../engine/base/io/durable.js';
 import { parseJson } from '../../engine/base/io/json-file.js';
 import type { Environment } from '../../platform/config/app-config.js';
 import { badSetting } from '../../platform/config/load-config.js';
 import type { Grant } from '../owner/as-owner.js';
-import { isRoot, type Owner } from '../owner/owner.js';
+import { isRoot, type Owner, realPathOf } from '../owner/owner.js';
 import { outermost } from '../owner/view.js';
+import { CERTIFICATE_VARIABLES, isNetworkVariable } from '../setup/variables.js';
 import { nameAt, rootOf } from './pattern.js';
 
 const hostSchema = z.object({
@@ -26,9 +27,6 @@ export type Host = z.infer<typeof hostSchema>;
 
 /** A copy of a neighbour's data could lie in any of these. What is left is the system. */
 const DATA_FOLDERS = ['/home', '/media', '/mnt', '/opt', '/root', '/srv', '/var'];
-
-/** A unit needs these of root's variables to reach the store and the alert address. */
-const NETWORK_VARIABLES = /^((https?|no)_proxy|AWS_CA_BUNDLE|NODE_EXTRA_CA_CERTS)$/i;
 
 export function hostFolder(): string {
   const { RELAY_SYSTEM_CONFIG_DIR = '' } = process.env;
@@ -79,10 +77,19 @@ export async function storeHost(host: Host, variables: Environment): Promise<boo
   return given.some(({ name }) => before[name] !== variables[name]);
 }
 
+/** Views are made of real paths, so a folder of vaults is known by its own. */
+export const realPrefix = (address: Address): Address =>
+  address.kind === 'folder' ? { ...address, path: realPathOf(address.path) } : address;
+
+export const certificateFiles = (variables: Environment) =>
+  CERTIFICATE_VARIABLES.flatMap((name) => variables[name] ?? []).filter(existsSync);
+
 /** The variables that lead to the store, for a process that cannot read root's AWS files. */
 export async function accessVariables(address?: Address): Promise<Environment> {
-  const network = Object.entries(process.env).filter(([name]) => NETWORK_VARIABLES.test(name));
-  if (address?.kind !== 's3') return Object.fromEntries(network);
+  const network = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => isNetworkVariable(name)),
+  );
+  if (address?.kind !== 's3') return withRealCertificates(network);
   const { getProfileName, parseKnownFiles } = await import('@smithy/core/config');
   const profile = (await parseKnownFiles({}))[getProfileName(address)];
   const { AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN } = process.env;
@@ -91,16 +98,21 @@ export async function accessVariables(address?: Address): Promise<Environment> {
       ? [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN]
       : [profile?.aws_access_key_id, profile?.aws_secret_access_key, profile?.aws_session_token];
   return {
-    ...Object.fromEntries(network),
+    ...withRealCertificates({ ...network, AWS_CA_BUNDLE: caBundleOf(address, profile?.ca_bundle) }),
     AWS_ENDPOINT_URL_S3: address.endpoint ?? '',
     AWS_REGION: address.region ?? '',
     AWS_PROFILE: '',
-    ...(id && {
-      AWS_ACCESS_KEY_ID: id.trim(),
-      AWS_SECRET_ACCESS_KEY: secret?.trim(),
-      AWS_SESSION_TOKEN: token ?? '',
-    }),
+    // Without a key the machine's role is meant, so that of an earlier store must go.
+    AWS_ACCESS_KEY_ID: id?.trim() ?? '',
+    AWS_SECRET_ACCESS_KEY: secret?.trim() ?? '',
+    AWS_SESSION_TOKEN: token ?? '',
   };
+}
+
+function withRealCertificates(variables: Environment): Environment {
+  const real = { ...variables };
+  for (const name of CERTIFICATE_VARIABLES) real[name] &&= realPathOf(resolve(real[name]));
+  return real;
 }
 
 /** What one Cell sees and is told, be it in a unit or in a command. It holds no secret. */
@@ -131,7 +143,7 @@ export function hostedGrant(host: Host, name: string, owner: Owner): Grant {
     folder: root,
     hidden: [...hidden, realpathSync('/tmp')],
     writable: vaultFolder && existsSync(vaultFolder) ? [root, vaultFolder] : [root],
-    readable: [],
+    readable: certificateFiles({ ...shared, ...own }),
     variables: { ...variables, RELAY_VAULT_DESTINATION, ...shared, ...own },
   };
 }

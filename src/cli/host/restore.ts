@@ -3,7 +3,6 @@ import { dirname } from 'node:path';
 import { Command } from 'commander';
 import type { Address } from '../../engine/base/address.js';
 import { CodedError } from '../../engine/base/errors.js';
-
 import {
   addressText,
   readIdentityText,
@@ -17,7 +16,7 @@ import { ownerTasks } from '../owner/as-owner.js';
 import { makeFolderFor, otherOwnerOf, type Owner } from '../owner/owner.js';
 import { type JsonFlag, lines, localTime, print, table, warningLines } from '../terminal.js';
 import { describeFailures, forEachCell, requireRoot } from './each.js';
-import { accessVariables, hostedGrant } from './host.js';
+import { accessVariables, certificateFiles, hostedGrant, realPrefix } from './host.js';
 import { fits, isCellName, parsePattern, rootOf } from './pattern.js';
 import type * as Self from './restore.js';
 
@@ -31,7 +30,7 @@ export interface EachFlags extends JsonFlag {
 export async function restoreEach(flags: EachFlags, request: Omit<RestoreRequest, 'target'>) {
   requireRoot();
   const pattern = parsePattern(flags.each);
-  const prefix = await resolveAddress(request.address);
+  const prefix = await resolveAddress(realPrefix(request.address));
   const vaults = chosen(await vaultsBelow(prefix), flags, (name) => fits(pattern, name));
   const identity = {
     file: request.identityFile,
@@ -54,6 +53,7 @@ export async function restoreEach(flags: EachFlags, request: Omit<RestoreRequest
       {
         ...grant,
         identity,
+        readable: certificateFiles({ ...grant.variables, ...access }),
         variables: {
           ...grant.variables,
           ...access,

@@ -5,7 +5,6 @@ import { cellLayout } from '../../engine/base/cell-layout.js';
 import { CodedError } from '../../engine/base/errors.js';
 import { writeDurably } from '../../engine/base/io/durable.js';
 import { liesIn, resolveUserPath } from '../../engine/base/io/paths.js';
-import { packagePath } from '../../engine/base/package-info.js';
 import {
   addressText,
   createVaultKey,
@@ -22,12 +21,18 @@ import { describeService } from '../commands/setup.js';
 import { accessOf } from '../commands/vault.js';
 import { withWorkers } from '../open-cell.js';
 import { type Grant, ownerTasks, viewOf } from '../owner/as-owner.js';
-import { makeFolderFor, otherOwnerOf, type Owner, realPathOf } from '../owner/owner.js';
+import { makeFolderFor, otherOwnerOf, type Owner } from '../owner/owner.js';
 import { forgetCell, rememberCells, rememberedCells } from '../remembered-cells.js';
 import { ask, type SetupFlags } from '../setup/answers.js';
 import type * as Protect from '../setup/protect.js';
 import { hostSheet } from '../setup/recovery-sheet.js';
-import { hasTemplate, type Installed, installService, planTemplate } from '../setup/service.js';
+import {
+  hasTemplate,
+  type Installed,
+  installService,
+  ownCommand,
+  planTemplate,
+} from '../setup/service.js';
 import { INSTANCE, templateUnit } from '../setup/systemd-unit.js';
 import { sheetBeside } from '../setup/vault.js';
 import { lines, print, printable, table } from '../terminal.js';
@@ -39,6 +44,7 @@ import {
   hostedGrant,
   hostFolder,
   readHost,
+  realPrefix,
   sharedFile,
   sharedVariables,
   storeHost,
@@ -53,6 +59,9 @@ import {
   patternText,
   rootOf,
 } from './pattern.js';
+
+/** A Cell can make its turn last for ever, and those after it would get no unit. A first push takes longest. */
+const [FIRST_TURN_MS, LATER_TURN_MS] = [12 * 3600_000, 3600_000];
 
 type Order = Omit<Protect.Order, 'dataDir'>;
 
@@ -113,7 +122,7 @@ function unitFor(host: Host, owner: Owner): string {
   const writable = vaultFolder ? [root, vaultFolder] : [root];
   return templateUnit({
     dataDir: root,
-    command: [process.execPath, packagePath('dist/src/main.js')],
+    command: ownCommand(),
     environment: variables,
     environmentFiles: variableFiles(INSTANCE),
     view: viewOf({ ...hostedGrant(host, INSTANCE, owner), writable }),
@@ -181,7 +190,7 @@ async function protectEach(pattern: Pattern, order: Order) {
   turns.sort((a, b) => Number(b.isNew) - Number(a.isNew));
   const cells = await forEachCell(turns, async ({ name, isNew }) => {
     if (!order.quiet) console.log(`Cell ${printable(name)}`);
-    return { isNew, ...(await protectOne(host, name, order, offsite)) };
+    return { isNew, ...(await protectOne(host, { name, isNew }, order, offsite)) };
   });
   const gone = known.filter((name) => !existsSync(rootOf(pattern, name)));
   for (const name of gone) await forgetCell(rootOf(pattern, name));
@@ -203,7 +212,12 @@ async function protectEach(pattern: Pattern, order: Order) {
   };
 }
 
-async function protectOne(host: Host, name: string, order: Order, offsite?: Offsite) {
+async function protectOne(
+  host: Host,
+  { name, isNew }: { name: string; isNew: boolean },
+  order: Order,
+  offsite?: Offsite,
+) {
   if (!isCellName(name))
     throw badSetting('A Cell’s name has up to 63 letters, digits, dots, dashes and underscores');
   const { root, vaultFolder, variables } = confinementOf(host, name);
@@ -214,14 +228,14 @@ async function protectOne(host: Host, name: string, order: Order, offsite?: Offs
 
   const grant = { ...hostedGrant(host, name, owner), identity: offsite?.identity };
   const { interval, quiet, wait } = order;
-  const { vault, status } = await ownerTasks<typeof Protect>('cli/setup/protect.js', grant)(
-    'protect',
-    {
-      ...{ interval, quiet, wait, dataDir: root, mustExist: true },
-      destination: variables.RELAY_VAULT_DESTINATION,
-      keyOut: offsite?.identity?.file,
-    },
-  );
+  const run = ownerTasks<typeof Protect>('cli/setup/protect.js', grant, {
+    timeoutMs: isNew ? FIRST_TURN_MS : LATER_TURN_MS,
+  });
+  const { vault, status } = await run('protect', {
+    ...{ interval, quiet, wait, dataDir: root, mustExist: true },
+    destination: variables.RELAY_VAULT_DESTINATION,
+    keyOut: offsite?.identity?.file,
+  });
   await rememberCells({ dataDir: root });
   const { sheet, destination = null, keyProved = false } = vault ?? {};
   return { dataDir: root, owner, destination, keyProved, status, sheet };
@@ -235,8 +249,7 @@ async function prepareOffsite(
 ): Promise<Offsite | undefined> {
   const destination = order.destination ?? earlier?.prefix;
   if (destination === undefined) return undefined;
-  const typed = parseAddress(destination, accessOf(order));
-  if (typed.kind === 'folder') typed.path = realPathOf(typed.path);
+  const typed = realPrefix(parseAddress(destination, accessOf(order)));
   const isSame = addressText(typed) === earlier?.prefix;
   const stored = isSame ? sharedVariables() : {};
   for (const [name, value] of Object.entries(stored)) process.env[name] ??= value;

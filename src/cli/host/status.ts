@@ -45,7 +45,7 @@ export interface CellReport {
 }
 
 /** The remembered Cells, and those of this host, also the ones that `setup` has not yet taken in. */
-function knownCells(pattern?: Pattern): string[] {
+function allCells(pattern?: Pattern): string[] {
   const hosted = pattern
     ? namesFound(pattern)
         .filter(isCellName)
@@ -56,7 +56,7 @@ function knownCells(pattern?: Pattern): string[] {
 
 export async function reportOnAll(): Promise<CellReport[]> {
   const pattern = readHost()?.pattern;
-  const roots = knownCells(pattern);
+  const roots = allCells(pattern);
   if (roots.length === 0)
     throw new CodedError('not_found', 'CELL_NOT_FOUND', 'No Cell has been set up by this user', {
       detail: 'run setup for each, or on a Relay Host run this as root.',
@@ -99,20 +99,12 @@ export function lookAt(name: string, dataDir?: string) {
   const command = new Command().setOptionValue('dataDir', dataDir);
   return openCell(
     command,
-    { database: 'usable', config: commandConfig(command) },
+    { database: 'usable', onlyLooks: true, config: commandConfig(command) },
     async ({ call }) => {
       const status = await call.protection.status();
       const totals = await call.protection.totals();
       const timeline = await call.timeline.status();
-      // While no moments are recorded, a vault may lack all that came after its newest point.
-      const vaults = (await call.vaults.list()).vaults.map((vault) =>
-        timeline.following || vault.lagSeconds === null
-          ? vault
-          : {
-              ...vault,
-              lagSeconds: vault.newestPoint && secondsSince(vault.newestPoint.createdAt),
-            },
-      );
+      const { vaults } = await call.vaults.list();
       const lags = vaults.flatMap(({ lagSeconds }) => lagSeconds ?? []);
       const facts = factsSchema.parse({
         ...status,
@@ -138,9 +130,6 @@ export function lookAt(name: string, dataDir?: string) {
     },
   );
 }
-
-const secondsSince = (time: string) =>
-  Math.max(Math.floor((Date.now() - Date.parse(time)) / 1000), 0);
 
 /** These are the server's gauges, each with the label `cell`. */
 export function prometheusText(reports: CellReport[]): Promise<string> {

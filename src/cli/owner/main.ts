@@ -2,6 +2,7 @@
 
 import { once } from 'node:events';
 import { failureOf, perform, type TaskOutcome } from '../../engine/base/workers/task-call.js';
+import { setProcessDefaults } from '../process-defaults.js';
 import { accept, type Order } from './as-owner.js';
 import { withOwnerNote } from './owner.js';
 import { enterView } from './view.js';
@@ -17,7 +18,7 @@ async function carryOut({ grant, view, call }: Order): Promise<TaskOutcome> {
 
 const stop = () => process.kill(process.pid, 'SIGTERM');
 
-process.umask(0o077);
+setProcessDefaults();
 process.on('disconnect', stop);
 process.send?.('ready');
 const [order] = (await once(process, 'message')) as [Order];

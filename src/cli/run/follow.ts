@@ -25,7 +25,7 @@ const KILL_AFTER_MS = 120_000;
  * outlasts a Cell that cannot be opened for a while, as on a full disk.
  */
 export async function follow(cell: CellLayout, variables: Environment, stop: AbortSignal) {
-  const worker = new WorkerProcess(variables);
+  const worker = new EngineProcess(variables);
   const shouldEnd = async () => stop.aborted || (await runningServer(cell)) !== undefined;
   let said: string | undefined;
   const say = (text: string) => {
@@ -52,7 +52,7 @@ export async function follow(cell: CellLayout, variables: Environment, stop: Abo
 }
 
 /** The process of `worker.ts`, which a call starts. */
-class WorkerProcess implements Worker {
+class EngineProcess implements Worker {
   readonly call = taskRunner<WorkerTasks>('', (call) => this.send(call));
   private readonly unanswered = new Map<number, (outcome: TaskOutcome) => void>();
   private child?: ChildProcess;

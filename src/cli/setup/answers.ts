@@ -28,7 +28,6 @@ export interface Answers extends S3Access {
 }
 
 export interface SetupFlags extends Answers {
-  each?: string;
   forget?: boolean;
   yes?: boolean;
   json?: boolean;

@@ -51,7 +51,6 @@ export interface Order extends Answers {
 export interface Protection<Outcome = Protected> {
   vault: Outcome | null;
   status: Wire<Status>;
-  isServed: boolean;
   /** The intervals that are in force, which earlier settings may have decided. */
   intervals: { backup: string; push: string | null };
 }
@@ -139,7 +138,6 @@ export async function protect(order: Order): Promise<Protection> {
   return openCell(command, { config }, async (cell) => ({
     vault,
     status: await settledStatus(cell),
-    isServed: Boolean(cell.server),
     intervals,
   }));
 }

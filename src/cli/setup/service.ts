@@ -98,8 +98,10 @@ export async function planService(
   const port = isServer
     ? Number(kept ?? (await freePort(others.map((file) => portIn(textOf(file))))))
     : null;
+  // Each Cell has a file of its own, since a heartbeat that two shared would hide the death of one.
   const environmentFile =
-    kind === 'system' ? ENVIRONMENT_FILE : join(configHome(), 'relay-ops', 'environment');
+    (kind === 'system' ? ENVIRONMENT_FILE : join(configHome(), 'relay-ops', 'environment')) +
+    name.slice('relay-ops'.length);
   const service = {
     ...programFor(config),
     args:
@@ -186,10 +188,12 @@ export function serverUnit(config: AppConfig, port: number): string {
   return systemdUnit({ ...programFor(config), args, user: serviceUser(config.cell.root) });
 }
 
+export const ownCommand = () => [process.execPath, packagePath('dist/src/main.js')];
+
 function programFor({ cell, cellId }: AppConfig) {
   return {
     dataDir: cell.root,
-    command: [process.execPath, packagePath('dist/src/main.js')],
+    command: ownCommand(),
     environment: { RELAY_CELL_ID: cellId === 'local' ? undefined : cellId },
   };
 }

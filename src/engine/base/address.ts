@@ -20,3 +20,8 @@ export interface S3Access {
   region?: string;
   pathStyle?: boolean;
 }
+
+/** A profile that the address names outranks the variable, which may be meant for another store. */
+export function caBundleOf({ profile }: S3Access, ofProfile?: string): string | undefined {
+  return [profile && ofProfile, process.env.AWS_CA_BUNDLE, ofProfile].find(Boolean);
+}

@@ -80,7 +80,9 @@ export class Writer {
       const wasCopied = Number(here.bornAt ?? 0) / 1e6 > ((await lastWorkAt()) ?? Infinity);
       const inspect = workers.tasks<typeof InspectTasks>('engine/snapshots/inspect/tasks.js');
       // Neither a damaged database nor a full disk may keep the Cell from opening.
-      const warn = (error: unknown) => void log.warn(`Marking the Cell: ${describeError(error)}`);
+      const warn = (error: unknown): undefined => {
+        log.warn(`Marking the Cell: ${describeError(error)}`);
+      };
       const origin = wasCopied
         ? { copiedFrom: await inspect('findOriginal', cell).catch(warn) }
         : { directory: here };

@@ -9,4 +9,4 @@ export {
 } from './operations.js';
 export { parseSettings, Settings } from './settings.js';
 export { StateStore } from './state-store.js';
-export { keeperLock } from './keeper.js';
+export { isKeeperRunning, keeperLock } from './keeper.js';

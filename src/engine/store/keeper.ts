@@ -28,6 +28,12 @@ export type Keeping = z.infer<typeof keepingSchema>;
 /** Held by the one process that runs the Cell's jobs and follows its timeline. */
 export const keeperLock = (cell: CellLayout) => new FileLock(cell, 'keeper');
 
+export function isKeeperRunning(cell: CellLayout): boolean {
+  const release = keeperLock(cell).tryAcquire('shared');
+  release?.();
+  return !release;
+}
+
 /**
  * Knows what keeps the Cell's schedules: the server, `run --follow`, or `run` from a timer.
  *
@@ -71,9 +77,7 @@ export class Keeper {
     try {
       const keeping = this.own ?? this.state.get(KEY, keepingSchema);
       if (this.own || keeping?.kind !== 'follow') return keeping;
-      const release = keeperLock(this.cell).tryAcquire('shared');
-      release?.();
-      return release ? undefined : keeping;
+      return isKeeperRunning(this.cell) ? keeping : undefined;
     } catch {
       return undefined;
     }

@@ -1,6 +1,6 @@
 import { S3Client } from '@aws-sdk/client-s3';
 import { getProfileName, parseKnownFiles } from '@smithy/core/config';
-import type { S3Access, S3Address } from '../../base/address.js';
+import { caBundleOf, type S3Access, type S3Address } from '../../base/address.js';
 import { sha256Hex } from '../../base/io/blocks.js';
 import { outboundAgents } from '../../base/outbound.js';
 import { DestinationUnavailable } from './errors.js';
@@ -74,8 +74,7 @@ export class S3Bucket {
 
   private async newClient(profiles: Profiles): Promise<S3Client> {
     const { endpoint, profile, pathStyle } = this.address;
-    const ofProfile = profiles[getProfileName(this.address)]?.ca_bundle;
-    const caFile = [profile && ofProfile, process.env.AWS_CA_BUNDLE, ofProfile].find(Boolean);
+    const caFile = caBundleOf(this.address, profiles[getProfileName(this.address)]?.ca_bundle);
     const client = new S3Client({
       endpoint,
       profile,

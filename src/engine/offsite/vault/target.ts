@@ -354,7 +354,7 @@ export class VaultTarget extends Target {
       isFailing: this.failureReasons().length > 0,
       isScheduled: enabled,
       hasOwnCopy,
-      getsMoments: hasTimeline && this.applies('timeline'),
+      getsMoments: hasTimeline && this.applies('timeline') && parts.keeper.current() !== undefined,
       removable: this.removableMarker()
         ? {
             awaySince: this.awaySince(),
