@@ -52,11 +52,14 @@ export class Readings extends Map<string, number[]> {
   }
 }
 
-/** A new snapshot is checked in the background. That must not be timed as part of what follows it. */
+/** A new snapshot is checked, and compared with the one before, in the background. That must not be timed as part of what follows it. */
 export async function untilVerified(http: Http, id: string): Promise<void> {
   for (const deadline = Date.now() + 600_000; Date.now() < deadline;) {
     const answer = await succeeded(http.get(`/api/snapshots/${id}`));
-    if ((answer.body as { verifiedAt: string | null }).verifiedAt) return;
+    if ((answer.body as { verifiedAt: string | null }).verifiedAt) {
+      const status = await succeeded(http.get('/api/snapshots/status'));
+      if (!status.bytes.includes('NOT_COMPARED')) return;
+    }
     await sleep(50);
   }
   throw new Error(`Snapshot ${id} was never verified`);

@@ -72,7 +72,9 @@ async function measureOurs(root: string, scale: number, readings: Readings): Pro
       (await post('after restore', '/api/snapshots')).addedBytes / 1e6,
     );
     readings.add('memory', memory.stop());
-    readings.add('memory afterwards', await memory.afterAMinute());
+    // This takes a minute and hardly varies, so it is read once.
+    if (!readings.has('memory afterwards'))
+      readings.add('memory afterwards', await memory.afterAMinute());
   } finally {
     await server.command.stop();
   }

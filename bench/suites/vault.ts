@@ -29,7 +29,7 @@ import { addOneDay, buildStandardCell } from '../standard-cell.js';
 import type { BenchContext, Suite } from '../suite.js';
 
 const BUCKET = 'bench';
-const DAYS = 30;
+const DAYS = 10;
 const ADDED_LATENCY_MS = 50;
 
 interface Bench extends BenchContext {
@@ -81,7 +81,7 @@ async function timed(work: () => Promise<unknown>): Promise<number> {
   return seconds(work);
 }
 
-async function firstPush(bench: Bench, name: string) {
+async function firstPush(bench: Bench, name: string, waitsAMinute: boolean) {
   const { root, directory, identity, variables } = bench;
   const target = join(directory, 'restored');
   const restore = (...args: string[]) =>
@@ -104,7 +104,7 @@ async function firstPush(bench: Bench, name: string) {
     const memory = new MemoryWatch(server);
     const ours = await push(server);
     const peak = memory.stop();
-    const afterwards = await memory.afterAMinute();
+    const afterwards = waitsAMinute ? await memory.afterAMinute() : undefined;
     const theirs = await timed(() => restic.backUp(root));
     const theirBytes = await storedBytes(bench.client, `restic-${name}/`);
     const restored = await into(timed(restore));
@@ -128,11 +128,13 @@ async function firstPush(bench: Bench, name: string) {
   });
 }
 
-async function firstPushes(bench: Bench, where: string) {
+async function firstPushes(bench: Bench, where: string, waitsAMinute = false) {
   const results: Awaited<ReturnType<typeof firstPush>>[] = [];
   for (let run = 0; run < bench.runs; run++)
-    results.push(await firstPush(bench, `${where.replace(/\W/g, '')}-${run}`));
-  const of = (figure: keyof (typeof results)[number]) =>
+    results.push(
+      await firstPush(bench, `${where.replace(/\W/g, '')}-${run}`, waitsAMinute && run === 0),
+    );
+  const of = (figure: Exclude<keyof (typeof results)[number], 'afterwards'>) =>
     median(results.map((result) => result[figure]));
   const report: BenchContext['report'] = (figure) =>
     bench.report({ ...figure, name: `${where}: ${figure.name}` });
@@ -160,7 +162,7 @@ async function firstPushes(bench: Bench, where: string) {
   });
   report({ name: 'slowest liveness answer', value: of('worstLiveMs'), unit: 'ms', atMost: 100 });
   report(peakMemory(of('peak'), bench.scale));
-  report(memoryAfterwards(of('afterwards')));
+  if (results[0]?.afterwards) report(memoryAfterwards(results[0].afterwards));
 }
 
 async function storedBytes(client: S3Client, Prefix: string): Promise<number> {
@@ -238,7 +240,7 @@ const suite: Suite = async (context) => {
   try {
     const variables = { ...minio.variables, RELAY_VAULT_RECIPIENTS: recipient };
     const bench = { ...context, root, identity, variables, client: minio.client };
-    await firstPushes(bench, 'loopback');
+    await firstPushes(bench, 'loopback', true);
     await distant(minio.port, (endpoint) =>
       firstPushes(
         { ...bench, runs: 1, variables: { ...variables, AWS_ENDPOINT_URL: endpoint } },

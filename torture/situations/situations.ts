@@ -98,8 +98,14 @@ const appDatabase: Situation = async (world) => {
     db.close();
   }
   await world.settle('after an app had written');
+
+  // The app is uninstalled, which to a backup is the loss of its database.
   fs.rmSync(writer.path(folder), { recursive: true });
+  await succeeded(writer.push());
+  await world.look('after an app was removed');
+  await world.command(writer, 'acknowledge-loss');
   writer.meant();
+  await world.settle('once the removal of an app had been acknowledged');
 };
 
 const MIGRATIONS = [
