@@ -46,7 +46,10 @@ console.log(`Snapshot ${snapshot.id} is the way back.`);
 const migration = spawnSync(command, args, { stdio: 'inherit' });
 if (migration.status !== 0) {
   console.error(migration.error?.message ?? 'The migration failed.');
-  const { preRestoreSnapshotId } = await run(`/api/snapshots/${snapshot.id}/restore`);
+  // With Relay stopped, a task that is still marked as running must not bar the way back.
+  const { preRestoreSnapshotId } = await run(
+    `/api/snapshots/${snapshot.id}/restore?cancelTasks=true`,
+  );
   console.error(`Rolled back. Snapshot ${preRestoreSnapshotId} holds what the migration left.`);
   process.exitCode = 2;
 }

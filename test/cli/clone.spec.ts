@@ -65,7 +65,13 @@ async function busyCell() {
   installExamplePlugin(cell);
   cell.write('uploads/a.txt', 'lease');
   cell.write('outputs/report.txt', 'report');
-  for (const path of ['.keyfile', '.env.local', 'codex/auth.json', 'relay.db.bak'])
+  for (const path of [
+    '.keyfile',
+    '.env.local',
+    'outputs/site/.env',
+    'codex/auth.json',
+    'relay.db.bak',
+  ])
     cell.write(path, SECRET);
   new Database(cell.path('relay-auth.db')).exec(`CREATE TABLE s AS SELECT '${SECRET}'`).close();
   symlinkSync('report.txt', cell.path('outputs/near'));

@@ -206,6 +206,7 @@ describe('taking one accident back', () => {
     });
     for (const body of [
       { from: to, to: from },
+      { from, to: from },
       { from, to, dryrun: true },
       { from, to, tables: [] },
       { from: '2030-01-31T14:03', to },

@@ -50,8 +50,8 @@ describeWithProgram('curl', 'jq')('the manual’s tasks', () => {
   it('uploads and searches', async () => {
     home.write('prices.pdf', fixture('delivery-note.pdf'));
     home.write('orders.csv', Buffer.from('94848fe3', 'hex'));
-    await follow('docs/uploads.md', /./, { 'curl -OJ': 'rm prices.pdf; curl -OJ' });
-    expect(readFileSync(home.path('prices.pdf'))).toEqual(fixture('delivery-note.pdf'));
+    await follow('docs/uploads.md');
+    expect(readFileSync(home.path('copy.pdf'))).toEqual(fixture('delivery-note.pdf'));
     await eventually(async () => {
       const { body } = await cell.http.get(`/api/documents?search=${encodeURIComponent('売上')}`);
       expect(body).toMatchObject([{ originalName: 'orders.csv' }]);

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { describe, expect, it } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { Bundles } from '../../src/engine/offsite/bundle/bundles.js';
@@ -216,7 +216,11 @@ describe('a sudden loss', () => {
     fill('apps/other.db', 'visits', 500);
     await backUp(cell);
 
-    expect(await lossOf(cell)).toContain('180 of 180 rows of the database apps/crm/data.db went');
+    const message = await lossOf(cell);
+    expect(message).toContain('180 of 180 rows of the database apps/crm/data.db went');
+
+    await runPrinted(message, /relay-ops snapshot restore .*/, '--yes');
+    expect([await lossOf(cell), existsSync(cell.path('apps/other.db'))]).toEqual([undefined, true]);
   });
 
   it('includes a document that loses its file, but not one that is deleted', async () => {

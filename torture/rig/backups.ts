@@ -18,6 +18,8 @@ export interface BackupsExpected {
   succeeded: boolean;
   /** What a snapshot that it took has to hold, and what it may hold. */
   facts: [Facts, Facts?];
+  /** The same for the backup that follows a restore while a sudden loss is open. */
+  factsAfter?: [Facts, Facts?];
 }
 
 export async function listBackups(rig: Rig): Promise<Backups> {
@@ -31,7 +33,7 @@ export async function listBackups(rig: Rig): Promise<Backups> {
 /** No backup is lost, all are good, and each new one holds the state from which it was taken. */
 export async function examineBackups(
   rig: Rig,
-  { operation, before, succeeded, facts }: BackupsExpected,
+  { operation, before, succeeded, facts, factsAfter = facts }: BackupsExpected,
 ) {
   const now = await listBackups(rig);
   const [added, gone] = [without(now, before), without(before, now)];
@@ -43,7 +45,10 @@ export async function examineBackups(
 
   const problems = [
     ...taken.flatMap((snapshot) =>
-      about(`snapshot ${snapshot.id}`, departures(snapshot, ...facts)),
+      about(
+        `snapshot ${snapshot.id}`,
+        departures(snapshot, ...(snapshot.label === 'After restore' ? factsAfter : facts)),
+      ),
     ),
     ...[...gone.snapshot.filter(stays).map(({ id }) => id), ...gone.bundle].map(
       (name) => `${name} is lost`,

@@ -29,6 +29,11 @@ export async function examine(rig: Rig, history: History) {
     before: history.backups,
     succeeded: state === 'new' || answeredAt < Infinity,
     facts: traffic.applyTo(history.before, (write) => write.answeredAt < sentAt || undefined),
+    factsAfter:
+      operation.replaces &&
+      traffic.applyTo(operation.replaces(history.before), (write) =>
+        write.answeredAt < sentAt ? (operation.keepsWrites ?? false) : undefined,
+      ),
   });
   return {
     state,

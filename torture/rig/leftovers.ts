@@ -42,6 +42,8 @@ function look(rig: Rig): string[] {
 function isLitter(path: string): boolean {
   // What a cut push leaves there gets a day's grace.
   if (path.startsWith('vault/')) return false;
+  // The claims of a take-over stay. So does the draft of one that was cut, which has a few bytes and is never read.
+  if (path.startsWith('bundles/claims')) return false;
   // SQLite unlinks a temporary file as it opens it, and never flushes that.
   if (path.startsWith('tmp/etilqs_')) return false;
   return (

@@ -305,7 +305,7 @@ async function previewAndChange(
       ? 'Nothing differs, so nothing was changed.'
       : [
           change.done,
-          describeItems(report, PREVIEW_PATHS),
+          describeItems(report, PREVIEW_PATHS, 'before'),
           `To undo it: ${commandText(['undo'], cell.config.cell.root)}`,
         ].join('\n'),
   );
@@ -541,7 +541,7 @@ function conflictText(conflict: ItemReport['conflicts'][number]): string {
   return `${subject} ${conflict.problem}`;
 }
 
-function describeItems(report: ItemReport, limit = Infinity): string {
+function describeItems(report: ItemReport, limit = Infinity, liveSide = 'now'): string {
   const { files, originalNames, tables, broughtAlong, warnings } = report;
   return [
     `Files: ${files.added.length} added, ${files.changed.length} changed, ${files.removed.length} removed, ${files.unchanged} already as saved`,
@@ -554,7 +554,7 @@ function describeItems(report: ItemReport, limit = Infinity): string {
           tables.map(({ name, added, removed, changed }) => [name, added, removed, changed]),
         )
       : 'Rows: none',
-    ...report.named.flatMap((row) => rowLines(row, 'now')).map(printable),
+    ...report.named.flatMap((row) => rowLines(row, liveSide)).map(printable),
     ...listed(
       'brought along:',
       broughtAlong.map((row) =>

@@ -26,7 +26,10 @@ export const RISKS = {
     'The newest snapshot lacks files, which its warnings name.',
     'Make them readable, or exclude them.',
   ],
-  SUDDEN_LOSS: ['Much has gone at once.', 'Run the printed restore, or `acknowledge-loss`.'],
+  SUDDEN_LOSS: [
+    'Much has gone at once.',
+    'Get it back as the message says, or run `acknowledge-loss`.',
+  ],
   DATABASE_CORRUPT: [
     '`relay.db` is damaged.',
     'Stop the server, and run `snapshot restore latest`.',

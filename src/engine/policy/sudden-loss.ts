@@ -392,15 +392,30 @@ export function describeLoss(
   { wayBack, hasMoments, dataDir }: { wayBack?: WayBack; hasMoments: boolean; dataDir: string },
 ): string {
   const iso = (time: number) => new Date(time).toISOString();
+  const findings = openFindings(loss);
+  // Rows have no restore that is sure to keep later work, and logins none but the whole one.
+  const arePaths = findings.every(
+    ({ kind, name }) => kind === 'files' || (kind === 'database' && name.includes('/')),
+  );
   const restore = ({ at, snapshotId }: WayBack) =>
-    commandText(['snapshot restore', ...(snapshotId ? [snapshotId] : ['--at', iso(at)])], dataDir);
+    commandText(
+      [
+        'snapshot restore',
+        ...(snapshotId ? [snapshotId] : ['--at', iso(at)]),
+        ...(arePaths ? findings.flatMap(({ name }) => ['--path', name]) : []),
+      ],
+      dataDir,
+    );
+  const how = arePaths
+    ? 'restore only what went'
+    : 'go back to it, which also takes back later work';
   return [
-    `Sudden loss: by ${iso(loss.seen.at)}, ${describeDrops(openFindings(loss))}.`,
-    `If it was meant, run: ${commandText(['acknowledge-loss'], dataDir)}.`,
+    `Sudden loss: by ${iso(loss.seen.at)}, ${describeDrops(findings)}.`,
     hasMoments &&
       `To find the moment in the timeline and revert only that, run: ${commandText(['timeline moments'], dataDir)}.`,
+    `If it was meant, run: ${commandText(['acknowledge-loss'], dataDir)}.`,
     wayBack
-      ? `The state of ${iso(wayBack.at)} is kept. To go back to it, after a preview, run: ${restore(wayBack)}`
+      ? `The state of ${iso(wayBack.at)} is kept. To ${how}, run: ${restore(wayBack)}`
       : 'No snapshot from before is left here, but an off-site copy may be.',
   ]
     .filter(Boolean)

@@ -106,6 +106,7 @@ export class Restores {
   }: Revert): Promise<ItemsResult> {
     if ((tables ?? paths) && !tables?.length && !paths?.length)
       throw invalid('Name at least one table or path, or leave both out.');
+    if (from === to) throw invalid('from and to are the same, so nothing lies between them.');
     return this.usingState(from, (earlier) =>
       this.usingState(to, (later) => {
         if (earlier.time > later.time) throw invalid('from must not be later than to.');

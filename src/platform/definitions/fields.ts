@@ -16,7 +16,7 @@ export const cronExpression = z
   .transform((text) => text.trim().replace(/\s+/g, ' '))
   .refine(
     (text) => parseInterval(text)?.startsAtOnce === false,
-    'must be a 5-field cron expression for a time that comes',
+    'must be a 5-field cron expression, and name a date that exists',
   );
 
 export function nextFiring(cron: string, after: Date): Date | null {

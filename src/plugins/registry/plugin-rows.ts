@@ -154,7 +154,8 @@ function scheduleRows({ id: pluginId, schedules }: Plugin) {
   });
 }
 
-export const ROWS_KEPT = 'Stored tables and schedules are kept as they were until this is fixed';
+export const ROWS_KEPT =
+  'The stored tables and schedules that did not load are kept until this is fixed';
 
 /** This maps each plugin's id to the folder in which it was last seen. */
 export type KnownFolders = Record<string, string>;

@@ -19,10 +19,13 @@ import { type Disarmed, disarmDatabase } from './disarm.js';
 import { type ExtractRequest, writeDatabase } from './extract.js';
 import { fillTarget } from './fill-target.js';
 
+const ENV_FILE = /(^|\/)\.env(\.[^/]*)?$/;
+
 /** A clone does not get these names at the top of a Cell. */
 const LEFT_OUT = [
   // The key to the stored secrets, and logins that lie in the clear.
-  /^(\.keyfile|codex|home|\.env(\..*)?)$/,
+  /^(\.keyfile|codex|home)$/,
+  ENV_FILE,
   // Relay's copies of the host's agent settings.
   /^backups$/,
   // The capabilities that plugins were granted.
@@ -35,7 +38,7 @@ export interface Cloned {
   files: number;
   bytes: number;
   changes: Disarmed[];
-  /** The names at the top of the Cell that the snapshot has and the clone lacks. */
+  /** The names at the top of the Cell, and the `.env` files below, that the snapshot has and the clone lacks. */
   leftOut: string[];
   /** The symbolic links that were removed because they led out of the clone. */
   linksRemoved: string[];
@@ -53,12 +56,13 @@ export async function cloneSnapshot(
 ): Promise<Cloned> {
   const seenAt = rootAs === undefined ? root : checkedRootAs(rootAs);
   const snapshot = await openSnapshot(folder);
-  const { paths, leftOut, links } = await chooseEntries(snapshot);
+  const { paths, leftOut, links, envFiles } = await chooseEntries(snapshot);
   const target = cellLayout(root);
 
   const cloned = await fillTarget(target, async (claim) => {
     await claim(paths);
     const tree = await extractTree(snapshot, root, new Progress(progress), { paths });
+    for (const path of envFiles) await removeEntry(join(root, path));
     const linksRemoved = await removeLinksOut(root, links);
     const extract = (path: string) => extractDatabase(snapshot, path);
     const rows = await writeDatabase(target, DATABASE_FILE, extract, (path) => {
@@ -76,20 +80,25 @@ async function chooseEntries(snapshot: StoredSnapshot) {
   const isLeftOut = (top: string) => LEFT_OUT.some((pattern) => pattern.test(top));
   const tops = new Set<string>();
   const links: Entry[] = [];
+  const envFiles: string[] = [];
   for await (const { entries } of readIndex(snapshot)) {
     for (const entry of entries) {
       const top = topDirectoryOf(entry.path);
       tops.add(top);
-      if (entry.type === 'symlink' && !isLeftOut(top)) links.push(entry);
+      if (isLeftOut(top) || entry.type === 'directory') continue;
+      if (ENV_FILE.test(entry.path)) envFiles.push(entry.path);
+      else if (entry.type === 'symlink') links.push(entry);
     }
   }
   return {
     paths: [...tops].filter((top) => !isLeftOut(top)),
     leftOut: [
       ...[...tops].filter(isLeftOut),
+      ...envFiles,
       ...(snapshot.auth ? [AUTH_DATABASE_FILE] : []),
     ].sort(),
     links,
+    envFiles,
   };
 }
 
@@ -101,12 +110,18 @@ async function removeLinksOut(root: string, links: Entry[]): Promise<string[]> {
     const folder = dirname(link);
     // The first test follows a chain of links, and the second sees where a dangling one points.
     if ((await liesIn(link, root)) && (await liesIn(resolve(folder, target), root))) continue;
-    const { mode } = await stat(folder);
-    await chmod(folder, mode | 0o200);
-    await rm(link);
-    await chmod(folder, mode);
-    await syncPath(folder);
+    await removeEntry(link);
     removed.push(path);
   }
   return removed;
+}
+
+/** Its folder may have come back read-only. */
+async function removeEntry(path: string): Promise<void> {
+  const folder = dirname(path);
+  const { mode } = await stat(folder);
+  await chmod(folder, mode | 0o200);
+  await rm(path);
+  await chmod(folder, mode);
+  await syncPath(folder);
 }

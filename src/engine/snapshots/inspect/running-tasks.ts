@@ -46,6 +46,6 @@ export function previewWarnings(live: RunningTask[], saved: RunningTask[]): stri
     live.length > 0 &&
       `${live.length} task(s) are marked as running. The restore is refused unless they are cancelled.`,
     saved.length > 0 &&
-      `${saved.length} task(s) come back marked as running, although nothing will run them. An undo must cancel them.`,
+      `${saved.length} task(s) come back marked as running, although nothing will run them. A later whole restore or undo is refused unless it may cancel them.`,
   ].filter((warning) => warning !== false);
 }
