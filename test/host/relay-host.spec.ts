@@ -114,6 +114,7 @@ describeAsRoot(
       a.read('.keyfile'),
     ]);
     expect(pathsIn(theirs)).toBe('/home/ada/.relay/uploads/lease.txt\n');
+    expect(existsSync(theirs.path('relay-ops.db'))).toBe(false);
   });
 
   it('comes back on another machine with its owners, and its containers’ paths', async () => {

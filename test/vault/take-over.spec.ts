@@ -312,3 +312,31 @@ it('hides from list, restore and fetch what a thief stored later, however it is 
   ).toBe('paid in full');
   expect(await run('fetch', '--identity', key.identityFile)).toMatchObject({ point: genuine.id });
 });
+
+it.each([
+  ['that it adds', () => ({})],
+  ['that its variables name', vaultVariables],
+])('a copy that is set up with a vault %s comes back on its own line', async (_, variablesFor) => {
+  const [theirs, own, keys] = [tempDirectory(), tempDirectory(), new CellFolder()];
+  const original = await cellWithVault(theirs, key);
+  await push(original);
+  const copy = new CellFolder(await copyOf(original));
+  const variables = variablesFor(own, key);
+  cpSync(key.identityFile, keys.path('key.txt'));
+  const setup = ['setup', '--yes', '--destination', own, '--key-out', keys.path('key.txt')];
+  expect(await copy.run(setup, variables)).toMatchObject({ code: 0 });
+
+  const [, line] = /--line (\w+)/.exec(keys.read('key.recovery-sheet.txt'));
+  const restored = new CellFolder(join(tempDirectory(), 'restored'));
+  const from = ['--destination', own, '--identity', key.identityFile, '--line', line];
+  const restore = ['vault', 'restore', ...from, '--target-data-dir', restored.root, '--take-over'];
+  expect(await restored.run(restore)).toMatchObject({ code: 0 });
+  expect(await restored.run(['vault', 'push'], variables)).toMatchObject({ code: 0 });
+
+  const { points } = JSON.parse(
+    (await restored.run(['vault', 'list', '--json'], variables)).stdout,
+  );
+  expect(points.map((point) => point.line)).toEqual([line, line]);
+  expect((await copy.run(['vault', 'push'], variables)).stderr).toContain('TAKEN_OVER');
+  await push(original);
+});

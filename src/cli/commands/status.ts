@@ -62,10 +62,19 @@ async function showAll(flags: StatusFlags, command: Command): Promise<void> {
     process.exitCode = 1;
 }
 
-export function describeVerdict({ verdict, reasons, survivesDiskLoss }: Wire<Status>): string {
-  const reach = verdict === 'unprotected' || survivesDiskLoss ? '' : ', on this disk only';
-  const lines = reasons.map(({ message }) => `  ! ${printable(message)}`);
-  return [verdict.replace('_', ' ').toUpperCase() + reach, ...lines].join('\n');
+export function verdictInWords(status: {
+  verdict: string;
+  survivesDiskLoss: boolean | null;
+}): string {
+  const { verdict, survivesDiskLoss } = status;
+  const reach =
+    verdict !== 'unprotected' && survivesDiskLoss === false ? ', on this disk only' : '';
+  return verdict.replace('_', ' ').toUpperCase() + reach;
+}
+
+export function describeVerdict(status: Wire<Status>): string {
+  const lines = status.reasons.map(({ message }) => `  ! ${printable(message)}`);
+  return [verdictInWords(status), ...lines].join('\n');
 }
 
 /** Makes the rows for the timeline and for each vault. */

@@ -7,6 +7,7 @@ import { CodedError, describeError, hasCode, toCodedError } from '../../engine/b
 import { namingCell } from '../../engine/policy/command-text.js';
 import { VERDICTS } from '../../engine/policy/verdict.js';
 import { stateGauges, timelineGauges, vaultGauges } from '../../monitoring/metrics/gauges.js';
+import { verdictInWords } from '../commands/status.js';
 import { commandConfig } from '../config.js';
 import { openCell } from '../open-cell.js';
 import { INTERRUPTED, ownerTasks } from '../owner/as-owner.js';
@@ -24,6 +25,7 @@ const TIMEOUT_MS = 120_000;
 const factsSchema = z.object({
   verdict: z.enum(VERDICTS),
   reasons: z.array(z.object({ code: z.string(), message: z.string() })),
+  survivesDiskLoss: z.boolean().nullable(),
   lastBackupAt: z.iso.datetime().nullable(),
   /** It is that of the vault which is least behind. */
   offsiteLagSeconds: z.number().nullable(),
@@ -90,6 +92,7 @@ function unknownRow(name: string, dataDir: string, error: unknown): CellRow {
       verdict: 'unknown',
       reasons: [{ code: toCodedError(error).code, message }],
     },
+    survivesDiskLoss: null,
     ...{ lastBackupAt: null, offsiteLagSeconds: null, sizeBytes: null, snapshotsBytes: null },
   };
 }
@@ -145,11 +148,12 @@ export function prometheusText(reports: CellReport[]): Promise<string> {
 }
 
 export function describeRows(cells: CellRow[]): string {
-  const rows = cells.map(({ name, verdict, lastBackupAt, offsiteLagSeconds, sizeBytes }) => {
+  const rows = cells.map((cell) => {
+    const { name, verdict, lastBackupAt, offsiteLagSeconds, sizeBytes } = cell;
     const none = (word: string) => (verdict === 'unknown' ? '' : word);
     return [
       name,
-      verdict.replace('_', ' ').toUpperCase(),
+      verdictInWords(cell),
       lastBackupAt ? localTime(lastBackupAt) : none('never'),
       offsiteLagSeconds === null ? none('no copy') : roughly(offsiteLagSeconds),
       sizeBytes === null ? '' : prettyBytes(sizeBytes),

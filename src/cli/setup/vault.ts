@@ -7,13 +7,11 @@ import {
   addressText,
   createVaultKey,
   hasIdentityFile,
-  lineTag,
   parseAddress,
   resolveAddress,
   readIdentityFile,
   vaultTasks,
 } from '../../engine/offsite/index.js';
-
 import { RECOMMENDED_BACKUPS } from '../../engine/policy/recommended.js';
 import { settingsOf } from '../../engine/policy/settings.js';
 import { badSetting } from '../../platform/config/load-config.js';
@@ -62,11 +60,12 @@ export async function setUpVault(
   const { given, destination, access, name: known } = await findVault(engine, answers);
   const keyFile = answers.keyOut && resolveUserPath(answers.keyOut);
   const name = known ?? (await addVault(engine, { destination, access }, keyFile));
+  if (known) await vaults.adopt(name);
 
   const { interval, removable } = answers;
   await settings.writeUnset(settingsOf(name), { ...RECOMMENDED_BACKUPS, timeline: true });
   await vaults.configure(name, { enabled: true, interval, removable });
-  await step(`Sending a first copy to ${destination}`, () => vaults.push(name));
+  await step(`Sending a copy to ${destination}`, () => vaults.push(name));
   if (!keyFile || !hasIdentityFile(keyFile))
     return {
       name,
@@ -88,7 +87,7 @@ export async function setUpVault(
   const keyFingerprint = vaults.view(name).keyFingerprint ?? '';
   const address = await resolveAddress(vaults.address(name) ?? given);
   const facts = { cellId, root: cell.root, vault: name, address, keyFile, keyFingerprint };
-  const sheet = { ...facts, line: lineTag(settings.lineage()) };
+  const sheet = { ...facts, line: vaults.line() };
   return { name, destination, keyProved: true, keyFile, sheet };
 }
 

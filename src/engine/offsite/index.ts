@@ -33,7 +33,6 @@ export {
   readIdentityText,
 } from './vault/identity-file.js';
 export type { ChainView, CheckReport, Listing, PointView } from './vault/inspection.js';
-export { lineTag } from './vault/points.js';
 export type { Pruned } from './vault/prune.js';
 export { locationOf } from './vault/registry.js';
 export type { Restored } from './vault/restore.js';

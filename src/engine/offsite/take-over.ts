@@ -30,11 +30,11 @@ export interface TakeOverOrder {
 }
 
 export function claimableVault(
-  parts: Pick<OffsiteParts, 'settings' | 'workers' | 'clock'>,
+  parts: Pick<OffsiteParts, 'writer' | 'workers' | 'clock'>,
   vault: Vault,
   { name, keyFingerprint }: Pick<DestinationView, 'name' | 'keyFingerprint'>,
 ): Claimable {
-  const line = lineTag(parts.settings.lineage());
+  const line = lineTag(parts.writer.lineage);
   const destination = locationOf(vault.address);
   return {
     describe: () => Promise.resolve({ kind: 'vault', name, destination, keyFingerprint }),
@@ -64,6 +64,7 @@ export class TakeOver {
   async run({ rootAs, isRestored, restoredFrom }: TakeOverOrder = {}): Promise<TakeOverReport> {
     const { writer } = this.parts;
     const rootPaths = isRestored ? undefined : await this.repairPaths(rootAs);
+    await writer.leaveBranch();
     const destinations = await this.preview();
     const targets = this.configured();
     if (
@@ -90,16 +91,20 @@ export class TakeOver {
       ),
     );
     await writer.takeOver(seen.map((result) => (result.status === 'fulfilled' ? result.value : 0)));
+    if (restoredFrom) await writer.allow(locationOf(restoredFrom));
 
     const warnings: string[] = [];
     for (const target of targets) {
+      const { kind, destination } = await target.describe();
+      const location = kind === 'vault' ? destination : undefined;
+      // What a branch has inherited stays the original's.
+      if (writer.refusal(location) === 'NOT_THE_WRITER') continue;
       try {
         // A folder without the Cell's copies may be an empty mount point.
         await target.use(
-          async (destination, copies) => copies.length > 0 && writer.confirm(destination),
+          async (store, copies) => copies.length > 0 && writer.confirm(store, location),
         );
       } catch (error) {
-        const { destination } = await target.describe();
         warnings.push(
           `No claim was stored at ${destination}, so the former writer goes on there until this Cell first writes to it. ${describeError(error)}`,
         );

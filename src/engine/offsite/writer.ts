@@ -32,8 +32,8 @@ const writerSchema = claimSchema.extend({
   directory: z
     .object({ inode: z.string(), bornAt: z.string().optional(), path: z.string() })
     .optional(),
-  /** A copy that has added vaults of its own writes only to these. */
-  only: z.array(z.string()).optional(),
+  /** A copy that has added vaults of its own is another Cell in those, and writes only to them. */
+  branch: z.object({ id: z.string(), vaults: z.array(z.string()) }).optional(),
   /** A copy keeps the original's path here, where `directory` does not name it. */
   copiedFrom: z.string().optional(),
 });
@@ -98,10 +98,16 @@ export class Writer {
     return this.stored.number;
   }
 
-  /** The lineage under which this directory stores copies. In vaults of its own, a copy is another Cell. */
+  /** The lineage under which this directory stores copies. A Cell that is restored from a branch stays on it. */
   get lineage(): string {
+    const { branch } = this.stored;
+    return this.settings.lineage() + (branch ? `/${branch.id}` : '');
+  }
+
+  /** Whether this directory is the writer of a branch. */
+  get hasBranched(): boolean {
     const { stored } = this;
-    return this.settings.lineage() + (stored.only && this.isMarked(stored) ? `/${stored.id}` : '');
+    return stored.branch !== undefined && this.isMarked(stored);
   }
 
   /** The original's path, if this directory was copied from it file by file and has not taken over. */
@@ -115,7 +121,7 @@ export class Writer {
   /** It answers from the record alone. `location` is given for a vault. */
   refusal(location?: string): WriterRefusal | undefined {
     const { stored } = this;
-    if (!this.isMarked(stored) || stored.only?.includes(location ?? '') === false)
+    if (!this.isMarked(stored) || stored.branch?.vaults.includes(location ?? '') === false)
       return 'NOT_THE_WRITER';
     const other = this.state.get(OUTRANKED_BY, claimSchema);
     return other && outranks(other, stored) ? 'TAKEN_OVER' : undefined;
@@ -164,7 +170,19 @@ export class Writer {
           detail: 'Remove that vault, and add a new one.',
         },
       );
-    await this.store({ number, id: newWriterId(), directory: this.here });
+    await this.store({
+      number,
+      id: newWriterId(),
+      directory: this.here,
+      branch: this.stored.branch,
+    });
+  }
+
+  /** A branch's own writer has only the original left to take over from, so it first becomes a plain copy again. */
+  async leaveBranch(): Promise<void> {
+    const { number, id, copiedFrom, branch } = this.stored;
+    if (this.hasBranched && !this.refusal(branch?.vaults[0]))
+      await this.store({ number, id, copiedFrom });
   }
 
   /** Lets a copy write to a vault that it has added itself, and where the original has nothing. */
@@ -173,8 +191,13 @@ export class Writer {
     const { stored, copiedFrom } = this;
     const own = this.isMarked(stored)
       ? stored
-      : { number: stored.number, id: newWriterId(), only: [], copiedFrom };
-    await this.store({ ...own, directory: this.here, only: [...(own.only ?? []), location] });
+      : { number: stored.number, id: newWriterId(), copiedFrom, branch: undefined };
+    const { id, vaults } = own.branch ?? { id: own.id, vaults: [] };
+    await this.store({
+      ...own,
+      directory: this.here,
+      branch: { id, vaults: [...vaults, location] },
+    });
     await this.state.remove(OUTRANKED_BY);
   }
 

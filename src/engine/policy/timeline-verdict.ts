@@ -46,6 +46,10 @@ export function assessTimeline(facts: TimelineFacts, now: number): Assessment {
   const starting = !failure && startingSince !== undefined && now - startingSince < STARTING_MS;
   const silence = (now - (followedUntil ?? startingSince ?? now)) / 1000;
   const behind = lagSeconds(facts, now) > MAX_LAG_SECONDS || silence > MAX_SILENCE_SECONDS;
+  const howLong =
+    followedUntil === undefined
+      ? 'yet'
+      : `for ${Math.round(Math.max(silence, lagSeconds(facts, now)))} seconds`;
   const damage = facts.damage.toSorted((a, b) => b.foundAt - a.foundAt)[0];
   const damaged =
     damage && `A stretch of the timeline can no longer be restored. ${damage.problem}`;
@@ -54,10 +58,7 @@ export function assessTimeline(facts: TimelineFacts, now: number): Assessment {
     reasons: toReasons({
       TIMELINE_FAILING: failure && `The timeline is not recording. ${failure}`,
       TIMELINE_LAGGING:
-        !failure &&
-        !starting &&
-        behind &&
-        `The timeline has recorded nothing for ${Math.round(Math.max(silence, lagSeconds(facts, now)))} seconds.`,
+        !failure && !starting && behind && `The timeline has recorded nothing ${howLong}.`,
       TIMELINE_DAMAGED: isNew && damaged,
       TIMELINE_FILES_UNSAVED:
         facts.unsavedCount > 0 &&

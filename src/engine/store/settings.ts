@@ -25,9 +25,10 @@ export const newWriterId = () => randomBytes(8).toString('hex');
  */
 export function settingsOfCopy(settings: Record<string, string>): Record<string, string> {
   const { key } = WRITER_SETTINGS.writer;
-  const { number = 0 } =
-    z.object({ number: z.int() }).safeParse(parseJson(settings[key] ?? '')).data ?? {};
-  return { ...settings, [key]: JSON.stringify({ number, id: newWriterId() }) };
+  const kept = z
+    .object({ number: z.int(), branch: z.unknown().optional() })
+    .safeParse(parseJson(settings[key] ?? '')).data;
+  return { ...settings, [key]: JSON.stringify({ number: 0, ...kept, id: newWriterId() }) };
 }
 
 /** The fields of `input` that `group` has, as typed values. It throws for each that breaks its rule. */

@@ -5,15 +5,15 @@ import { settingsOf, VAULT_SETTINGS, type VaultSettings } from '../../policy/set
 import type { OffsiteParts } from '../target.js';
 import { vaultError } from './errors.js';
 import { type FetchOrder, fetchPoint, type FetchReport } from './fetch.js';
-import { VaultRecord } from './handle.js';
+import { type VaultHandle, VaultRecord } from './handle.js';
 import { readIdentityFile } from './identity-file.js';
 import { type CheckReport, list, type Listing } from './inspection.js';
 import { assertUsable, check, push, type PushReport } from './operations.js';
 import { PointCache } from './point-cache.js';
-import { listLineage } from './points.js';
+import { lineTag, listLineage } from './points.js';
 import type { Pruned } from './prune.js';
 import { type Definition, Registry, type VaultVariables } from './registry.js';
-import { vaultTasks, withSession } from './session.js';
+import { type Session, vaultTasks, withSession } from './session.js';
 import { type PruneOptions, VaultTarget, type VaultView } from './target.js';
 
 export interface CheckOptions {
@@ -74,13 +74,24 @@ export class Vaults {
     await withSession(vault, this.parts, async (session) => {
       await assertUsable(handle, session);
       await this.registry.add(vault, definition);
-      if ((await listLineage(session, handle.line)).length === 0)
-        await this.parts.writer.allow(vault.location);
+      await allowIfOwn(handle, session);
       await handle.noteListing(session);
       await handle.testAppendOnly(session);
     });
     if (removable) await this.configure(name, { removable });
     return this.view(name);
+  }
+
+  /** Lets a copy write to a vault that it has not added, as one that variables name, if the original has nothing there. */
+  async adopt(name: string): Promise<void> {
+    const handle = this.target(name).open();
+    if (this.parts.writer.refusal(handle.vault.location) === 'NOT_THE_WRITER')
+      await handle.reach((session) => allowIfOwn(handle, session));
+  }
+
+  /** The tag under which this directory's points are listed. */
+  line(): string {
+    return lineTag(this.parts.writer.lineage);
   }
 
   /** Forgets a vault, and leaves its data. */
@@ -177,4 +188,11 @@ export class Vaults {
 
 function assertRemovable(address: Address | undefined): void {
   if (address?.kind === 's3') throw vaultError('MISCONFIGURED', 'only a folder can be removable.');
+}
+
+/** The points of a branch are the directory's own, under whatever address it meets them. */
+async function allowIfOwn(handle: VaultHandle, session: Session): Promise<void> {
+  const { writer } = handle.parts;
+  if (writer.hasBranched || (await listLineage(session, handle.line)).length === 0)
+    await writer.allow(handle.vault.location);
 }
