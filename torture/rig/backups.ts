@@ -42,14 +42,14 @@ export async function examineBackups(
     .filter(stays)
     .map((snapshot) => ({ ...snapshot, ...rig.contentOf(snapshot) }));
   const { adds } = operation;
+  const faultsOf = (snapshot: (typeof taken)[number]) => {
+    // A sudden loss makes a snapshot of an earlier moment, whose rows and files the clients no longer know.
+    if (snapshot.momentAt) return snapshot.problems;
+    return departures(snapshot, ...(snapshot.label === 'After restore' ? factsAfter : facts));
+  };
 
   const problems = [
-    ...taken.flatMap((snapshot) =>
-      about(
-        `snapshot ${snapshot.id}`,
-        departures(snapshot, ...(snapshot.label === 'After restore' ? factsAfter : facts)),
-      ),
-    ),
+    ...taken.flatMap((snapshot) => about(`snapshot ${snapshot.id}`, faultsOf(snapshot))),
     ...[...gone.snapshot.filter(stays).map(({ id }) => id), ...gone.bundle].map(
       (name) => `${name} is lost`,
     ),
