@@ -1,18 +1,21 @@
-import { appendFileSync, existsSync, renameSync, rmSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { Progress } from '../../src/engine/base/progress.js';
+import { createSnapshot } from '../../src/engine/snapshots/capture/create.js';
 import { Draft } from '../../src/engine/snapshots/capture/draft.js';
 import { saveFiles } from '../../src/engine/snapshots/capture/save-files.js';
 import { scanCell } from '../../src/engine/snapshots/capture/scan.js';
 import { Room } from '../../src/engine/snapshots/capture/space-check.js';
+import { snapshotFolderName } from '../../src/engine/snapshots/format/folders.js';
 import { NO_RULES } from '../../src/engine/snapshots/format/rules.js';
 import { CellFolder } from '../support/cell-folder.js';
 import { cleanUp, tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
+import { BareCell, rowsOf } from './bare-cell.js';
 import { addLogRows, noise, restore, takeSnapshot } from './helpers.js';
 import { restoreByHand } from './parts.js';
 
@@ -131,6 +134,52 @@ describe('a Cell that changes while it is saved', () => {
       .sql('SELECT filename FROM documents')
       .map(({ filename }) => existsSync(cell.path('uploads', filename)));
     expect(present).toEqual(ids.map(() => true));
+  });
+
+  describe('beside a Relay that deletes documents', () => {
+    /** One of `count` documents goes with its file at each of the first `times` packings. */
+    async function takeWhileDeleting(times: number, count: number, options = {}) {
+      const cell = new BareCell();
+      cell.db.exec(
+        'CREATE TABLE documents (id PRIMARY KEY, original_name, filename, storage_path)',
+      );
+      cell.addRows(100);
+      for (let id = 1; id <= count; id++) {
+        cell.write(`uploads/${id}`, `upload ${id}`);
+        cell.db.exec(`INSERT INTO documents VALUES (${id}, '', '${id}', 'uploads/${id}')`);
+      }
+      let deleted = 0;
+      const begin = jest.spyOn(Progress.prototype, 'begin').mockImplementation((phase) => {
+        if (phase !== 'packing' || deleted === times) return;
+        rmSync(cell.path(`uploads/${++deleted}`), { force: true });
+        cell.db.exec(`DELETE FROM documents WHERE id = ${deleted}`);
+      });
+      cleanUp(() => begin.mockRestore());
+      const request = { ...cell.identity(), cell: cell.layout, bases: [], ...options };
+      const { manifest } = await createSnapshot(request, new Progress().handle);
+      const filePath = cell.path('snapshots', snapshotFolderName(request.time, request.id));
+      return { cell, snapshot: { ...manifest, filePath } };
+    }
+
+    it.each([{}, { repack: true }, { safety: {} }])(
+      'holds no row whose file went before it was read, with %j',
+      async (options) => {
+        const { cell, snapshot } = await takeWhileDeleting(1, 3, options);
+
+        const root = restoreByHand(snapshot);
+        const rows = rowsOf(join(root, 'relay.db'), 'documents').map(([id]) => String(id));
+        expect(rows).toEqual(['2', '3']);
+        expect(readdirSync(join(root, 'uploads')).sort()).toEqual(rows);
+        expect(snapshot.warnings).toEqual([]);
+        expect((await cell.verify(snapshot, { deep: true })).problems).toEqual([]);
+      },
+    );
+
+    it('ends with a warning if that never stops', async () => {
+      const { snapshot } = await takeWhileDeleting(Infinity, 50);
+
+      expect(snapshot.warnings).toContainEqual(expect.stringMatching(/kept losing documents/));
+    });
   });
 
   it('ends, at one point in time, while another connection commits all the time', async () => {

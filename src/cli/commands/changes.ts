@@ -146,7 +146,7 @@ async function undo(flags: Flags & { cancelTasks?: boolean }, command: Command):
         },
       );
     const subject = printable(
-      `the ${outcome.scope === 'whole' ? 'whole' : 'partial'} restore from "${outcome.snapshotLabel}" at ${localTime(outcome.startedAt)}`,
+      `${outcome.scope === 'whole' ? 'the whole restore' : 'what was put back'} from "${outcome.snapshotLabel}" at ${localTime(outcome.startedAt)}`,
     );
     if (outcome.scope === 'whole') {
       talkTo(flags).write(`This undoes ${subject}, and all that was done since.\n`);

@@ -42,11 +42,18 @@ export function hasDocuments(db: Database, schema = 'main'): boolean {
   return hasColumns(db, 'documents', ['id', 'original_name', 'filename', 'storage_path'], schema);
 }
 
-export function documentsByPath(db: Database, schema = 'main'): Map<string, DocumentFile> {
-  const documents = hasDocuments(db, schema)
+export function listDocuments(db: Database, schema = 'main'): DocumentFile[] {
+  return hasDocuments(db, schema)
     ? db.prepare<[], DocumentFile>(`SELECT ${DOCUMENT_COLUMNS} FROM ${schema}.documents`).all()
     : [];
-  return byPath(documents);
+}
+
+export function documentsByPath(db: Database, schema = 'main'): Map<string, DocumentFile> {
+  return byPath(listDocuments(db, schema));
+}
+
+export function documentIds(db: Database): string[] {
+  return hasDocuments(db) ? db.prepare<[], string>('SELECT id FROM documents').pluck().all() : [];
 }
 
 /**

@@ -27,6 +27,20 @@ export function withDatabase<T>(
   }
 }
 
+/** Like `withDatabase`, but gives undefined where the database is locked or damaged. */
+export function ifReadable<T>(
+  path: string,
+  read: (db: Database.Database) => T,
+  options?: Database.Options,
+): T | undefined {
+  try {
+    return withDatabase(path, read, options);
+  } catch (error) {
+    if (codeOf(error)?.startsWith('SQLITE_')) return undefined;
+    throw error;
+  }
+}
+
 export function removeDatabase(path: string): void {
   for (const suffix of DATABASE_SUFFIXES) rmSync(path + suffix, { force: true });
 }

@@ -1,17 +1,24 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import type { Database } from 'better-sqlite3';
 import { within } from '../../base/archive/entry.js';
 import { type CellLayout, searchIndexFile } from '../../base/cell-layout.js';
 import { captureLock } from '../../base/cell-locks.js';
 import { allFinished } from '../../base/concurrency.js';
+import {
+  type DocumentFile,
+  documentIds,
+  listDocuments,
+  possiblePaths,
+} from '../../base/document-files.js';
 import { publish, removeTree, scratchPath, sweepScratch } from '../../base/io/durable.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
-import { removeDatabase } from '../../base/sqlite/database-file.js';
+import { ifReadable, READ_WAIT_MS, removeDatabase } from '../../base/sqlite/database-file.js';
 import { withDatabaseImage } from '../../base/sqlite/open-image.js';
 import { vacuumDatabase } from '../../base/sqlite/scrub.js';
 import { PARTIAL, snapshotFolderName } from '../format/folders.js';
 import { NO_RULES, type SaveRules } from '../format/rules.js';
-import { openBases } from './bases.js';
+import { type Base, openBases } from './bases.js';
 import { Draft } from './draft.js';
 import {
   type CreatedSnapshot,
@@ -108,17 +115,37 @@ async function vacuumOwnDatabases({
   return warnings;
 }
 
+const MAX_ROUNDS = 4;
+
 /**
- * The database is fixed before the files are scanned, and deletions wait for the capture lock, so
- * each row in the snapshot has its file.
+ * The database is fixed before the files are scanned, and our own deletions wait for the capture
+ * lock, so each row in the snapshot has its file. Relay does not wait. If it has deleted a document
+ * meanwhile, all is saved again, sharing what the round before has stored.
  */
 async function capture(draft: Draft, request: SnapshotRequest): Promise<SnapshotContent> {
+  const { cell, repack } = request;
+  const [earlier, room] = await Promise.all([openBases(request.bases), Room.at(draft.folder)]);
+  let bases = earlier;
+  for (let round = 1; ; round++) {
+    const { saved, files, isOutdated } = await captureOnce(draft, request, bases, room);
+    if (!isOutdated || round === MAX_ROUNDS) {
+      const problem = 'kept losing documents while it was saved, so the last may lack their files';
+      if (isOutdated) files.set.warnings.push({ path: basename(cell.database), problem });
+      const auth = await saveAuthDatabase(cell.authDatabase, draft.folder, repack);
+      return { saved, files, auth };
+    }
+    const database = { ...saved.database, sizeBytes: saved.sizeBytes };
+    bases = [{ ...files.set.asBase(), database }, ...earlier];
+  }
+}
+
+async function captureOnce(draft: Draft, request: SnapshotRequest, bases: Base[], room: Room) {
   const { cell, rules = NO_RULES, repack, safety } = request;
   draft.progress.begin('scanning');
-  const [bases, room] = await Promise.all([openBases(request.bases), Room.at(draft.folder)]);
   const isAtStake = safety && (safety.paths ? within(safety.paths) : () => true);
   const isDatabaseAtStake = safety !== undefined && safety.database !== false;
 
+  const documents = readLive(cell, listDocuments) ?? [];
   let onFixed: () => void;
   const fixed = new Promise<void>((resolve) => (onFixed = resolve));
   // The image is given up as soon as it is saved: while a reader stays, the live log cannot start over.
@@ -141,5 +168,18 @@ async function capture(draft: Draft, request: SnapshotRequest): Promise<Snapshot
       covering: safety?.covering,
     }),
   ]);
-  return { saved, files, auth: await saveAuthDatabase(cell.authDatabase, draft.folder, repack) };
+  return { saved, files, isOutdated: isAnyDeleted(cell, documents) };
+}
+
+/** Whether one of `documents` has lost both its row and its file. */
+function isAnyDeleted(cell: CellLayout, documents: DocumentFile[]): boolean {
+  const ids = documents.length > 0 ? readLive(cell, documentIds) : undefined;
+  const left = new Set(ids);
+  const hasFile = (document: DocumentFile) =>
+    possiblePaths(document).some((path) => existsSync(join(cell.root, path)));
+  return ids !== undefined && documents.some((one) => !left.has(one.id) && !hasFile(one));
+}
+
+function readLive<T>({ database }: CellLayout, read: (db: Database) => T): T | undefined {
+  return ifReadable(database, read, { readonly: true, timeout: READ_WAIT_MS });
 }

@@ -7,10 +7,10 @@ import {
   documentsByPath,
   possiblePaths,
 } from '../../base/document-files.js';
-import { codeOf, hasCode } from '../../base/errors.js';
+import { hasCode } from '../../base/errors.js';
 import { sha256Hex } from '../../base/io/blocks.js';
 import { pathExists } from '../../base/io/paths.js';
-import { isCorruption, withDatabase } from '../../base/sqlite/database-file.js';
+import { ifReadable, isCorruption } from '../../base/sqlite/database-file.js';
 import { type Drop, LEAST_GONE, subjectOf, UNWATCHED_DIRS } from '../../policy/sudden-loss.js';
 import { type Part, partsOnlyIn } from '../format/artifacts.js';
 import { withDatabaseCopy } from '../format/extract-database.js';
@@ -264,12 +264,12 @@ class LaterState {
     const { cell, side } = this;
     // Another program may have deleted a document and its file while the snapshot was taken, so only
     // those count that are still listed now. Mostly none is, which spares unpacking the database.
-    const live = documentsIn(cell.database, { readonly: true });
+    const live = ifReadable(cell.database, documentsByPath, { readonly: true });
     if (live && !vanished.some(({ path }) => live.has(path))) return [];
     const saved = await withDatabaseCopy(
       side,
       cell,
-      (path) => documentsIn(path) ?? new Map<string, DocumentFile>(),
+      (path) => ifReadable(path, documentsByPath) ?? new Map<string, DocumentFile>(),
     );
     const total = new Set(saved.values()).size;
     const bereft = new Set(vanished.flatMap(({ path }) => saved.get(path) ?? []));
@@ -297,17 +297,4 @@ function withoutMoves(departed: SavedFile[], arrived: Map<string, SavedFile>): S
     if (left > 0) arrivals.set(sha256, left - 1);
     return left === 0;
   });
-}
-
-/**
- * Gives undefined where the database is locked or damaged, or its table of documents is not
- * Relay's.
- */
-function documentsIn(database: string, options?: { readonly: boolean }) {
-  try {
-    return withDatabase(database, (db) => documentsByPath(db), options);
-  } catch (error) {
-    if (codeOf(error)?.startsWith('SQLITE_')) return undefined;
-    throw error;
-  }
 }
