@@ -52,20 +52,22 @@ describeWithProgram('cc')('a disk that fills up', () => {
     expect(rig.shim.disarm().struck).toContain('locks/restore');
   });
 
-  it('gives a named error, loses nothing and lets the next try work', async () => {
-    for (const [prepare, among, stride] of [
-      [snapshot, '*', 23],
-      [restore, '*', 67],
-      [restore, 'rename *', 1],
-    ]) {
+  // These are samples. The harness `write-errors` fails every step.
+  it.each([
+    ['a snapshot', snapshot, '*', 23],
+    ['a restore', restore, '*', 131],
+    ['the renames of a restore', restore, 'rename *', 1],
+  ])(
+    'gives a named error in %s, loses nothing and lets the next try work',
+    async (_what, prepare, among, stride) => {
       const outcomes = [];
       for await (const { outcome } of sweep(1, stride, (nth) =>
         fillDiskAt(rig, prepare, among, nth),
       ))
         outcomes.push(outcome);
       expect(outcomes).toContain('DISK_FULL');
-    }
-  });
+    },
+  );
 
   it('keeps the old rows when a restore has written its commit to the log, but cannot index it', async () => {
     // The snapshot that is restored has to be of the large database.
