@@ -1,8 +1,7 @@
 import { win32 } from 'node:path';
 import type { Database } from 'better-sqlite3';
-import { codeOf } from '../../base/errors.js';
 import { pathExists } from '../../base/io/paths.js';
-import { READ_WAIT_MS, withDatabase } from '../../base/sqlite/database-file.js';
+import { ifReadable, READ_WAIT_MS, withDatabase } from '../../base/sqlite/database-file.js';
 import { RELAYS_BACKUP_KEYS, tableNames } from '../../base/sqlite/schema.js';
 import type { Entry } from './entry.js';
 
@@ -45,11 +44,6 @@ function readTable<Row>(
   read: (db: Database) => Row[],
 ): Row[] | undefined {
   if (!pathExists(database)) return undefined;
-  try {
-    const readIfThere = (db: Database) => (tableNames(db).includes(table) ? read(db) : []);
-    return withDatabase(database, readIfThere, { readonly: true, timeout: READ_WAIT_MS });
-  } catch (error) {
-    if (codeOf(error)?.startsWith('SQLITE_')) return undefined;
-    throw error;
-  }
+  const readIfThere = (db: Database) => (tableNames(db).includes(table) ? read(db) : []);
+  return ifReadable(database, readIfThere, { readonly: true, timeout: READ_WAIT_MS });
 }
