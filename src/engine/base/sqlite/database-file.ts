@@ -36,13 +36,17 @@ export function ifReadable<T>(
   try {
     return withDatabase(path, read, options);
   } catch (error) {
-    if (codeOf(error)?.startsWith('SQLITE_')) return undefined;
+    if (isSqliteError(error)) return undefined;
     throw error;
   }
 }
 
 export function removeDatabase(path: string): void {
   for (const suffix of DATABASE_SUFFIXES) rmSync(path + suffix, { force: true });
+}
+
+export function isSqliteError(error: unknown): boolean {
+  return codeOf(error)?.startsWith('SQLITE_') ?? false;
 }
 
 export function isCorruption(error: unknown): boolean {

@@ -1,8 +1,8 @@
 import { fstatSync } from 'node:fs';
 import type { Database } from 'better-sqlite3';
-import { codeOf, messageOf } from '../errors.js';
+import { messageOf } from '../errors.js';
 import { readAt, withFile, writeAll } from '../io/blocks.js';
-import { withDatabase } from './database-file.js';
+import { isSqliteError, withDatabase } from './database-file.js';
 import { checkIntegrity } from './integrity.js';
 import {
   FILE_HEADER_BYTES,
@@ -33,7 +33,7 @@ export function vacuumDatabase(path: string): string | undefined {
       return undefined;
     });
   } catch (error) {
-    if (!codeOf(error)?.startsWith('SQLITE_')) throw error;
+    if (!isSqliteError(error)) throw error;
     return messageOf(error);
   }
 }

@@ -5,11 +5,11 @@ import type { Database } from 'better-sqlite3';
 import { parentOf, TreeCheck } from '../../base/archive/entry.js';
 import { AUTH_DATABASE_FILE, type CellLayout, DATABASE_FILE } from '../../base/cell-layout.js';
 import { allFinished } from '../../base/concurrency.js';
-import { CodedError, codeOf } from '../../base/errors.js';
+import { CodedError } from '../../base/errors.js';
 import { makeDirectory, syncPath } from '../../base/io/durable.js';
 import { pathExists } from '../../base/io/paths.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
-import { withDatabase } from '../../base/sqlite/database-file.js';
+import { isSqliteError, withDatabase } from '../../base/sqlite/database-file.js';
 import { checkIntegrity, type Depth } from '../../base/sqlite/integrity.js';
 import { isSchemaFault, pendingMigrations, RELAYS_BACKUP_KEYS } from '../../base/sqlite/schema.js';
 import { withSavedAttached } from '../../base/sqlite/table-pair.js';
@@ -300,7 +300,7 @@ function isSameDatabase(live: string, staged: string): boolean {
     const { problems, warnings } = checkIntegrity(live, 'integrity');
     return problems.length + warnings.length === 0;
   } catch (error) {
-    if (error instanceof CodedError || codeOf(error)?.startsWith('SQLITE_')) return false;
+    if (error instanceof CodedError || isSqliteError(error)) return false;
     throw error;
   }
 }

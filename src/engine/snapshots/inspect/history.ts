@@ -3,11 +3,16 @@ import Database from 'better-sqlite3';
 import { topDirectoryOf } from '../../base/archive/entry.js';
 import { type CellLayout, historyIndexFile } from '../../base/cell-layout.js';
 import { DOCUMENT_DIRS, type DocumentFile, documentsByPath } from '../../base/document-files.js';
-import { codeOf, hasCode, unless } from '../../base/errors.js';
+import { hasCode, unless } from '../../base/errors.js';
 import { listDirectory } from '../../base/io/durable.js';
 import { FileLock } from '../../base/io/file-lock.js';
 import { pathExists } from '../../base/io/paths.js';
-import { isCorruption, removeDatabase, withDatabase } from '../../base/sqlite/database-file.js';
+import {
+  isCorruption,
+  isSqliteError,
+  removeDatabase,
+  withDatabase,
+} from '../../base/sqlite/database-file.js';
 import { matchesTerms, termsOf } from '../../policy/words.js';
 import { readIndex } from '../format/file-index.js';
 import { asFault, openSnapshot } from '../format/stored-snapshot.js';
@@ -297,7 +302,7 @@ export async function forgetDeletedSnapshots(cell: CellLayout): Promise<void> {
     await withVersionIndex(cell, forget, FORGET_WAIT_MS);
   } catch (error) {
     // A full disk has no room for the journal, and the index can be rebuilt.
-    if (!codeOf(error)?.startsWith('SQLITE_')) throw error;
+    if (!isSqliteError(error)) throw error;
     removeDatabase(historyIndexFile(cell));
   }
 }

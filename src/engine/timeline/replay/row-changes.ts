@@ -1,10 +1,9 @@
 import { closeSync, constants, copyFileSync, ftruncateSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { codeOf } from '../../base/errors.js';
 import { readAt, writeAll } from '../../base/io/blocks.js';
 import { makeDirectory, removeTree } from '../../base/io/durable.js';
-import { withDatabase } from '../../base/sqlite/database-file.js';
+import { isSqliteError, withDatabase } from '../../base/sqlite/database-file.js';
 import {
   cellOffsets,
   FILE_HEADER_BYTES,
@@ -206,7 +205,7 @@ class TwoCopies implements PageStore {
       this.roots = new Map(list.map((table) => [table.name, table]));
     } catch (error) {
       // The timeline records a damaged database faithfully, and its other moments still matter.
-      if (!codeOf(error)?.startsWith('SQLITE_')) throw error;
+      if (!isSqliteError(error)) throw error;
     }
   }
 
