@@ -35,6 +35,9 @@ export function programPaths(): string[] {
   return outermost(paths.filter((path) => existsSync(path)).map((path) => realpathSync(path)));
 }
 
+/** Without `/proc`, the loader needs this to find the libraries that lie beside Node, as conda's do. */
+export const LOADER_VARIABLES = { LD_ORIGIN_PATH: dirname(process.execPath) };
+
 /** It needs root's rights, and a mount namespace that this process has to itself. */
 export function enterView({ hidden, writable, readable }: View): void {
   // Each path is opened while it can still be seen, and then mounted from its descriptor.
@@ -44,6 +47,7 @@ export function enterView({ hidden, writable, readable }: View): void {
     .map((path) => ({ path, source: openSync(path, 'r') }));
   // The folders of root's own PATH may be among those that are about to be hidden.
   process.env.PATH = [process.env.PATH ?? [], '/usr/bin', '/bin'].flat().join(':');
+  Object.assign(process.env, LOADER_VARIABLES);
   const umask = process.umask(0o022);
   for (const folder of hidden) mount(['-t', 'tmpfs', '-o', 'mode=755', 'tmpfs', folder]);
   for (const { path, source } of shown) {

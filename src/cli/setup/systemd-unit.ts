@@ -1,7 +1,7 @@
 import { cellGrant } from '../host/host.js';
 import { viewFor } from '../owner/as-owner.js';
 import { accountOf, isWithin, otherOwnerOf } from '../owner/owner.js';
-import type { View } from '../owner/view.js';
+import { LOADER_VARIABLES, type View } from '../owner/view.js';
 import { lines } from '../terminal.js';
 
 export interface Service {
@@ -121,7 +121,7 @@ ${AS_OWNER}
 # User= would need a passwd entry, which the user of a container lacks.
 CapabilityBoundingSet=CAP_SETUID CAP_SETGID
 NoNewPrivileges=true
-${environmentLines({ ...environment, RELAY_DATA_DIR: dataDir })}
+${environmentLines({ ...environment, ...LOADER_VARIABLES, RELAY_DATA_DIR: dataDir })}
 ${each(
   'EnvironmentFile',
   environmentFiles.map((file, at) => (at > 0 ? '-' : '') + specified(file)),
