@@ -4,14 +4,10 @@ import { describe, expect, it, jest } from '@jest/globals';
 import Database from 'better-sqlite3';
 import { Progress } from '../../src/engine/base/progress.js';
 import { createSnapshot } from '../../src/engine/snapshots/capture/create.js';
-import { Draft } from '../../src/engine/snapshots/capture/draft.js';
-import { saveFiles } from '../../src/engine/snapshots/capture/save-files.js';
 import { scanCell } from '../../src/engine/snapshots/capture/scan.js';
-import { Room } from '../../src/engine/snapshots/capture/space-check.js';
 import { snapshotFolderName } from '../../src/engine/snapshots/format/folders.js';
-import { NO_RULES } from '../../src/engine/snapshots/format/rules.js';
 import { CellFolder } from '../support/cell-folder.js';
-import { cleanUp, tempDirectory } from '../support/cleanup.js';
+import { cleanUp } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
@@ -22,19 +18,24 @@ import { restoreByHand } from './parts.js';
 /** Text, because compressing it keeps the packer busy long enough to be caught in the act. */
 const slowToPack = () => noise(24).toString('hex');
 
-/** Saves the Cell's files in this thread, and makes `change` between each scan and its packing. */
-async function saveWhile(cell, change) {
-  const progress = Object.assign(new Progress(), { begin: change });
-  const draft = await Draft.begin(tempDirectory(), new Date(), progress);
-  const request = { root: cell.root, rules: NO_RULES, bases: [], room: await Room.at(cell.root) };
-  return (await saveFiles(draft, request)).set;
+/** Takes a snapshot in this thread, and makes `change` between each scan and its packing. */
+async function takeWhile(cell: BareCell, change, options = {}) {
+  const begin = jest.spyOn(Progress.prototype, 'begin').mockImplementation((phase) => {
+    if (phase === 'packing') change();
+  });
+  const request = { ...cell.identity(), cell: cell.layout, bases: [], ...options };
+  const { manifest, unsaved } = await createSnapshot(request, new Progress().handle).finally(() =>
+    begin.mockRestore(),
+  );
+  const filePath = cell.path('snapshots', snapshotFolderName(request.time, request.id));
+  return { ...manifest, filePath, unsaved };
 }
 
-function saveWhileRenaming(times: number) {
-  const cell = new CellFolder();
+function takeWhileRenaming(times: number) {
+  const cell = new BareCell();
   for (const name of ['a', 'b']) cell.write(`outputs/0/${name}`, name);
   let count = 0;
-  return saveWhile(cell, () => {
+  return takeWhile(cell, () => {
     if (count < times) renameSync(cell.path(`outputs/${count}`), cell.path(`outputs/${++count}`));
   });
 }
@@ -84,24 +85,24 @@ describe('a Cell that changes while it is saved', () => {
   });
 
   it('saves a folder that is renamed after the scan under its new name', async () => {
-    const { parts, warnings } = await saveWhileRenaming(1);
+    const snapshot = await takeWhileRenaming(1);
 
-    expect(warnings).toEqual([]);
-    expect(parts.filter(({ holds }) => holds === 'file')).toMatchObject([{ entryCount: 2 }]);
+    expect(snapshot.warnings).toEqual([]);
+    expect(readdirSync(join(restoreByHand(snapshot), 'outputs/1')).sort()).toEqual(['a', 'b']);
   });
 
   it('counts as unsaved what never stays in its place', async () => {
-    const { warnings } = await saveWhileRenaming(Infinity);
+    const { unsaved } = await takeWhileRenaming(Infinity);
 
-    expect(warnings).toMatchObject([{ unsaved: true }, { unsaved: true }]);
+    expect(unsaved.sort()).toEqual(['outputs/3/a', 'outputs/3/b']);
   });
 
   it('saves files as they are at their turn: grown past a part’s limit, cut, or gone', async () => {
-    const cell = new CellFolder();
+    const cell = new BareCell();
     for (const name of ['grows', 'shrinks', 'goes']) cell.write(`outputs/${name}`, 'content');
     let changed = false;
 
-    const { parts } = await saveWhile(cell, () => {
+    const { artifacts } = await takeWhile(cell, () => {
       if (changed) return;
       changed = true;
       cell.write('outputs/grows', noise(3));
@@ -109,7 +110,9 @@ describe('a Cell that changes while it is saved', () => {
       rmSync(cell.path('outputs/goes'));
     });
 
-    const sizes = parts.filter(({ holds }) => holds === 'file').map((part) => part.contentBytes);
+    const sizes = artifacts.parts
+      .filter(({ holds }) => holds === 'file')
+      .map((part) => part.contentBytes);
     expect(sizes.sort()).toEqual([1, 3 * 2 ** 20]);
   });
 
@@ -137,28 +140,31 @@ describe('a Cell that changes while it is saved', () => {
   });
 
   describe('beside a Relay that deletes documents', () => {
-    /** One of `count` documents goes with its file at each of the first `times` packings. */
-    async function takeWhileDeleting(times: number, count: number, options = {}) {
+    function cellWithDocuments() {
       const cell = new BareCell();
       cell.db.exec(
         'CREATE TABLE documents (id PRIMARY KEY, original_name, filename, storage_path)',
       );
       cell.addRows(100);
-      for (let id = 1; id <= count; id++) {
-        cell.write(`uploads/${id}`, `upload ${id}`);
-        cell.db.exec(`INSERT INTO documents VALUES (${id}, '', '${id}', 'uploads/${id}')`);
-      }
+      return cell;
+    }
+
+    function addDocument(cell: BareCell, id: number) {
+      cell.write(`uploads/${id}`, `upload ${id}`);
+      cell.db.exec(`INSERT INTO documents VALUES (${id}, '', '${id}', 'uploads/${id}')`);
+    }
+
+    /** One of `count` documents goes with its file at each of the first `times` packings. */
+    async function takeWhileDeleting(times: number, count: number, options = {}) {
+      const cell = cellWithDocuments();
+      for (let id = 1; id <= count; id++) addDocument(cell, id);
       let deleted = 0;
-      const begin = jest.spyOn(Progress.prototype, 'begin').mockImplementation((phase) => {
-        if (phase !== 'packing' || deleted === times) return;
+      const deleteOne = () => {
+        if (deleted === times) return;
         rmSync(cell.path(`uploads/${++deleted}`), { force: true });
         cell.db.exec(`DELETE FROM documents WHERE id = ${deleted}`);
-      });
-      cleanUp(() => begin.mockRestore());
-      const request = { ...cell.identity(), cell: cell.layout, bases: [], ...options };
-      const { manifest } = await createSnapshot(request, new Progress().handle);
-      const filePath = cell.path('snapshots', snapshotFolderName(request.time, request.id));
-      return { cell, snapshot: { ...manifest, filePath } };
+      };
+      return { cell, snapshot: await takeWhile(cell, deleteOne, options) };
     }
 
     it.each([{}, { repack: true }, { safety: {} }])(
@@ -174,6 +180,23 @@ describe('a Cell that changes while it is saved', () => {
         expect((await cell.verify(snapshot, { deep: true })).problems).toEqual([]);
       },
     );
+
+    it('holds no row without its file of a document that came as the snapshot began', async () => {
+      const cell = cellWithDocuments();
+      // The first connection to close is the one that has listed the documents.
+      const close = jest.spyOn(Database.prototype, 'close').mockImplementationOnce(function () {
+        addDocument(cell, 1);
+        return this.close();
+      });
+      cleanUp(() => close.mockRestore());
+
+      const snapshot = await takeWhile(cell, () => {
+        rmSync(cell.path('uploads/1'), { force: true });
+        cell.db.exec('DELETE FROM documents');
+      });
+
+      expect(rowsOf(join(restoreByHand(snapshot), 'relay.db'), 'documents')).toEqual([]);
+    });
 
     it('ends with a warning if that never stops', async () => {
       const { snapshot } = await takeWhileDeleting(Infinity, 50);

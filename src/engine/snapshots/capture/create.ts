@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Database } from 'better-sqlite3';
-import { within } from '../../base/archive/entry.js';
+import { parentOf, within } from '../../base/archive/entry.js';
 import { type CellLayout, searchIndexFile } from '../../base/cell-layout.js';
 import { captureLock } from '../../base/cell-locks.js';
 import { allFinished } from '../../base/concurrency.js';
@@ -12,6 +12,7 @@ import {
   possiblePaths,
 } from '../../base/document-files.js';
 import { publish, removeTree, scratchPath, sweepScratch } from '../../base/io/durable.js';
+import { pathExists } from '../../base/io/paths.js';
 import { Progress, type ProgressHandle } from '../../base/progress.js';
 import { ifReadable, READ_WAIT_MS, removeDatabase } from '../../base/sqlite/database-file.js';
 import { withDatabaseImage } from '../../base/sqlite/open-image.js';
@@ -120,55 +121,68 @@ const MAX_ROUNDS = 4;
 /**
  * The database is fixed before the files are scanned, and our own deletions wait for the capture
  * lock, so each row in the snapshot has its file. Relay does not wait. If it has deleted a document
- * meanwhile, all is saved again, sharing what the round before has stored.
+ * meanwhile, all is saved again. A file that has vanished since the scan may only have been moved,
+ * so the files are then saved again. Each round shares what the one before has stored.
  */
 async function capture(draft: Draft, request: SnapshotRequest): Promise<SnapshotContent> {
   const { cell, repack } = request;
   const [earlier, room] = await Promise.all([openBases(request.bases), Room.at(draft.folder)]);
-  let bases = earlier;
+  let { saved, files, documents } = await captureAll(draft, request, earlier, room);
   for (let round = 1; ; round++) {
-    const { saved, files, isOutdated } = await captureOnce(draft, request, bases, room);
-    if (!isOutdated || round === MAX_ROUNDS) {
+    const isOutdated = isAnyDeleted(cell, documents);
+    const vanished = files.set.warnings.filter((warning) => warning.vanished);
+    if ((!isOutdated && vanished.length === 0) || round === MAX_ROUNDS) {
+      // Single files come and go in a busy Cell. One that went with its folder is likely elsewhere.
+      for (const warning of vanished)
+        warning.unsaved ||= !pathExists(join(cell.root, parentOf(warning.path)));
       const problem = 'kept losing documents while it was saved, so the last may lack their files';
       if (isOutdated) files.set.warnings.push({ path: basename(cell.database), problem });
       const auth = await saveAuthDatabase(cell.authDatabase, draft.folder, repack);
       return { saved, files, auth };
     }
     const database = { ...saved.database, sizeBytes: saved.sizeBytes };
-    bases = [{ ...files.set.asBase(), database }, ...earlier];
+    const bases = [{ ...files.set.asBase(), database }, ...earlier];
+    if (isOutdated) ({ saved, files, documents } = await captureAll(draft, request, bases, room));
+    else files = await captureFiles(draft, request, bases, room);
   }
 }
 
-async function captureOnce(draft: Draft, request: SnapshotRequest, bases: Base[], room: Room) {
-  const { cell, rules = NO_RULES, repack, safety } = request;
+/** The result's `documents` are those from just before and just after the database was fixed. */
+async function captureAll(draft: Draft, request: SnapshotRequest, bases: Base[], room: Room) {
+  const { cell, repack, safety } = request;
   draft.progress.begin('scanning');
-  const isAtStake = safety && (safety.paths ? within(safety.paths) : () => true);
-  const isDatabaseAtStake = safety !== undefined && safety.database !== false;
+  const isAtStake = safety !== undefined && safety.database !== false;
 
-  const documents = readLive(cell, listDocuments) ?? [];
+  const before = readLive(cell, listDocuments) ?? [];
   let onFixed: () => void;
   const fixed = new Promise<void>((resolve) => (onFixed = resolve));
   // The image is given up as soon as it is saved: while a reader stays, the live log cannot start over.
   const savingDatabase = withDatabaseImage(cell.database, draft.folder, repack, (image) => {
     onFixed();
     const base = bases.find(({ database }) => database);
-    return saveDatabase(draft, { image, base, room, repack, isAtStake: isDatabaseAtStake });
+    return saveDatabase(draft, { image, base, room, repack, isAtStake });
   });
   await Promise.race([fixed, savingDatabase]);
+  const documents = before.concat(readLive(cell, listDocuments) ?? []);
   const [saved, files] = await allFinished([
     savingDatabase,
-    saveFiles(draft, {
-      root: cell.root,
-      rules,
-      bases,
-      room,
-      repack,
-      isAtStake,
-      hashesAll: safety?.hashesAll,
-      covering: safety?.covering,
-    }),
+    captureFiles(draft, request, bases, room),
   ]);
-  return { saved, files, isOutdated: isAnyDeleted(cell, documents) };
+  return { saved, files, documents };
+}
+
+function captureFiles(draft: Draft, request: SnapshotRequest, bases: Base[], room: Room) {
+  const { cell, rules = NO_RULES, repack, safety } = request;
+  return saveFiles(draft, {
+    root: cell.root,
+    rules,
+    bases,
+    room,
+    repack,
+    isAtStake: safety && (safety.paths ? within(safety.paths) : () => true),
+    hashesAll: safety?.hashesAll,
+    covering: safety?.covering,
+  });
 }
 
 /** Whether one of `documents` has lost both its row and its file. */

@@ -1,7 +1,6 @@
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import { contentBytesOf, type Entry, parentOf } from '../../base/archive/entry.js';
 import { INCLUDED_DIRS } from '../../base/cell-layout.js';
-import { pathExists } from '../../base/io/paths.js';
 import type { CurrentManifest } from '../format/manifest.js';
 import { namedTops, type SaveRules } from '../format/rules.js';
 import type { StoredSnapshot } from '../format/stored-snapshot.js';
@@ -12,8 +11,6 @@ import { isLarge } from './pack-part.js';
 import { MIN_BORROWED_BYTES, Reuse, type ReuseOptions } from './reuse.js';
 import { scanCell } from './scan.js';
 import type { Room } from './space-check.js';
-
-const MAX_ROUNDS = 4;
 
 export interface FilesRequest extends ReuseOptions {
   root: string;
@@ -33,27 +30,8 @@ export interface SavedFiles {
   coverage: Coverage;
 }
 
-/**
- * A file that has vanished between the scan and its turn may only have been moved. Then all is gone
- * through again, sharing what the round before has stored.
- */
+/** Scans the Cell, shares what earlier snapshots have, and packs the rest. */
 export async function saveFiles(draft: Draft, request: FilesRequest): Promise<SavedFiles> {
-  let { bases } = request;
-  for (let round = 1; ; round++) {
-    const saved = await saveOnce(draft, { ...request, bases });
-    const vanished = saved.set.warnings.filter((warning) => warning.vanished);
-    if (vanished.length === 0) return saved;
-    if (round === MAX_ROUNDS) {
-      // Single files come and go in a busy Cell. One that went with its folder is likely elsewhere.
-      for (const warning of vanished)
-        warning.unsaved ||= !pathExists(join(request.root, parentOf(warning.path)));
-      return saved;
-    }
-    bases = [saved.set.asBase(), ...request.bases];
-  }
-}
-
-async function saveOnce(draft: Draft, request: FilesRequest): Promise<SavedFiles> {
   const { root, rules, bases, room, repack, covering } = request;
   // The restore writes through a link that stands where its snapshot has a folder.
   const followed = { ...rules, include: [...rules.include, ...(covering?.coveredDirs ?? [])] };
