@@ -74,6 +74,19 @@ function impatientWriter() {
   return db;
 }
 
+test('no moment has the row of an output whose file came and went unread', async () => {
+  const since = await settled(server.http);
+  faults.write('brief document', cell.root);
+  note('This starts a moment.');
+  await eventually(() => expect(fs.existsSync(faults.path('brief document'))).toBe(false));
+  await settled(server.http);
+
+  const { moments } = (await server.http.get(`/api/timeline/moments?from=${since}`)).body;
+  expect(moments).not.toEqual([]);
+  for (const { at } of moments)
+    expect((await moment(at)).sql('SELECT id FROM documents')).toEqual([]);
+});
+
 test('a frozen follower neither locks the database nor lets its log grow, and shows as lag', async () => {
   await settled(server.http);
   expect((await status()).lagSeconds).toBe(0);

@@ -10,6 +10,8 @@ import type { PageRecorder } from './page-recorder.js';
 export class DatabaseFollower {
   private readonly reader: LogReader;
   private fixed?: PageSet;
+  /** The last `fix` has stored some of its pages already, so `fixed` lacks them. */
+  private hasWrittenAhead = false;
 
   constructor(
     private readonly log: LiveLog,
@@ -41,7 +43,8 @@ export class DatabaseFollower {
   /** Chooses the last commit, as of the instant at which this resolves. */
   async fix(maxComparisons = Infinity): Promise<void> {
     const { tail } = this.reader;
-    for (let comparisons = 0; ;) {
+    this.hasWrittenAhead = false;
+    for (let comparisons = 0; ; this.hasWrittenAhead = true) {
       this.reader.read();
       if (tail.state === 'lost') {
         if (++comparisons > maxComparisons) throw databaseReplaced('has a log that keeps escaping');
@@ -55,6 +58,14 @@ export class DatabaseFollower {
       if (tail.state === 'current') return;
       await this.write({ midway: true });
     }
+  }
+
+  /** Whether `text` stands in a page that `fix` has chosen, as a new row's file name does. */
+  async mayHold(text: string): Promise<boolean> {
+    await this.pace.step();
+    const bytes = Buffer.from(text);
+    for (const page of this.fixed?.pages.values() ?? []) if (page.includes(bytes)) return true;
+    return this.hasWrittenAhead;
   }
 
   /** @param midway The pages stop inside a transaction, whose last frame will give the size. */

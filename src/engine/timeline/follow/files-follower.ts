@@ -1,6 +1,7 @@
 import { type BigIntStats, closeSync, fstatSync, openSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Entry, parentOf, topDirectoryOf } from '../../base/archive/entry.js';
+import { DOCUMENT_DIRS } from '../../base/document-files.js';
 import { ignoring } from '../../base/errors.js';
 import { BLOCK_BYTES, readAt } from '../../base/io/blocks.js';
 import { MAX_READS, SteadyRead } from '../../base/io/steady-read.js';
@@ -20,15 +21,12 @@ import type { Pace } from './pace.js';
 import { PagedFiles } from './paged-files.js';
 import type { ChangedEntries, KnownFile, KnownFiles } from './recorded-files.js';
 
-/** A moment waits for files that vanish here. Temporary files in `outputs` and `screenshots` would stall it. */
-const AWAITED_DIRS = ['uploads', 'documents'];
-
 interface FileNews {
   changed: boolean;
   /** A file that a document row may name is gone. */
   documentRemoved: boolean;
-  /** Such a file came and went without being read. */
-  documentMissed: boolean;
+  /** These are the paths of such files that came and went without being read. */
+  missed: string[];
 }
 
 /** Brings the chain's files to the state of the live ones. */
@@ -72,7 +70,7 @@ export class FilesFollower {
   /** @param removals `later` keeps what is gone, for a database state that may still name it. */
   async record(removals: 'now' | 'later'): Promise<FileNews> {
     const { finder, known, recorder } = this;
-    const news = { changed: false, documentRemoved: false, documentMissed: false };
+    const news: FileNews = { changed: false, documentRemoved: false, missed: [] };
     await finder.look();
     const postponed: string[] = [];
     for (const path of this.takeSuspects()) {
@@ -87,13 +85,13 @@ export class FilesFollower {
         this.copied.add(path);
       }
       if (outcome === 'absent') {
-        const isDocument = AWAITED_DIRS.includes(topDirectoryOf(path));
+        const isDocument = DOCUMENT_DIRS.includes(topDirectoryOf(path));
         if (known.get(path)) {
           news.changed = true;
           news.documentRemoved ||= isDocument;
           if (removals === 'now') recorder.remove(path);
           else postponed.push(path);
-        } else news.documentMissed ||= isDocument;
+        } else if (isDocument) news.missed.push(path);
       }
       await this.pace.step();
     }

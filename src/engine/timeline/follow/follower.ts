@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { topDirectoryOf } from '../../base/archive/entry.js';
 import type { CellLayout } from '../../base/cell-layout.js';
 import { CodedError } from '../../base/errors.js';
 import { scratchPath, syncPath } from '../../base/io/durable.js';
@@ -184,6 +185,8 @@ const TRIES_FOR_STILLNESS = 3;
 const MAX_TRIES = 20;
 /** This pause allows for a program that removes a file first and its row next. */
 const ROW_GRACE_MS = 20;
+/** Agents keep temporary files in these, and waiting for each would stall the timeline. */
+const SCRATCH_DIRS = ['outputs', 'screenshots'];
 
 /** Makes the database and the files agree on one instant, without holding up any writer. */
 class MomentTaker {
@@ -223,12 +226,21 @@ class MomentTaker {
       const late = await this.files.record('later');
       const at = Date.now();
       const still = !late.changed || tries >= TRIES_FOR_STILLNESS;
-      if (still && !late.documentMissed && this.restoreStamp() === restores) {
+      if (still && !(await this.lacksAny(late.missed)) && this.restoreStamp() === restores) {
         await this.database.write();
         return at;
       }
     }
     return undefined;
+  }
+
+  /** Whether a row that is about to be recorded may name one of these files. */
+  private async lacksAny(missed: string[]): Promise<boolean> {
+    for (const path of missed) {
+      const mayBeTemporary = SCRATCH_DIRS.includes(topDirectoryOf(path));
+      if (!mayBeTemporary || (await this.database.mayHold(basename(path)))) return true;
+    }
+    return false;
   }
 
   /**
