@@ -104,6 +104,23 @@ export class TablePlan {
     );
   }
 
+  /** Adds rows that have been written already. `list` is a table of their changes and keys. */
+  addWritten(list: string): void {
+    const { key, other } = this.table;
+    const isThere = key.map((name) => keyEquals('o', name, `w.${quoteName(name)}`)).join(' AND ');
+    this.add(
+      false,
+      `SELECT iif(EXISTS (SELECT 1 FROM ${other} WHERE ${isThere}), w."(change)", 'removed') AS "(change)",
+       ${columnList('w', key)} FROM ${list} AS w`,
+    );
+  }
+
+  /** Those of the numbered rows that the Cell has by now. */
+  present(numbers: number[]): Set<number> {
+    const find = this.db.prepare(`SELECT 1 FROM ${this.table.other} WHERE ${this.numbers('o')}`);
+    return new Set(numbers.filter((n) => find.get({ n })));
+  }
+
   /** The numbers of the rows after `start` that get this change. */
   numbersOf(change: Change, start = 0): number[] {
     return this.db

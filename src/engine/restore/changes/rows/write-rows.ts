@@ -19,7 +19,13 @@ import { findMissingParents, lackingParent, referencesFrom, watchChildren } from
 import { watchRowCounts } from './reversal.js';
 import { RowPlan, type RowSelection } from './select-rows.js';
 import type { NamedRow, TablePlan } from './table-plan.js';
-import { createTriggers, hasTriggers, watchTriggers } from './triggers.js';
+import {
+  createTriggers,
+  hasTriggers,
+  inTriggerOrder,
+  watchTriggeredWrites,
+  watchTriggers,
+} from './triggers.js';
 import { writeTable } from './write-table.js';
 
 const [MAX_LISTED, MAX_NAMED] = [1000, 10];
@@ -82,9 +88,10 @@ function writeSelection(db: Database, plan: RowPlan, selection: RowSelection): W
   const replaced = [...name('removed'), ...name('changed')];
   const findOrphans = plan.tables.map((table) => watchChildren(db, table));
   const findDeleted = watchTriggers(db);
+  const addTriggered = watchTriggeredWrites(db);
   const recount = watchRowCounts(db, merged);
   // A reversal has settled the parents of its rows already.
-  if (reversal) for (const table of plan.tables) writeTable(db, table, 0);
+  if (reversal) for (const table of inTriggerOrder(db, plan.tables)) writeTable(db, table, 0);
   else writeWithParents(db, plan);
   recount();
   refuseConflicts([
@@ -95,6 +102,7 @@ function writeSelection(db: Database, plan: RowPlan, selection: RowSelection): W
 
   const documents = documentsOf(db, plan, selection);
   const report = describe(db, plan);
+  addTriggered((table) => plan.ofLive(table));
   const unfit = plan.created.flatMap((table) => createTriggers(db, table));
   return {
     isEmpty: report.tables.length + plan.created.length === 0,
@@ -123,7 +131,7 @@ function laterDocuments(db: Database): DocumentFile[] {
 function writeWithParents(db: Database, plan: RowPlan): void {
   const done = new Map<TablePlan, number>();
   for (;;) {
-    const round = plan.tables
+    const round = inTriggerOrder(db, plan.tables)
       .map((table) => ({ table, start: done.get(table) ?? 0 }))
       .filter(({ table, start }) => table.end > start);
     if (round.length === 0) return;

@@ -4,7 +4,7 @@ import { quoteName } from '../../../base/sqlite/schema.js';
 import { ROWID } from '../../../base/sqlite/table-pair.js';
 import { MAX_CONFLICTS, refuseConflicts, restoreRefused } from '../conflicts.js';
 import type { TablePlan } from './table-plan.js';
-import { hasTriggers } from './triggers.js';
+import { hasTriggers, isNamedByTrigger } from './triggers.js';
 
 type IsDone = (n: number, result: RunResult) => boolean;
 
@@ -49,7 +49,10 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
   const update = `UPDATE ${or} ${target} SET (${columns}) = (SELECT ${values} ${source}) WHERE ${plan.numbers('o')}`;
 
   remove(plan.numbersOf('removed', start));
-  const blocked = run(update, plan.numbersOf('changed', start));
+  // A trigger may have made a row that is to be added, which then only needs its values.
+  const added = plan.numbersOf('added', start);
+  const made = plan.present(isNamedByTrigger(db, table.name) && !table.goesByRowid ? added : []);
+  const blocked = run(update, [...plan.numbersOf('changed', start), ...made]);
   // Unique values that have shifted along the rows go back in one of the two directions.
   const notUpdated = run(update, [...blocked.keys()].reverse());
   // Rows that have traded unique values cannot be updated in any order, so they are put in anew.
@@ -59,7 +62,7 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
   refuse(plan, new Map([...notUpdated].filter(([, reason]) => !mayPutAnew(reason))));
   remove([...notUpdated.keys()]);
 
-  const missing = [...notUpdated.keys(), ...plan.numbersOf('added', start)];
+  const missing = [...notUpdated.keys(), ...added.filter((n) => !made.has(n))];
   if (missing.length === 0) return;
   const insert = (rowid: string, rows = source) =>
     table.hasOwnRowid
