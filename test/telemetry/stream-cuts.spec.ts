@@ -103,6 +103,7 @@ describe('the log stream, after a change while the server was down', () => {
 
   it.each([
     ['the newest rows were replaced by later ones', 2, 1001],
+    ['the newest rows were replaced by earlier ones', 2, 1],
     ['the log was cleared and filled with earlier rows', 3, 1],
   ])('sends the new rows when %s', async (_, deleted, timestamp) => {
     const cell = await startCell();

@@ -1,5 +1,13 @@
 import { crc32 } from 'node:zlib';
-import { Injectable, Logger, type OnApplicationBootstrap } from '@nestjs/common';
+import {
+  Injectable,
+  Logger,
+  type OnApplicationBootstrap,
+  type OnModuleDestroy,
+} from '@nestjs/common';
+import { z } from 'zod';
+import { describeError } from '../../engine/base/errors.js';
+import { StateStore } from '../../engine/store/index.js';
 import { CellEvents, type Replacement } from '../../platform/cell-events.js';
 import { AppConfig } from '../../platform/config/app-config.js';
 import { type LogKey, LogReader } from '../logs/log-reader.js';
@@ -64,6 +72,14 @@ const BY_RETENTION: Truncation = { from: Infinity, to: Infinity };
 
 const REMEMBERED_ROWS = 1000;
 
+/** A server that stops leaves the rows that it knows, so that the next finds a truncation in between. */
+const KNOWN_ROWS = 'log.knownRows';
+const fingerprintSchema = z.object({ rowid: z.number(), idChecksum: z.number() });
+const knownRowsSchema = z.object({
+  recent: z.array(fingerprintSchema.extend({ timestamp: z.number() })),
+  oldest: fingerprintSchema.optional(),
+});
+
 /**
  * A client's position in the log is a rowid, but SQLite reuses rowids: after a restore, a clear or
  * a deletion of the newest rows, new rows get numbers that clients have already passed. This class
@@ -72,7 +88,7 @@ const REMEMBERED_ROWS = 1000;
  * so their truncations are found by checking that the newest known rows still exist.
  */
 @Injectable()
-export class LogCursors implements OnApplicationBootstrap {
+export class LogCursors implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly logger = new Logger(LogCursors.name);
   /**
    * Generations start from the clock, so that none of an earlier run is taken for one of this run.
@@ -87,6 +103,7 @@ export class LogCursors implements OnApplicationBootstrap {
   constructor(
     private readonly reader: LogReader,
     private readonly config: AppConfig,
+    private readonly state: StateStore,
     events: CellEvents,
     retention: LogRetention,
     logs: LogsService,
@@ -97,12 +114,25 @@ export class LogCursors implements OnApplicationBootstrap {
   }
 
   /** A damaged log must not stop the server that could restore it. */
-  onApplicationBootstrap(): void {
+  async onApplicationBootstrap(): Promise<void> {
     if (this.config.role !== 'server') return;
     try {
+      const known = this.state.get(KNOWN_ROWS, knownRowsSchema);
+      if (known) ({ recent: this.recent, oldest: this.oldest } = known);
       this.endAtStart = this.withCurrentLog(() => this.end);
+      if (known) await this.state.remove(KNOWN_ROWS);
     } catch (error) {
       this.logger.error(error);
+    }
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    if (this.config.role !== 'server') return;
+    try {
+      const known = this.withCurrentLog(() => ({ recent: this.recent, oldest: this.oldest }));
+      if (known.recent.length > 0) await this.state.set(KNOWN_ROWS, known);
+    } catch (error) {
+      this.logger.warn(`The log’s newest rows were not noted: ${describeError(error)}`);
     }
   }
 
