@@ -1,5 +1,5 @@
 import type { Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
 import { AppModule } from './app.module.js';
@@ -41,9 +41,10 @@ export async function startServer(config: AppConfig): Promise<RunningServer> {
   }
   const release = await claimCell(cell);
   let app: NestExpressApplication | undefined;
+  const sockets = new Set<Socket>();
   const close = async () => {
     try {
-      if (app) await shutDown(app);
+      if (app) await shutDown(app, sockets);
       await withdrawAddress(cell);
     } finally {
       release();
@@ -52,6 +53,9 @@ export async function startServer(config: AppConfig): Promise<RunningServer> {
   try {
     if (!config.snapshots.rescue) await assertDatabaseUsable(cell);
     app = await createApp(config);
+    app.getHttpServer().on('connection', (socket: Socket) => {
+      sockets.add(socket.once('close', () => sockets.delete(socket)));
+    });
     await app.init();
     const url = await listen(app, http);
     if (config.role === 'server') await publishAddress(cell, { url, token: http.commandToken });
@@ -106,13 +110,15 @@ async function listen(
 }
 
 /** Running requests get their answer; a client that merely holds its connection is cut off. */
-async function shutDown(app: NestExpressApplication): Promise<void> {
+async function shutDown(app: NestExpressApplication, sockets: Set<Socket>): Promise<void> {
   const server: Server = app.getHttpServer();
   const database = app.get(HeldDatabase);
   let waited = 0;
   const reaper = setInterval(() => {
     if (server.listening) return;
     waited += 50;
+    // Browsers open connections in advance, and Node does not count an unused one as idle.
+    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
     if (waited < CLOSE_GRACE_MS) server.closeIdleConnections();
     else server.closeAllConnections();
   }, 50);

@@ -63,3 +63,19 @@ describe('the deadline for a stalled client', () => {
     expect((await answer).status).toBe(201);
   });
 });
+
+it('a stop drops a connection that was never used, and answers one that is', async () => {
+  const cell = await startCell();
+  const port = Number(new URL(cell.http.url).port);
+  const [unused, busy] = [connect(port, '127.0.0.1'), connect(port, '127.0.0.1')];
+  const head = ['POST /api/projects HTTP/1.1', 'Host: localhost', 'Content-Length: 2'];
+  busy.write([...head, 'Expect: 100-continue', '', ''].join('\r\n'));
+  await once(busy, 'data');
+
+  const stopping = cell.stop();
+  await once(unused.resume(), 'close');
+  busy.on('error', () => undefined).write('{}');
+
+  expect(String(await Promise.race([once(busy, 'data'), stopping]))).toMatch(/^HTTP\/1.1 400/);
+  await stopping;
+});
