@@ -9,7 +9,7 @@ import { succeeded } from '../bench/measure.js';
 /** Three snapshots with a change between each two, so that there is something to compare. */
 async function fill(http: Http): Promise<void> {
   const snapshot = (label: string) => succeeded(http.post('/api/snapshots', { label }));
-  await succeeded(http.post('/api/data/seed'));
+  await succeeded(http.post('/api/data/seed', { snapshotFirst: false }));
   await snapshot('Freshly seeded');
   await succeeded(http.upload('van-checklist.md', '- [ ] Load the Tuesday round first\n'));
   await snapshot('With the van checklist');

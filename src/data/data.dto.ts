@@ -9,7 +9,10 @@ import type { Counts } from './wipe.tasks.js';
 export const MAX_NAMED_LEFTOVERS = 100;
 
 export class WipeRequestDto {
-  /** Take a snapshot first, with no write between the two. If it fails, nothing is removed. */
+  /**
+   * A snapshot is taken first, with no write between the two, and stays for at least 7 days. If it
+   * fails, nothing is removed. With `true` it stays until you delete it, and with `false` none is taken.
+   */
   @MayBeOmitted()
   @IsBoolean()
   snapshotFirst?: boolean;
@@ -31,7 +34,7 @@ class WipeResultDto extends SuccessDto {
   })
   notRemoved?: LeftoverDto[];
 
-  /** Present with `snapshotFirst`. */
+  /** The snapshot from before. It is absent if `snapshotFirst` was `false`. */
   snapshotId?: string;
 }
 

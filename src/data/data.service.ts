@@ -23,6 +23,9 @@ import type * as SeedTasks from './seed/seed.tasks.js';
 import { DISCARDED_TABLE, type Leftover, WIPED_DIRS } from './wipe.tasks.js';
 import type * as WipeTasks from './wipe.tasks.js';
 
+const ASKED_FOR = { type: 'manual', purpose: 'backup' } as const;
+const UNASKED = { type: 'auto', purpose: 'safety' } as const;
+
 /** The snapshot before a clear or a seed must hold all that they remove, even excluded files. */
 @Injectable()
 export class WipeSnapshot {
@@ -32,26 +35,28 @@ export class WipeSnapshot {
     private readonly operations: Operations,
   ) {}
 
-  /** The caller holds the snapshot lock and has paused writes. Resolves with the id. */
-  async take(label: string): Promise<string> {
+  /**
+   * The caller holds the snapshot lock and has paused writes. Resolves with the id. One that was not
+   * asked for is kept like the safety snapshot of a restore, so that a Cell which is seeded for each
+   * test run does not fill its disk.
+   */
+  async take(label: string, isAskedFor: boolean): Promise<string> {
     const id = randomUUID();
     const { include, exclude } = this.coverage.rules();
     const spared =
       exclude.length > 0 ? WIPED_DIRS.flatMap((name) => [`!/${name}`, `!/${name}/**`]) : [];
     const rules = { include, exclude: [...exclude, ...spared] };
     const safety = { paths: WIPED_DIRS };
+    const kind = isAskedFor ? ASKED_FOR : UNASKED;
     const { unsaved } = await this.operations.track('snapshot', id, (progress) =>
-      this.snapshots.maker.take(
-        { id, label, type: 'manual', purpose: 'backup', rules, safety },
-        progress,
-      ),
+      this.snapshots.maker.take({ id, label, ...kind, rules, safety }, progress),
     );
     const atRisk = unsaved.find(within(WIPED_DIRS));
     if (atRisk === undefined) return id;
     throw new CodedError(
       'failed',
       'SNAPSHOT_INCOMPLETE',
-      `Nothing was removed: the snapshot could not read ${atRisk}. Fix its name or permissions, stop what keeps rewriting it, or move it away.`,
+      `Nothing was removed: the snapshot could not read ${atRisk}. Fix its name or permissions, stop what keeps rewriting it, move it away, or send snapshotFirst: false.`,
     );
   }
 }
@@ -106,9 +111,10 @@ export class DataService implements OnModuleInit {
   ): Promise<{ outcome: T; notRemoved?: Leftover[]; snapshotId?: string }> {
     const replace = (progress: Progress) =>
       this.gate.closeFor(`a ${cause} is in progress`, async () => {
-        const snapshotId = snapshotFirst
-          ? await this.wipeSnapshot.take(`Before ${cause}`)
-          : undefined;
+        const snapshotId =
+          snapshotFirst === false
+            ? undefined
+            : await this.wipeSnapshot.take(`Before ${cause}`, snapshotFirst === true);
         progress.begin('swapping');
         let outcome: T;
         let left: Leftover[];

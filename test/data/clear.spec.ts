@@ -65,6 +65,19 @@ describe('POST /api/data/clear', () => {
     expect(cell.read('outputs/kept.txt')).toBe('kept');
   });
 
+  it('leaves a way back, unless it is told not to', async () => {
+    const cell = await usedCell();
+
+    const { snapshotId } = (await cell.http.post('/api/data/clear')).body;
+    await cell.http.post(`/api/snapshots/${snapshotId}/restore`);
+
+    expect([count(cell, 'tasks'), cell.read('uploads/a.txt')]).toEqual([1, 'a']);
+    const { body } = await cell.http.get(`/api/snapshots/${snapshotId}`);
+    expect(body).toMatchObject({ label: 'Before clear', type: 'auto', purpose: 'safety' });
+    const unsaved = await cell.http.post('/api/data/clear', { snapshotFirst: false });
+    expect([unsaved.status, unsaved.body.snapshotId]).toEqual([200, undefined]);
+  });
+
   it('empties a linked folder in place, and follows no link inside it', async () => {
     const [cell, volume] = [new CellFolder(), new CellFolder()];
     volume.write('uploads/a.txt', 'a');
@@ -131,7 +144,9 @@ describeWithModes('folders that refuse a removal', () => {
     // The mode of a top-level folder is the operator's, and is not changed.
     chmodSync(cell.path('screenshots'), 0o555);
 
-    const { status, body } = await http.post(`/api/data/${action}`);
+    const refused = await http.post(`/api/data/${action}`);
+    expect(refused.body.error).toMatch(/^Nothing was removed.*uploads\/sealed.*snapshotFirst/);
+    const { status, body } = await http.post(`/api/data/${action}`, { snapshotFirst: false });
 
     const error = expect.stringContaining('EACCES');
     expect([status, body.notRemoved]).toEqual([

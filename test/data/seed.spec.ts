@@ -112,7 +112,7 @@ describe('POST /api/data/seed', () => {
   it('gives the same counts again, and reloads the plugins', async () => {
     installExamplePlugin(cell);
 
-    expect((await seed()).body).toEqual({ success: true, seeded });
+    expect((await seed()).body).toEqual({ success: true, seeded, snapshotId: expect.any(String) });
     expect(column('SELECT id FROM schedules')).toContain('plugin:bakery-kit:evening-plan');
   });
 });

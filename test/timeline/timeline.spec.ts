@@ -59,7 +59,7 @@ test('one can go back to before a clear, and to before that restore', async () =
     expect(cell.sql('SELECT status FROM documents')).toEqual([{ status: 'ready' }]),
   );
   const beforeClear = await settled(cell.http);
-  expect((await cell.http.post('/api/data/clear')).status).toBe(200);
+  expect((await cell.http.post('/api/data/clear', { snapshotFirst: false })).status).toBe(200);
   await cell.http.upload('after.txt', 'another text');
   const beforeRestore = await settled(cell.http);
 

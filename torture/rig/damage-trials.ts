@@ -107,7 +107,7 @@ export const importArchive: Specimen = async (rig, random) => {
     const imported = (await rig.snapshots()).find(({ id }) => id === snapshot.id);
     if (!imported) return { ...refusal(answer, [400, 413]), how };
     // Otherwise the restore would find its files in place, and read none of them.
-    await succeeded(rig.http.post('/api/data/clear'));
+    await succeeded(rig.http.post('/api/data/clear', { snapshotFirst: false }));
     await changeEverything(rig, random);
     await succeeded(rig.restore(imported));
     const result = acceptance(rig, facts);
