@@ -28,6 +28,7 @@ function databases(before, since) {
         db.exec('COMMIT');
         return report;
       }),
+    stamp: (selection) => writing(live, saved, (db) => writeRows(db, selection).stamp),
     rows: (sql) => reading((db) => db.prepare(sql).raw().all()),
     counts: () => reading(countAllChanges).tables,
     warnings: () => reading(countAllChanges).warnings,
@@ -433,6 +434,27 @@ describe('rows beside triggers and collations', () => {
       `UPDATE t SET v = id; UPDATE t SET v = iif(id = 1, 'B', 'A')`,
     );
     expect(refusal(() => cell.restore({ tables: ['t'] })).conflicts).toHaveLength(2);
+  });
+
+  it('keep their planned values where a trigger of a later table updates them', () => {
+    const cell = databases(
+      `CREATE TABLE total (id PRIMARY KEY, n); CREATE TABLE t (id PRIMARY KEY); INSERT INTO total VALUES (1, 0);
+       CREATE TRIGGER count AFTER INSERT ON t BEGIN UPDATE total SET n = n + 1; END; INSERT INTO t VALUES (1), (2)`,
+      'DELETE FROM t; UPDATE total SET n = 0',
+    );
+    cell.restore({ tables: ['total', 't'] });
+    expect(cell.rows('SELECT n FROM main.total')).toEqual([[2]]);
+  });
+
+  it('have another stamp once a row that a trigger overwrites has come', () => {
+    const stampAfter = (since) =>
+      databases(
+        `CREATE TABLE t (id PRIMARY KEY); CREATE TABLE c (id PRIMARY KEY, note); INSERT INTO t VALUES (1);
+         CREATE TRIGGER wipe AFTER INSERT ON t BEGIN INSERT INTO c VALUES (random(), 0); UPDATE c SET note = NULL; END`,
+        `DELETE FROM t; ${since}`,
+      ).stamp({ tables: ['t'] });
+    expect(stampAfter('')).toBe(stampAfter(''));
+    expect(stampAfter("INSERT INTO c VALUES (1, 'mine')")).not.toBe(stampAfter(''));
   });
 
   it('leave a trigger its own conflict clause', () => {

@@ -6,10 +6,16 @@ const SCHEMA = [
   'CREATE TABLE orders (id PRIMARY KEY, state)',
   'CREATE TABLE parcels (id PRIMARY KEY, order_id REFERENCES orders, note)',
   'CREATE TABLE counts (name PRIMARY KEY, n)',
-  "INSERT INTO counts VALUES ('orders', 0)",
-  `CREATE TRIGGER placed AFTER INSERT ON orders BEGIN UPDATE counts SET n = n + 1;
+  'CREATE TABLE notes (id PRIMARY KEY)',
+  'CREATE TABLE audit (id)',
+  "INSERT INTO counts VALUES ('orders', 0), ('notes', 0)",
+  `CREATE TRIGGER noted AFTER INSERT ON notes BEGIN INSERT INTO audit VALUES (new.id);
+     UPDATE counts SET n = n + 1 WHERE name = 'notes'; END`,
+  "CREATE TRIGGER erased AFTER DELETE ON notes BEGIN UPDATE counts SET n = n - 1 WHERE name = 'notes'; END",
+  "CREATE TRIGGER kept BEFORE DELETE ON audit BEGIN SELECT RAISE(ABORT, 'append only'); END",
+  `CREATE TRIGGER placed AFTER INSERT ON orders BEGIN UPDATE counts SET n = n + 1 WHERE name = 'orders';
      INSERT INTO parcels VALUES ('for ' || new.id, new.id, 'new'); END`,
-  `CREATE TRIGGER dropped AFTER DELETE ON orders BEGIN UPDATE counts SET n = n - 1;
+  `CREATE TRIGGER dropped AFTER DELETE ON orders BEGIN UPDATE counts SET n = n - 1 WHERE name = 'orders';
      DELETE FROM parcels WHERE order_id = old.id; END`,
   `CREATE TRIGGER reopened AFTER UPDATE ON orders WHEN new.state = 'open' BEGIN
      UPDATE parcels SET note = NULL WHERE order_id = new.id; END`,
@@ -46,17 +52,19 @@ describe('a change beside the user’s own triggers', () => {
     expect(rows()).toEqual(before);
   });
 
-  it('is undone and redone together with the rows that they added', async () => {
-    const saved = await saveOrder('b');
-    cell.sql("DELETE FROM orders WHERE id = 'b'");
-    const before = rows();
-    await run('snapshot', 'restore', saved.id, '--row', 'orders:b');
-    const restored = rows();
+  it('is undone after later work, and leaves a count right and an audit trail whole', async () => {
+    cell.sql("INSERT INTO notes VALUES ('lost')");
+    const saved = await takeSnapshot(cell);
+    cell.sql('DELETE FROM notes');
+    await run('snapshot', 'restore', saved.id, '--row', 'notes:lost');
+    cell.sql("INSERT INTO notes VALUES ('later')");
 
     await run('undo');
-    expect(rows()).toEqual(before);
-    await run('undo');
-    expect(rows()).toEqual(restored);
+
+    expect(cell.sql("SELECT id, n FROM notes, counts WHERE name = 'notes'")).toEqual([
+      { id: 'later', n: 1 },
+    ]);
+    expect(cell.sql('SELECT id FROM audit').map(({ id }) => id)).toEqual(['lost', 'lost', 'later']);
   });
 
   it('is reverted without being counted twice', async () => {

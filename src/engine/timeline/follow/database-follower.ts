@@ -60,7 +60,7 @@ export class DatabaseFollower {
     }
   }
 
-  /** Whether `text` stands in a page that `fix` has chosen, as a new row's file name does. */
+  /** Whether `text` stands in a page that `fix` has chosen, as the path in a new row does. */
   async mayHold(text: string): Promise<boolean> {
     await this.pace.step();
     const bytes = Buffer.from(text);

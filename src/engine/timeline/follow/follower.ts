@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { topDirectoryOf } from '../../base/archive/entry.js';
 import type { CellLayout } from '../../base/cell-layout.js';
@@ -187,6 +187,8 @@ const MAX_TRIES = 20;
 const ROW_GRACE_MS = 20;
 /** Agents keep temporary files in these, and waiting for each would stall the timeline. */
 const SCRATCH_DIRS = ['outputs', 'screenshots'];
+/** A file that comes and goes in so many tries is no document, though a log row may name it. */
+const TRIES_FOR_SCRATCH = 10;
 
 /** Makes the database and the files agree on one instant, without holding up any writer. */
 class MomentTaker {
@@ -226,7 +228,7 @@ class MomentTaker {
       const late = await this.files.record('later');
       const at = Date.now();
       const still = !late.changed || tries >= TRIES_FOR_STILLNESS;
-      if (still && !(await this.lacksAny(late.missed)) && this.restoreStamp() === restores) {
+      if (still && !(await this.lacksAny(late.missed, tries)) && this.restoreStamp() === restores) {
         await this.database.write();
         return at;
       }
@@ -235,10 +237,10 @@ class MomentTaker {
   }
 
   /** Whether a row that is about to be recorded may name one of these files. */
-  private async lacksAny(missed: string[]): Promise<boolean> {
+  private async lacksAny(missed: string[], tries: number): Promise<boolean> {
     for (const path of missed) {
-      const mayBeTemporary = SCRATCH_DIRS.includes(topDirectoryOf(path));
-      if (!mayBeTemporary || (await this.database.mayHold(basename(path)))) return true;
+      if (!SCRATCH_DIRS.includes(topDirectoryOf(path))) return true;
+      if (tries < TRIES_FOR_SCRATCH && (await this.database.mayHold(path))) return true;
     }
     return false;
   }

@@ -10,6 +10,8 @@ import type { TablePlan } from './table-plan.js';
 
 export const LATER_PREFIX = 'relay_ops_later ';
 export const PRESENT = '"(present)"';
+/** This stands for true in that column where a restore's triggers updated the row. */
+export const TRIGGERED = 2;
 
 /** The list may lie in any attached database, so its name has no schema. */
 export const laterList = (table: string) => quoteName(LATER_PREFIX + table);
@@ -115,10 +117,12 @@ export function copyWrittenRows(db: Database, plan: TablePlan, record: Database)
       insert.run(row);
   };
   const columns = columnsWithRowid(table);
-  record.exec(`CREATE TABLE ${list} (${PRESENT}, ${columns.map(quoteName).join(', ')})`);
+  record.exec(
+    `CREATE TABLE IF NOT EXISTS ${list} (${PRESENT}, ${columns.map(quoteName).join(', ')})`,
+  );
   copy(
     columns,
-    `SELECT true, ${columnList('o', columns)} FROM ${rows} CROSS JOIN ${table.other} ON ${plan.names('o')}
+    `SELECT ${plan.isTriggered ? TRIGGERED : true}, ${columnList('o', columns)} FROM ${rows} CROSS JOIN ${table.other} ON ${plan.names('o')}
      WHERE p.change <> 'removed'`,
   );
   copy(table.key, `SELECT false, ${plan.keyValues} FROM ${rows} WHERE p.change = 'removed'`);

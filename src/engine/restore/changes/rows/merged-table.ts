@@ -4,7 +4,14 @@ import { columnList, ROWID, TablePair } from '../../../base/sqlite/table-pair.js
 import { type SqlValue, toRowKey } from '../../../base/sqlite/values.js';
 import { isBookkeeping, nameColumnOf } from '../../../policy/records.js';
 import { MAX_CONFLICTS, restoreRefused, type RowConflict } from '../conflicts.js';
-import { columnsWithRowid, createCopy, laterList, PRESENT, sameKey } from './later-rows.js';
+import {
+  columnsWithRowid,
+  createCopy,
+  laterList,
+  PRESENT,
+  sameKey,
+  TRIGGERED,
+} from './later-rows.js';
 
 /** What is done to the live row. NULL means that it was considered, and stays as it is. */
 export const CHANGE = '"(change)"';
@@ -73,10 +80,13 @@ export class MergedTable extends TablePair {
     const marker = quoteName(this.hasOwnRowid ? ROWID : (this.key[0] ?? ROWID));
     const was = this.savedColumns.length > 0 ? `s.${marker} IS NOT NULL` : 'false';
     const [became, is] = [`l.${PRESENT}`, `o.${marker} IS NOT NULL`];
+    const edited = differIn('o', 'l', telling(known));
+    // Triggers go on writing such a row, as with a count, so a later change is theirs and no conflict.
+    const hasMovedOn = `${became} = ${TRIGGERED} AND (NOT ${was} OR NOT ${is} OR ${edited})`;
     const rows = (condition: string) =>
       `FROM ${laterList(this.name)} AS l
        LEFT JOIN ${this.earlier} ON ${sameKey(this, 's', 'l')}
-       LEFT JOIN ${this.other} ON ${sameKey(this, 'o', 'l')} WHERE ${condition}`;
+       LEFT JOIN ${this.other} ON ${sameKey(this, 'o', 'l')} WHERE NOT (${hasMovedOn}) AND ${condition}`;
     const plan = (change: string, values: string, condition: string) =>
       this.connection.exec(
         `INSERT OR IGNORE INTO ${this.list} SELECT '${change}', NULL, ${values} ${rows(condition)}`,
@@ -85,7 +95,6 @@ export class MergedTable extends TablePair {
 
     // The row was created.
     const created = `NOT ${was} AND ${became} AND ${is}`;
-    const edited = differIn('o', 'l', telling(known));
     this.report('o', rows(`${created} AND ${edited}`), 'was edited since it was created');
     plan('removed', live, overwrite ? created : `${created} AND NOT ${edited}`);
     if (this.savedColumns.length === 0) return;

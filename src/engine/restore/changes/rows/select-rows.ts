@@ -69,17 +69,8 @@ export class RowPlan {
       throw restoreRefused(
         `the snapshot lacks ${unknown.name}, which is now in the key of ${table}`,
       );
-    return this.begin(pair);
-  }
-
-  /** A trigger may write to a table that the snapshot lacks. */
-  ofLive(table: string): TablePlan {
-    return this.byTable.get(table) ?? this.begin(new TablePair(this.db, table));
-  }
-
-  private begin(table: TablePair): TablePlan {
-    const plan = new TablePlan(this.db, table);
-    this.byTable.set(table.name, plan);
+    const plan = new TablePlan(this.db, pair);
+    this.byTable.set(table, plan);
     return plan;
   }
 
@@ -100,7 +91,9 @@ export class RowPlan {
     if (!reverse) reversal.pauseSchedules();
     for (const table of merged) {
       table.dropUnchanged();
-      this.begin(table).addMerged();
+      const plan = new TablePlan(db, table);
+      plan.addMerged();
+      this.byTable.set(table.name, plan);
     }
     return { reversal, merged };
   }

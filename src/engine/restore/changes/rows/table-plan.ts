@@ -26,11 +26,13 @@ export class TablePlan {
   private readonly list: string;
   private readonly slots: string[];
 
+  /** @param isTriggered It lists what triggers have written, and is never carried out. */
   constructor(
     private readonly db: Database,
     readonly table: TablePair,
+    readonly isTriggered = false,
   ) {
-    this.list = `temp.${quoteName(`plan of ${table.name}`)}`;
+    this.list = `temp.${quoteName(`${isTriggered ? 'triggered in' : 'plan of'} ${table.name}`)}`;
     this.rows = `${this.list} AS p`;
     this.slots = table.key.map((_, index) => `k${index}`);
     const slots = this.slots.join(', ');
@@ -104,15 +106,20 @@ export class TablePlan {
     );
   }
 
-  /** Adds rows that have been written already. `list` is a table of their changes and keys. */
-  addWritten(list: string): void {
-    const { key, other } = this.table;
-    const isThere = key.map((name) => keyEquals('o', name, `w.${quoteName(name)}`)).join(' AND ');
-    this.add(
-      false,
-      `SELECT iif(EXISTS (SELECT 1 FROM ${other} WHERE ${isThere}), w."(change)", 'removed') AS "(change)",
-       ${columnList('w', key)} FROM ${list} AS w`,
-    );
+  /** @param keys A query. */
+  addChanged(keys: string): void {
+    this.add(false, `SELECT 'changed' AS "(change)", * FROM (${keys})`);
+  }
+
+  /** The numbers of the rows that stay, and whose live key the query `keys` gives. */
+  numbersWith(keys: string): number[] {
+    const key = this.table.goesByRowid ? 'coalesce(p.newRowid, p.k0)' : this.keyValues;
+    return this.db
+      .prepare<[], number>(
+        `SELECT n FROM ${this.rows} WHERE change <> 'removed' AND (${key}) IN (${keys})`,
+      )
+      .pluck()
+      .all();
   }
 
   /** Those of the numbered rows that the Cell has by now. */

@@ -1,21 +1,13 @@
 import type { Database } from 'better-sqlite3';
 import { hasCode, messageOf } from '../../../base/errors.js';
 import { quoteName, tableNames } from '../../../base/sqlite/schema.js';
-import {
-  type Change,
-  columnList,
-  columnsOf,
-  restorableTables,
-  TablePair,
-  virtualTableSql,
-} from '../../../base/sqlite/table-pair.js';
+import { columnList, columnsOf, virtualTableSql } from '../../../base/sqlite/table-pair.js';
 import { type SqlValue, toRowKey } from '../../../base/sqlite/values.js';
 import { type Conflict, describeRow, type RowName } from '../conflicts.js';
 import { keyOf } from './references.js';
 import type { TablePlan } from './table-plan.js';
 
-// Triggers run as for any write, since they keep such things as a search index true. Where one writes
-// a row that is planned too, the plan has the last word. What else they write is recorded for the undo.
+// Triggers run as for any write, since they keep such things as a search index true.
 
 const TRIGGERS = "SELECT 1 FROM main.sqlite_schema WHERE type = 'trigger'";
 
@@ -23,26 +15,9 @@ export function hasTriggers(db: Database, table: string): boolean {
   return db.prepare(`${TRIGGERS} AND tbl_name = ? COLLATE NOCASE`).get(table) !== undefined;
 }
 
-/** Whether a trigger, or one on the table `on`, may write to `table`. It errs towards yes. */
-export function isNamedByTrigger(db: Database, table: string, on?: string): boolean {
-  const found = db.prepare(
-    `${TRIGGERS} AND instr(lower(sql), lower(?)) AND tbl_name = coalesce(?, tbl_name) COLLATE NOCASE`,
-  );
-  return found.get(table, on ?? null) !== undefined;
-}
-
-/** Puts each table after those whose triggers may write to it, as far as no cycle prevents that. */
-export function inTriggerOrder(db: Database, plans: TablePlan[]): TablePlan[] {
-  const sources = plans.filter(({ table }) => hasTriggers(db, table.name));
-  const rest = plans.filter((plan) => !sources.includes(plan));
-  const isFed = (plan: TablePlan) =>
-    sources.some((it) => it !== plan && isNamedByTrigger(db, plan.table.name, it.table.name));
-  const ordered: TablePlan[] = [];
-  while (sources.length > 0) {
-    const free = sources.findIndex((plan) => !isFed(plan));
-    ordered.push(...sources.splice(Math.max(free, 0), 1));
-  }
-  return [...ordered, ...rest];
+/** Whether a trigger may write to it. It errs towards yes. */
+export function isNamedByTrigger(db: Database, table: string): boolean {
+  return db.prepare(`${TRIGGERS} AND instr(lower(sql), lower(?))`).get(table) !== undefined;
 }
 
 /**
@@ -124,29 +99,5 @@ export function watchTriggers(db: Database): (plans: TablePlan[]) => Conflict[] 
       ...row,
       problem: 'would be deleted by a trigger',
     }));
-  };
-}
-
-/**
- * Call before any write, and the result after the last. That adds the rows which triggers have
- * inserted or updated to the plan of their table.
- */
-export function watchTriggeredWrites(db: Database): (planOf: (table: string) => TablePlan) => void {
-  const watched = restorableTables(db).filter(
-    (table) => isNamedByTrigger(db, table) && columnsOf(db, 'main', table).length > 0,
-  );
-  for (const [number, table] of watched.entries()) {
-    const { key } = new TablePair(db, table);
-    const note = (change: Change, row: string) =>
-      `INSERT INTO written_${number} VALUES ('${change}', ${columnList(row, key)});`;
-    const after = (event: string) =>
-      `CREATE TEMP TRIGGER ${event}_${number} AFTER ${event} ON main.${quoteName(table)}`;
-    db.exec(`CREATE TABLE temp.written_${number} ("(change)", ${key.map(quoteName).join(', ')});
-      ${after('INSERT')} BEGIN ${note('added', 'new')} END;
-      ${after('UPDATE')} BEGIN ${note('changed', 'old')} ${note('added', 'new')} END`);
-  }
-  return (planOf) => {
-    for (const [number, table] of watched.entries())
-      planOf(table).addWritten(`temp.written_${number}`);
   };
 }

@@ -19,14 +19,8 @@ import { findMissingParents, lackingParent, referencesFrom, watchChildren } from
 import { watchRowCounts } from './reversal.js';
 import { RowPlan, type RowSelection } from './select-rows.js';
 import type { NamedRow, TablePlan } from './table-plan.js';
-import {
-  createTriggers,
-  hasTriggers,
-  inTriggerOrder,
-  watchTriggeredWrites,
-  watchTriggers,
-} from './triggers.js';
-import { writeTable } from './write-table.js';
+import { TriggeredUpdates } from './triggered-updates.js';
+import { createTriggers, hasTriggers, watchTriggers } from './triggers.js';
 
 const [MAX_LISTED, MAX_NAMED] = [1000, 10];
 
@@ -65,8 +59,8 @@ export function writeRows(
 ): WrittenRows {
   const plan = new RowPlan(db);
   try {
-    const written = writeSelection(db, plan, selection);
-    onWritten?.(plan.tables);
+    const { triggered, ...written } = writeSelection(db, plan, selection);
+    onWritten?.([...plan.tables, ...triggered]);
     return written;
   } catch (error) {
     if (!isSchemaFault(error)) throw error;
@@ -76,7 +70,11 @@ export function writeRows(
   }
 }
 
-function writeSelection(db: Database, plan: RowPlan, selection: RowSelection): WrittenRows {
+function writeSelection(
+  db: Database,
+  plan: RowPlan,
+  selection: RowSelection,
+): WrittenRows & { triggered: TablePlan[] } {
   const { reversal, merged = [] } =
     selection.records || selection.reverse ? plan.reverse(selection) : {};
   if (!reversal) plan.select(selection);
@@ -88,11 +86,13 @@ function writeSelection(db: Database, plan: RowPlan, selection: RowSelection): W
   const replaced = [...name('removed'), ...name('changed')];
   const findOrphans = plan.tables.map((table) => watchChildren(db, table));
   const findDeleted = watchTriggers(db);
-  const addTriggered = watchTriggeredWrites(db);
+  const updates = new TriggeredUpdates(db);
   const recount = watchRowCounts(db, merged);
   // A reversal has settled the parents of its rows already.
-  if (reversal) for (const table of inTriggerOrder(db, plan.tables)) writeTable(db, table, 0);
-  else writeWithParents(db, plan);
+  if (reversal) for (const table of plan.tables) updates.write(table, 0);
+  else writeWithParents(db, plan, updates);
+  updates.rewritePlanned(plan.tables);
+  const triggered = updates.list(stamp);
   recount();
   refuseConflicts([
     ...findDeleted(plan.tables),
@@ -102,7 +102,6 @@ function writeSelection(db: Database, plan: RowPlan, selection: RowSelection): W
 
   const documents = documentsOf(db, plan, selection);
   const report = describe(db, plan);
-  addTriggered((table) => plan.ofLive(table));
   const unfit = plan.created.flatMap((table) => createTriggers(db, table));
   return {
     isEmpty: report.tables.length + plan.created.length === 0,
@@ -114,6 +113,7 @@ function writeSelection(db: Database, plan: RowPlan, selection: RowSelection): W
     documents,
     stamp: stamp.update(JSON.stringify([documents, conflicts, report.tables])).digest('hex'),
     conflicts,
+    triggered,
     laterDocuments: selection.reverse ? laterDocuments(db) : [],
   };
 }
@@ -128,15 +128,15 @@ function laterDocuments(db: Database): DocumentFile[] {
 }
 
 /** Writes what is planned, then plans the parents that it lacks, until there are none. */
-function writeWithParents(db: Database, plan: RowPlan): void {
+function writeWithParents(db: Database, plan: RowPlan, updates: TriggeredUpdates): void {
   const done = new Map<TablePlan, number>();
   for (;;) {
-    const round = inTriggerOrder(db, plan.tables)
+    const round = plan.tables
       .map((table) => ({ table, start: done.get(table) ?? 0 }))
       .filter(({ table, start }) => table.end > start);
     if (round.length === 0) return;
     for (const { table, start } of round) {
-      writeTable(db, table, start);
+      updates.write(table, start);
       done.set(table, table.end);
     }
     for (const { table, start } of round) planParents(db, plan, table, start);
@@ -248,7 +248,7 @@ export async function rehearseRows(
 ): Promise<RehearsedRows> {
   const overwritten = new Overwritten();
   const note = (tables: TablePlan[]) => {
-    for (const rows of tables)
+    for (const rows of tables.filter(({ isTriggered }) => !isTriggered))
       overwritten.addRows(rows.table.name, () =>
         rows.find(`change <> 'added'`).map(({ key }) => key),
       );

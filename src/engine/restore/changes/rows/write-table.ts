@@ -8,15 +8,17 @@ import { hasTriggers, isNamedByTrigger } from './triggers.js';
 
 type IsDone = (n: number, result: RunResult) => boolean;
 
-/** Carries out the plan's rows after number `start`. A refusal names its row. */
-export function writeTable(db: Database, plan: TablePlan, start: number): void {
+/** These are the pieces of SQL that write a plan's row, whose number is bound as `:n`. */
+function statementsOf(db: Database, plan: TablePlan) {
   const { table } = plan;
   const target = `main.${quoteName(table.name)} AS o`;
   const columns = table.restoredValues.map(([name]) => quoteName(name)).join(', ');
   const values = table.restoredValues.map(([, sql]) => sql).join(', ');
   const source = `FROM ${table.saved} WHERE ${plan.numbers('s')}`;
   const or = conflictClause(db, table.name);
+  const update = `UPDATE ${or} ${target} SET (${columns}) = (SELECT ${values} ${source}) WHERE ${plan.numbers('o')}`;
 
+  /** Returns the reason for each row that is refused. */
   const run = (
     sql: string,
     numbers: number[],
@@ -38,6 +40,19 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
     }
     return refused;
   };
+  return { target, columns, values, source, or, update, run };
+}
+
+/** Gives rows that have been written their planned values again. */
+export function rewriteRows(db: Database, plan: TablePlan, numbers: number[]): void {
+  const { run, update } = statementsOf(db, plan);
+  refuse(plan, run(update, numbers));
+}
+
+/** Carries out the plan's rows after number `start`. A refusal names its row. */
+export function writeTable(db: Database, plan: TablePlan, start: number): void {
+  const { table } = plan;
+  const { target, columns, values, source, or, update, run } = statementsOf(db, plan);
   const remove = (numbers: number[]) => {
     const rows = `FROM ${target} WHERE ${plan.numbers('o')}`;
     const find = db.prepare(`SELECT 1 ${rows}`);
@@ -46,7 +61,6 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
       run(`DELETE ${rows}`, numbers, (n, { changes }) => changes > 0 || !find.get({ n })),
     );
   };
-  const update = `UPDATE ${or} ${target} SET (${columns}) = (SELECT ${values} ${source}) WHERE ${plan.numbers('o')}`;
 
   remove(plan.numbersOf('removed', start));
   // A trigger may have made a row that is to be added, which then only needs its values.

@@ -1,0 +1,86 @@
+import type { Hash } from 'node:crypto';
+import type { Database } from 'better-sqlite3';
+import { quoteName } from '../../../base/sqlite/schema.js';
+import {
+  columnList,
+  columnsOf,
+  restorableTables,
+  TablePair,
+} from '../../../base/sqlite/table-pair.js';
+import { TablePlan } from './table-plan.js';
+import { isNamedByTrigger } from './triggers.js';
+import { rewriteRows, writeTable } from './write-table.js';
+
+interface Watched {
+  table: TablePair;
+  /** It has a row for each write: the key, and for an update the values from before. */
+  log: string;
+  /** The log was this long when the table's own plan had been written. */
+  writtenAt?: number;
+}
+
+const BEFORE = '"(before)"';
+
+/**
+ * Writes plans, and notes the rows that triggers update meanwhile. A planned row among them gets its
+ * planned values again, so that a count which comes back is not raised once more for each row that
+ * comes back with it. The others are recorded for the undo. Rows that triggers add, such as those of
+ * an audit trail, stay.
+ */
+export class TriggeredUpdates {
+  private readonly watched = new Map<string, Watched>();
+
+  constructor(private readonly db: Database) {
+    for (const name of restorableTables(db))
+      if (isNamedByTrigger(db, name) && columnsOf(db, 'main', name).length > 0) this.watch(name);
+  }
+
+  write(plan: TablePlan, start: number): void {
+    writeTable(this.db, plan, start);
+    const watched = this.watched.get(plan.table.name);
+    if (watched)
+      watched.writtenAt = this.db
+        .prepare<[], number>(`SELECT count(*) FROM ${watched.log}`)
+        .pluck()
+        .get();
+  }
+
+  rewritePlanned(plans: TablePlan[]): void {
+    for (const plan of plans) {
+      const { log, writtenAt } = this.watched.get(plan.table.name) ?? {};
+      if (writtenAt === undefined) continue;
+      const keys = `SELECT ${slotsOf(plan.table)} FROM ${log} WHERE rowid > ${writtenAt}`;
+      rewriteRows(this.db, plan, plan.numbersWith(keys));
+    }
+  }
+
+  /**
+   * Lists the rows that were there before and have been updated. Their former values go into `stamp`,
+   * since the undo takes them from the safety snapshot.
+   */
+  list(stamp: Hash): TablePlan[] {
+    return [...this.watched.values()].map(({ table, log }) => {
+      const updated = `FROM ${log} WHERE ${BEFORE} IS NOT NULL
+        AND rowid IN (SELECT min(rowid) FROM ${log} GROUP BY ${slotsOf(table)}) ORDER BY rowid`;
+      const values = this.db.prepare<[], string>(`SELECT ${BEFORE} ${updated}`).pluck();
+      for (const row of values.iterate()) stamp.update(`${row}\n`);
+      const plan = new TablePlan(this.db, table, true);
+      plan.addChanged(`SELECT ${slotsOf(table)} ${updated}`);
+      return plan;
+    });
+  }
+
+  private watch(name: string): void {
+    const table = new TablePair(this.db, name);
+    const log = `writes_${this.watched.size}`;
+    const old = [...table.key, ...table.otherColumns].map((it) => `quote(old.${quoteName(it)})`);
+    const note = (event: string, before: string) =>
+      `CREATE TEMP TRIGGER ${log}_${event} AFTER ${event} ON main.${quoteName(name)}
+       BEGIN INSERT INTO ${log} VALUES (${before}, ${columnList('new', table.key)}); END`;
+    this.db.exec(`CREATE TABLE temp.${log} (${BEFORE}, ${slotsOf(table)});
+      ${note('INSERT', 'NULL')}; ${note('UPDATE', `concat_ws(',', ${old.join(', ')})`)}`);
+    this.watched.set(name, { table, log: `temp.${log}` });
+  }
+}
+
+const slotsOf = ({ key }: TablePair) => key.map((_, index) => `k${index}`).join(', ');
