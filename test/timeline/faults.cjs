@@ -2,6 +2,7 @@
 // a file of that name.
 const fs = process.getBuiltinModule('node:fs');
 const { execFileSync } = process.getBuiltinModule('node:child_process');
+const { dirname } = process.getBuiltinModule('node:path');
 const RUN_SQL = "require('better-sqlite3')(process.argv[1]).exec(process.argv[2])";
 const has = (fault) => fs.existsSync(`${process.env.TEST_FAULTS}/${fault}`);
 
@@ -28,7 +29,7 @@ if (process.argv[1]?.endsWith('follow/main.js')) {
       if (++tries === 3) fs.rmSync(`${process.env.TEST_FAULTS}/brief document`);
       const sql = (statement) =>
         execFileSync(process.execPath, ['-e', RUN_SQL, `${root}/relay.db`, statement], {
-          cwd: __dirname,
+          cwd: dirname(process.argv[1]),
         });
       fs.writeFileSync(`${root}/outputs/brief.md`, 'brief');
       sql(`INSERT INTO documents (id, filename, original_name, mime_type, size, storage_path, created_at, updated_at)
