@@ -119,6 +119,9 @@ export const importing: Preparation = async (rig, random) => {
 
 export const retention: Preparation = async (rig, random) => {
   await startFrom(rig, random, 0);
+  // Among just 20 uploads, the one that is replaced is a loss of 5%, for which a backup is held.
+  while (rig.column('SELECT id FROM documents').length < 25)
+    await succeeded(rig.http.upload('ballast.bin', random.bytes(20)));
   const [, ...older] = await startFrom(rig, random, 3);
   // Waiting for the schedule to take them would cost ten seconds each.
   makeAllAutomatic(rig.cell);
@@ -128,7 +131,10 @@ export const retention: Preparation = async (rig, random) => {
     until(
       'retention',
       async () => (await rig.snapshots()).filter(({ type }) => type === 'auto').length <= 1,
-    );
+    ).catch(async (cause: unknown) => {
+      const plan = await succeeded(rig.http.get('/api/snapshots/retention'));
+      throw new Error(`Retention left more than one, and plans ${JSON.stringify(plan)}`, { cause });
+    });
   return {
     async run() {
       const answer = await keep(1);
