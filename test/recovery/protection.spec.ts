@@ -52,7 +52,9 @@ describe('a host that is rebuilt with an empty Cell', () => {
     await lost.stop();
 
     const rebuilt = await startCell(offsite.variables);
-    expect(await offsiteReasons(rebuilt)).toEqual(['OFFSITE_OTHER_LINEAGE']);
+    await eventually(async () =>
+      expect(await offsiteReasons(rebuilt)).toEqual(['OFFSITE_OTHER_LINEAGE']),
+    );
     expect(JSON.stringify((await status(rebuilt)).reasons)).toContain(`restore ${real}`);
     const empty = [await createBundle(rebuilt), await createBundle(rebuilt)].map(
       ({ bundleFile }) => bundleFile,

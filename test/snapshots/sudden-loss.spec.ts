@@ -6,6 +6,7 @@ import { Bundles } from '../../src/engine/offsite/bundle/bundles.js';
 import { Vaults } from '../../src/engine/offsite/vault/vaults.js';
 import { Scheduler } from '../../src/engine/scheduler.js';
 import { Retention } from '../../src/engine/snapshots/retention.js';
+import { Snapshots } from '../../src/engine/snapshots/snapshots.js';
 import { Tokens } from '../../src/platform/access/tokens.js';
 import { receiver } from '../monitoring/receiver.js';
 import { createBundle, Offsite } from '../recovery/support.js';
@@ -34,6 +35,8 @@ const addProjects = (cell: CellFolder, count = 200) =>
 /** A turn of the schedule, with the retention that follows it. */
 async function backUp(cell: TestCell) {
   const snapshot = await takeAutoSnapshot(cell);
+  // Until it has been checked, retention keeps the one before it.
+  await cell.server!.app.get(Snapshots).checks.checkInBackground(snapshot.id);
   // A scheduled verification may be reading a snapshot that is due to go.
   const retention = cell.server!.app.get(Retention);
   await retention.prune();
