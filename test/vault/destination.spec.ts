@@ -292,11 +292,25 @@ describe('retries', () => {
     expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]);
   });
 
-  it('back off, and end with the last cause', async () => {
+  it('back off, try once more as the outage ends, and give the last cause', async () => {
+    // The pauses are at most 100, 200 and 400 ms, and the fourth would be at least 400. A clock that
+    // stands still makes every timer early, and keeps the machine's load out of the count.
+    const clock = { now: () => 0, elapsed: () => 0 };
     let tries = 0;
-    const refused = new Retries({ silenceMs: 1000, outageMs: 400 }).run(async () => {
+    const retries = new Retries({ silenceMs: 60_000, outageMs: 400 }, undefined, clock);
+    const refused = retries.run(async () => {
+      throw new DestinationUnavailable(`try ${++tries}`, tries < 7 ? 'passing' : 'lasting');
+    });
+    await expect(refused).rejects.toMatchObject({ detail: 'try 5' });
+  });
+
+  it('end when the outage has lasted, however few there were', async () => {
+    let tries = 0;
+    const clock = { now: () => 0, elapsed: () => tries * 400 };
+    const retries = new Retries({ silenceMs: 60_000, outageMs: 400 }, undefined, clock);
+    const refused = retries.run(async () => {
       throw new DestinationUnavailable(`try ${++tries}`, 'passing');
     });
-    await expect(refused).rejects.toMatchObject({ detail: expect.stringMatching(/^try [2-5]$/) });
+    await expect(refused).rejects.toMatchObject({ detail: 'try 2' });
   });
 });

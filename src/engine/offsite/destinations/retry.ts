@@ -16,7 +16,7 @@ const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [100, 4000];
 export class Retries {
   private failures = 0;
   private silences = 0;
-  private failingSince = 0;
+  private giveUpAt = 0;
 
   constructor(
     private readonly timeouts: Timeouts,
@@ -38,13 +38,17 @@ export class Retries {
   /** Waits for the next try, or throws `error` if there is to be none. */
   async backOff(error: unknown): Promise<void> {
     if (!(error instanceof DestinationUnavailable) || error.outlook === 'lasting') throw error;
-    if (this.failures === 0) this.failingSince = this.clock.elapsed();
-    const leftMs = this.failingSince + this.timeouts.outageMs - this.clock.elapsed();
+    const now = this.clock.elapsed();
+    if (this.failures === 0) this.giveUpAt = now + this.timeouts.outageMs;
+    const leftMs = this.giveUpAt - now;
     if (leftMs <= 0) throw error;
     if (error.outlook === 'silent') this.silences++;
-    const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** this.failures++, LONGEST_PAUSE_MS);
-    // Spread, so that the requests that failed together do not return together.
-    await pause(Math.min(pauseMs * (0.5 + Math.random() / 2), leftMs), this.signal);
+    const longestMs = Math.min(FIRST_PAUSE_MS * 2 ** this.failures++, LONGEST_PAUSE_MS);
+    // The pauses are spread, so that the requests that failed together do not return together.
+    const pauseMs = longestMs * (0.5 + Math.random() / 2);
+    // A timer can fire early, so the clock cannot be asked afterwards whether this try is the last.
+    if (pauseMs >= leftMs) this.giveUpAt = now;
+    await pause(Math.min(pauseMs, leftMs), this.signal);
   }
 
   /** The request has got further, so its next failure starts a new outage. */
