@@ -77,4 +77,81 @@ describe('a change beside the user’s own triggers', () => {
 
     expect(rows()).toEqual(before);
   });
+
+  // Tables are written in the order of their names, so each kind stands on both sides of `books`.
+  describe('that fill tables whose rows SQLite numbers', () => {
+    const FILLED = {
+      a_keyless: '(book, shelf TEXT)',
+      a_numbered: '(id INTEGER PRIMARY KEY, book, shelf TEXT)',
+      z_keyless: '(book, shelf TEXT)',
+      z_numbered: '(id INTEGER PRIMARY KEY, book, shelf TEXT)',
+      z_unique: '(id INTEGER PRIMARY KEY AUTOINCREMENT, book UNIQUE, shelf TEXT)',
+    };
+    const names = Object.keys(FILLED);
+    const filled = () => names.map((name) => cell.sql(`SELECT * FROM ${name} ORDER BY book, 1`));
+    const add = (id) => cell.sql('INSERT INTO books VALUES (?)', id);
+    const remove = (id) => cell.sql('DELETE FROM books WHERE id = ?', id);
+
+    beforeAll(() => {
+      cell.sql('CREATE TABLE books (id PRIMARY KEY)');
+      for (const [name, columns] of Object.entries(FILLED)) {
+        cell.sql(`CREATE TABLE ${name} ${columns}`);
+        cell.sql(`CREATE TRIGGER fill_${name} AFTER INSERT ON books
+          BEGIN INSERT INTO ${name} (book, shelf) VALUES (new.id, 7); END`);
+        cell.sql(`CREATE TRIGGER empty_${name} AFTER DELETE ON books
+          BEGIN DELETE FROM ${name} WHERE book = old.id; END`);
+      }
+    });
+
+    it('brings each row back once, and can be undone', async () => {
+      for (const id of ['a', 'b', 'c']) add(id);
+      const from = await takeSnapshot(cell);
+      const saved = filled();
+      remove('a');
+      const to = await takeSnapshot(cell);
+      const damaged = filled();
+      const tables = ['books', ...names].flatMap((name) => ['--table', name]);
+
+      for (const command of [
+        ['revert', '--from', from.id, '--to', to.id],
+        ['snapshot', 'restore', from.id, ...tables],
+      ]) {
+        await run(...command);
+        expect(filled()).toEqual(saved);
+        await run('undo');
+        expect(filled()).toEqual(damaged);
+      }
+    });
+
+    it('brings a row back once after a later one has taken its rowid', async () => {
+      add('d');
+      const from = await takeSnapshot(cell);
+      remove('d');
+      const to = await takeSnapshot(cell);
+      add('e');
+
+      const tables = ['books', 'a_keyless', 'z_keyless'].flatMap((name) => ['--table', name]);
+      await run('revert', '--from', from.id, '--to', to.id, ...tables);
+
+      for (const rows of filled()) expect(rows.map(({ book }) => book).join('')).toBe('bcde');
+    });
+
+    it('lets a trigger add a row whose number it goes on to use', async () => {
+      cell.sql('CREATE TABLE boards (id PRIMARY KEY)');
+      cell.sql('CREATE TABLE lanes (id INTEGER PRIMARY KEY, board)');
+      cell.sql('CREATE TABLE cards (lane, board)');
+      cell.sql(`CREATE TRIGGER opened AFTER INSERT ON boards BEGIN
+        INSERT INTO lanes (board) VALUES (new.id);
+        INSERT INTO cards VALUES (last_insert_rowid(), new.id); END`);
+      cell.sql("INSERT INTO lanes VALUES (40, 'other')");
+      cell.sql("INSERT INTO boards VALUES ('plan')");
+      const saved = await takeSnapshot(cell);
+      for (const rows of ['boards', 'cards', 'lanes WHERE id > 40'])
+        cell.sql(`DELETE FROM ${rows}`);
+
+      await run('snapshot', 'restore', saved.id, '--table', 'boards', '--table', 'lanes');
+
+      expect(cell.sql('SELECT * FROM cards')).toEqual([{ lane: 41, board: 'plan' }]);
+    });
+  });
 });

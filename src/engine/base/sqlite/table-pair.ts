@@ -98,6 +98,8 @@ export class TablePair {
   readonly key: string[];
   /** Whether rows have a number apart from their columns, which gives the order of insertion. */
   readonly hasOwnRowid: boolean;
+  /** Whether the key is the rowid, under any name, so that SQLite can choose it. */
+  readonly isKeyedByRowid: boolean;
   /** The condition for the rows that a restore may write. */
   readonly restorable: string;
   /** The two sides declare different primary keys, so no key names the same row on both. */
@@ -130,6 +132,7 @@ export class TablePair {
     this.hasOwnRowid = hasRowid && !(keys.length === 1 && /^integer$/i.test(keys[0]?.type ?? ''));
     this.hasOtherKey = String(primaryKey(saved)) !== String(primaryKey(other));
     this.key = this.commonKey(saved, other) ?? (hasRowid ? [ROWID] : this.shared);
+    this.isKeyedByRowid = hasRowid && (!this.hasOwnRowid || this.key[0] === ROWID);
   }
 
   /** For FROM. A side without the table has no rows. */

@@ -16,6 +16,13 @@ import type { RowName } from '../conflicts.js';
 /** Only a changed row has `columns`. */
 export type NamedRow = RowDiff & { table: string };
 
+/** The names of the columns that hold a key in a temporary table. */
+export const slotsOf = (key: string[]) => key.map((_, index) => `k${index}`);
+
+/** The SQL for one text that stands for all `values`, types included. */
+export const rowText = (values: string[]) =>
+  `concat_ws(',', ${values.map((value) => `quote(${value})`).join(', ')})`;
+
 /**
  * The rows of one table that a restore writes. Their keys are kept in a temporary table, `p` in
  * the SQL, so that a million of them take no memory and no value passes through JavaScript.
@@ -34,7 +41,7 @@ export class TablePlan {
   ) {
     this.list = `temp.${quoteName(`${isTriggered ? 'triggered in' : 'plan of'} ${table.name}`)}`;
     this.rows = `${this.list} AS p`;
-    this.slots = table.key.map((_, index) => `k${index}`);
+    this.slots = slotsOf(table.key);
     const slots = this.slots.join(', ');
     db.exec(
       `CREATE TABLE ${this.list} (n INTEGER PRIMARY KEY, newRowid, isParent, change, ${slots}, UNIQUE (${slots}))`,
@@ -189,13 +196,12 @@ export class TablePlan {
   /** Adds the plan, and the live rows that it replaces, to `hash`. */
   describeTo(hash: Hash): void {
     const { otherColumns, other } = this.table;
-    const quoted = (values: string[]) => values.map((value) => `quote(${value})`).join(', ');
-    const key = quoted(this.slots.map((slot) => `p.${slot}`));
-    const live = quoted(otherColumns.map((name) => `o.${quoteName(name)}`));
+    const key = rowText(this.slots.map((slot) => `p.${slot}`));
+    const live = rowText(otherColumns.map((name) => `o.${quoteName(name)}`));
     // A row that is added replaces none.
     const rows = this.db.prepare<[], string>(
       `SELECT concat_ws(',', change, ${key},
-         iif(change = 'added', NULL, (SELECT concat_ws(',', ${live}) FROM ${other} WHERE ${this.names('o')})))
+         iif(change = 'added', NULL, (SELECT ${live} FROM ${other} WHERE ${this.names('o')})))
        FROM ${this.rows} ORDER BY n`,
     );
     for (const row of rows.pluck().iterate()) hash.update(`${row}\n`);

@@ -7,12 +7,14 @@ import {
   restorableTables,
   TablePair,
 } from '../../../base/sqlite/table-pair.js';
-import { TablePlan } from './table-plan.js';
+import { rowText, slotsOf, TablePlan } from './table-plan.js';
 import { isNamedByTrigger } from './triggers.js';
 import { rewriteRows, writeTable } from './write-table.js';
 
 interface Watched {
   table: TablePair;
+  /** The log's columns for the key. */
+  slots: string;
   /** It has a row for each write: the key, and for an update the values from before. */
   log: string;
   /** The log was this long when the table's own plan had been written. */
@@ -47,9 +49,9 @@ export class TriggeredUpdates {
 
   rewritePlanned(plans: TablePlan[]): void {
     for (const plan of plans) {
-      const { log, writtenAt } = this.watched.get(plan.table.name) ?? {};
+      const { log, slots, writtenAt } = this.watched.get(plan.table.name) ?? {};
       if (writtenAt === undefined) continue;
-      const keys = `SELECT ${slotsOf(plan.table)} FROM ${log} WHERE rowid > ${writtenAt}`;
+      const keys = `SELECT ${slots} FROM ${log} WHERE rowid > ${writtenAt}`;
       rewriteRows(this.db, plan, plan.numbersWith(keys));
     }
   }
@@ -59,13 +61,13 @@ export class TriggeredUpdates {
    * since the undo takes them from the safety snapshot.
    */
   list(stamp: Hash): TablePlan[] {
-    return [...this.watched.values()].map(({ table, log }) => {
+    return [...this.watched.values()].map(({ table, log, slots }) => {
       const updated = `FROM ${log} WHERE ${BEFORE} IS NOT NULL
-        AND rowid IN (SELECT min(rowid) FROM ${log} GROUP BY ${slotsOf(table)}) ORDER BY rowid`;
+        AND rowid IN (SELECT min(rowid) FROM ${log} GROUP BY ${slots}) ORDER BY rowid`;
       const values = this.db.prepare<[], string>(`SELECT ${BEFORE} ${updated}`).pluck();
       for (const row of values.iterate()) stamp.update(`${row}\n`);
       const plan = new TablePlan(this.db, table, true);
-      plan.addChanged(`SELECT ${slotsOf(table)} ${updated}`);
+      plan.addChanged(`SELECT ${slots} ${updated}`);
       return plan;
     });
   }
@@ -73,14 +75,13 @@ export class TriggeredUpdates {
   private watch(name: string): void {
     const table = new TablePair(this.db, name);
     const log = `writes_${this.watched.size}`;
-    const old = [...table.key, ...table.otherColumns].map((it) => `quote(old.${quoteName(it)})`);
+    const slots = slotsOf(table.key).join(', ');
+    const old = [...table.key, ...table.otherColumns].map((it) => `old.${quoteName(it)}`);
     const note = (event: string, before: string) =>
       `CREATE TEMP TRIGGER ${log}_${event} AFTER ${event} ON main.${quoteName(name)}
        BEGIN INSERT INTO ${log} VALUES (${before}, ${columnList('new', table.key)}); END`;
-    this.db.exec(`CREATE TABLE temp.${log} (${BEFORE}, ${slotsOf(table)});
-      ${note('INSERT', 'NULL')}; ${note('UPDATE', `concat_ws(',', ${old.join(', ')})`)}`);
-    this.watched.set(name, { table, log: `temp.${log}` });
+    this.db.exec(`CREATE TABLE temp.${log} (${BEFORE}, ${slots});
+      ${note('INSERT', 'NULL')}; ${note('UPDATE', rowText(old))}`);
+    this.watched.set(name, { table, slots, log: `temp.${log}` });
   }
 }
-
-const slotsOf = ({ key }: TablePair) => key.map((_, index) => `k${index}`).join(', ');

@@ -5,7 +5,7 @@ import { columnList, columnsOf, virtualTableSql } from '../../../base/sqlite/tab
 import { type SqlValue, toRowKey } from '../../../base/sqlite/values.js';
 import { type Conflict, describeRow, type RowName } from '../conflicts.js';
 import { keyOf } from './references.js';
-import type { TablePlan } from './table-plan.js';
+import { slotsOf, type TablePlan } from './table-plan.js';
 
 // Triggers run as for any write, since they keep such things as a search index true.
 
@@ -15,9 +15,10 @@ export function hasTriggers(db: Database, table: string): boolean {
   return db.prepare(`${TRIGGERS} AND tbl_name = ? COLLATE NOCASE`).get(table) !== undefined;
 }
 
-/** Whether a trigger may write to it. It errs towards yes. */
-export function isNamedByTrigger(db: Database, table: string): boolean {
-  return db.prepare(`${TRIGGERS} AND instr(lower(sql), lower(?))`).get(table) !== undefined;
+/** Whether a trigger that meets `condition` may write to it. It errs towards yes. */
+export function isNamedByTrigger(db: Database, table: string, condition = 'true'): boolean {
+  const found = db.prepare(`${TRIGGERS} AND instr(lower(sql), lower(:table)) AND (${condition})`);
+  return found.get({ table }) !== undefined;
 }
 
 /**
@@ -53,13 +54,15 @@ export function isFilledByTriggers(db: Database, table: string): boolean {
   return isNamedByTrigger(db, table) && virtualTableSql(db, 'main', table) !== undefined;
 }
 
+/** Whether a trigger may go on to use the number of a row that it has added to it. It errs towards yes. */
+export function mayUseNewRowids(db: Database, table: string): boolean {
+  return isNamedByTrigger(db, table, "sql LIKE '%last_insert_rowid%'");
+}
+
 /** Whether a trigger may write to it with REPLACE, by its own clause or by the table's. It errs towards yes. */
 function mayHaveRowsReplaced(db: Database, table: string): boolean {
-  const found = db.prepare(
-    `${TRIGGERS} AND instr(lower(sql), lower(:table)) AND (sql LIKE '%replace%' OR EXISTS (
-       SELECT 1 FROM main.sqlite_schema WHERE name = :table AND sql LIKE '%replace%'))`,
-  );
-  return found.get({ table }) !== undefined;
+  const byTable = "SELECT 1 FROM main.sqlite_schema WHERE name = :table AND sql LIKE '%replace%'";
+  return isNamedByTrigger(db, table, `sql LIKE '%replace%' OR EXISTS (${byTable})`);
 }
 
 /** REPLACE deletes without firing a trigger, so the keys are compared. The result reports those that are gone. */
@@ -67,7 +70,7 @@ function watchKeys(db: Database, table: string, columns: string[], report: strin
   const [live, copy] = [`main.${quoteName(table)} AS o`, `temp.keys_for_${report}`];
   const keys = `SELECT ${columnList('o', columns)} FROM ${live}`;
   db.exec(`CREATE TABLE ${copy} AS ${keys}`);
-  const names = columns.map((_, index) => `k${index}`).join(', ');
+  const names = slotsOf(columns).join(', ');
   const gone = `WITH gone (${names}) AS (SELECT * FROM ${copy} EXCEPT ${keys}) SELECT ${report}(${names}) FROM gone`;
   return () => void db.prepare(gone).all();
 }

@@ -14,6 +14,7 @@ import { withScratchDatabase } from '../../../base/sqlite/scratch-database.js';
 import { type Change, columnList, withSavedAttached } from '../../../base/sqlite/table-pair.js';
 import { Overwritten } from '../../../snapshots/inspect/preview-token.js';
 import { refuseConflicts, restoreRefused, type RowConflict, type RowName } from '../conflicts.js';
+import { skipDuplicateInserts } from './duplicate-inserts.js';
 import { laterList } from './later-rows.js';
 import { findMissingParents, lackingParent, referencesFrom, watchChildren } from './references.js';
 import { watchRowCounts } from './reversal.js';
@@ -87,6 +88,7 @@ function writeSelection(
   const findOrphans = plan.tables.map((table) => watchChildren(db, table));
   const findDeleted = watchTriggers(db);
   const updates = new TriggeredUpdates(db);
+  skipDuplicateInserts(db, plan.tables);
   const recount = watchRowCounts(db, merged);
   // A reversal has settled the parents of its rows already.
   if (reversal) for (const table of plan.tables) updates.write(table, 0);

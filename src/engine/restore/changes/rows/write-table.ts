@@ -91,7 +91,9 @@ export function writeTable(db: Database, plan: TablePlan, start: number): void {
     if (changes > 0) plan.renumber(n, lastInsertRowid);
     return changes > 0;
   };
-  refuse(plan, run(insert('NULL'), [...displaced.keys()], isRenumbered));
+  // With a number of its own, the row is not taken for a trigger's duplicate of itself.
+  const next = `(SELECT coalesce(max(${ROWID}), 0) + 1 FROM ${table.other})`;
+  refuse(plan, run(insert(table.goesByRowid ? next : 'NULL'), [...displaced.keys()], isRenumbered));
 }
 
 /**
