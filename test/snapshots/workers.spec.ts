@@ -1,13 +1,17 @@
+import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
 import { cellLayout } from '../../src/engine/base/cell-layout.js';
 import { captureLock, workerLock } from '../../src/engine/base/cell-locks.js';
+import { packagePath } from '../../src/engine/base/package-info.js';
 import { Progress } from '../../src/engine/base/progress.js';
 import { canLeaveProcess } from '../../src/engine/base/workers/mirror.js';
 import { STEP_THREADS } from '../../src/engine/base/workers/steps.js';
 import { WorkerPool } from '../../src/engine/base/workers/worker-pool.js';
 import { claimCell } from '../../src/engine/claim-cell.js';
+import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { processTree, signalEach } from '../support/process-usage.js';
 import { TestCell } from '../support/test-cell.js';
@@ -22,6 +26,24 @@ describe('the pool of threads', () => {
     const many = Array.from({ length: 8 + STEP_THREADS }, () => cell.verify(snapshot));
 
     expect((await Promise.all(many)).flatMap(({ problems }) => problems)).toEqual([]);
+  });
+
+  it('fails a task with the cause when no thread can be started', () => {
+    const install = tempDirectory();
+    for (const name of ['package.json', 'dist'])
+      cpSync(packagePath(name), join(install, name), { recursive: true });
+    symlinkSync(packagePath('node_modules'), join(install, 'node_modules'));
+    rmSync(join(install, 'dist/src/engine/base/workers/worker.js'));
+    const cell = new BareCell();
+
+    const { status, stderr } = spawnSync(
+      process.execPath,
+      [join(install, 'dist/src/main.js'), 'snapshot', 'create', '--data-dir', cell.layout.root],
+      { encoding: 'utf8', timeout: 60_000, killSignal: 'SIGKILL' },
+    );
+
+    expect(stderr).toMatch(/No worker thread could be started.*worker\.js/s);
+    expect(status).toBe(1);
   });
 });
 

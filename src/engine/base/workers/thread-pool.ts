@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { MessageChannel, type MessagePort, type ResourceLimits } from 'node:worker_threads';
 import { Semaphore } from 'async-mutex';
 import { Piscina } from 'piscina';
+import { CodedError } from '../errors.js';
 import { KeptFiles } from '../io/kept-files.js';
 import { packagePath } from '../package-info.js';
 import { type Numbered, type PoolRequest, STEP_THREADS } from './steps.js';
@@ -33,7 +34,7 @@ function openThreads(resourceLimits: ResourceLimits = { maxYoungGenerationSizeMb
     resourceLimits,
   });
   // A thread that dies under a task rejects that task. One that dies idle is simply replaced.
-  return threads.on('error', () => undefined);
+  return threads.setMaxListeners(0).on('error', () => undefined);
 }
 
 /**
@@ -87,6 +88,22 @@ export class ThreadPool implements Executor {
     if (signal.aborted) throw new Error('The worker threads have been ended');
     // Piscina's type for the list holds only for the DOM's ports.
     const transferList = (port ? [port] : []) as never;
-    return this.threads[port ? 'tasks' : 'steps'].run({ ...call, port }, { signal, transferList });
+    const threads = this.threads[port ? 'tasks' : 'steps'];
+    let failure: CodedError | undefined;
+    // Piscina keeps a task queued when its thread fails to start, though no other will become free.
+    const onError = (error: Error) => {
+      if (threads.threads.length > 0) return;
+      const message = `No worker thread could be started (${error.message}).`;
+      failure = new CodedError('failed', 'WORKER_STOPPED', message);
+      void threads.destroy();
+    };
+    threads.on('error', onError);
+    try {
+      return await threads.run({ ...call, port }, { signal, transferList });
+    } catch (error) {
+      throw failure ?? error;
+    } finally {
+      threads.off('error', onError);
+    }
   }
 }
