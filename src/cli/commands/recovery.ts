@@ -83,7 +83,7 @@ export function addRecoveryCommands(program: Command): void {
   ).action(acknowledgeKey);
   add(
     'acknowledge',
-    'confirm that this Cell is not to be restored from them',
+    'confirm that this Cell is not meant to continue another Cell’s bundles',
     TO_LIST,
     lineage,
   ).action(acknowledgeLineage);

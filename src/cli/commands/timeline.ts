@@ -29,7 +29,7 @@ export function addTimelineCommands(program: Command): void {
     .option('--limit <n>', 'how many are listed', parseLimit, MOMENTS_LISTED)
     .action(listMoments);
 
-  addCommand(timeline, 'on', 'follow the database and the files whenever the server runs')
+  addCommand(timeline, 'on', 'record the database and the files under serve or run --follow')
     .option('--window <duration>', 'how far back it reaches, such as 48h')
     .action(({ window, json }: JsonFlag & { window?: string }, command: Command) =>
       configure(command, { json }, { enabled: true, window }),
