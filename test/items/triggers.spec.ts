@@ -83,6 +83,7 @@ describe('a change beside the user’s own triggers', () => {
     const FILLED = {
       a_keyless: '(book, shelf TEXT)',
       a_numbered: '(id INTEGER PRIMARY KEY, book, shelf TEXT)',
+      a_stamped: "(book, shelf TEXT, at DEFAULT (strftime('%f') || random()))",
       z_keyless: '(book, shelf TEXT)',
       z_numbered: '(id INTEGER PRIMARY KEY, book, shelf TEXT)',
       z_unique: '(id INTEGER PRIMARY KEY AUTOINCREMENT, book UNIQUE, shelf TEXT)',
@@ -134,6 +135,32 @@ describe('a change beside the user’s own triggers', () => {
       await run('revert', '--from', from.id, '--to', to.id, ...tables);
 
       for (const rows of filled()) expect(rows.map(({ book }) => book).join('')).toBe('bcde');
+    });
+
+    it('brings back a row whose number is -1', async () => {
+      cell.sql("INSERT INTO a_numbered VALUES (-1, 'unknown', 0), (0, 'unknown', 0)");
+      const saved = await takeSnapshot(cell);
+      cell.sql('DELETE FROM a_numbered WHERE id <= 0');
+
+      await run('snapshot', 'restore', saved.id, '--table', 'a_numbered');
+
+      expect(cell.sql('SELECT id FROM a_numbered WHERE id <= 0')).toEqual([{ id: -1 }, { id: 0 }]);
+    });
+
+    it('lets a trigger add a row that it goes on to look up', async () => {
+      cell.sql('CREATE TABLE posts (id PRIMARY KEY, topic)');
+      cell.sql('CREATE TABLE topics (id INTEGER PRIMARY KEY, name UNIQUE)');
+      cell.sql('CREATE TABLE filings (post, topic)');
+      cell.sql(`CREATE TRIGGER filed AFTER INSERT ON posts BEGIN
+        INSERT OR IGNORE INTO topics (name) VALUES (new.topic);
+        INSERT INTO filings SELECT new.id, id FROM "Topics" WHERE name = new.topic; END`);
+      cell.sql("INSERT INTO posts VALUES ('first', 'rye')");
+      const saved = await takeSnapshot(cell);
+      for (const table of ['posts', 'topics', 'filings']) cell.sql(`DELETE FROM ${table}`);
+
+      await run('snapshot', 'restore', saved.id, '--table', 'posts', '--table', 'topics');
+
+      expect(cell.sql('SELECT * FROM filings')).toEqual([{ post: 'first', topic: 1 }]);
     });
 
     it('lets a trigger add a row whose number it goes on to use', async () => {

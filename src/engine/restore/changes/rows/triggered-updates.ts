@@ -24,10 +24,10 @@ interface Watched {
 const BEFORE = '"(before)"';
 
 /**
- * Writes plans, and notes the rows that triggers update meanwhile. A planned row among them gets its
- * planned values again, so that a count which comes back is not raised once more for each row that
- * comes back with it. The others are recorded for the undo. Rows that triggers add, such as those of
- * an audit trail, stay.
+ * Writes plans, and notes the rows that triggers update meanwhile. One whose own plan was written
+ * earlier gets its planned values again, so that a count which comes back is not raised once more for
+ * each row that comes back with it. The others are recorded for the undo. Rows that triggers add, such
+ * as those of an audit trail, stay.
  */
 export class TriggeredUpdates {
   private readonly watched = new Map<string, Watched>();

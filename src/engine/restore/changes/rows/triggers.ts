@@ -54,9 +54,27 @@ export function isFilledByTriggers(db: Database, table: string): boolean {
   return isNamedByTrigger(db, table) && virtualTableSql(db, 'main', table) !== undefined;
 }
 
-/** Whether a trigger may go on to use the number of a row that it has added to it. It errs towards yes. */
-export function mayUseNewRowids(db: Database, table: string): boolean {
-  return isNamedByTrigger(db, table, "sql LIKE '%last_insert_rowid%'");
+/** After this text, a name is the target of a write or of a trigger, or the end of a longer name. */
+const BEFORE_UNREAD_NAME = /(\b(into|update|on|delete\s+from)\s+["'`[]?|\w)$/;
+/** Before this text, a name only qualifies a column, or is the start of a longer name. */
+const AFTER_UNREAD_NAME = /^(["'`\]]?\.|\w)/;
+
+/** Whether a trigger may use a row that it has added to it, by a query or by its number. It errs towards yes. */
+export function isReadByTriggers(db: Database, table: string): boolean {
+  if (isNamedByTrigger(db, table, "sql LIKE '%last_insert_rowid%'")) return true;
+  const statements = db
+    .prepare<[], string>("SELECT sql FROM main.sqlite_schema WHERE type IN ('trigger', 'view')")
+    .pluck()
+    .all();
+  return statements.some((sql) => {
+    const around = sql.toLowerCase().split(table.toLowerCase());
+    return around
+      .slice(1)
+      .some(
+        (after, index) =>
+          !BEFORE_UNREAD_NAME.test(around[index] ?? '') && !AFTER_UNREAD_NAME.test(after),
+      );
+  });
 }
 
 /** Whether a trigger may write to it with REPLACE, by its own clause or by the table's. It errs towards yes. */
