@@ -107,9 +107,10 @@ describe('POST /api/data/clear', () => {
     const cell = await usedCell();
     const release = snapshotLock(cellLayout(cell.root)).tryAcquire();
 
-    const { status, body } = await cell.http.post('/api/data/clear').finally(release);
+    const { status, body, headers } = await cell.http.post('/api/data/clear').finally(release);
 
     expect([status, body.success, count(cell, 'tasks')]).toEqual([409, false, 1]);
+    expect(headers.get('retry-after')).toBe('2');
   });
 
   it('finishes at the next start after dying past its commit, sparing newer files', async () => {

@@ -62,7 +62,10 @@ export class Host {
     for (let tries = 0; ; tries++) {
       if (tries > 0) await sleep(100);
       const answer = await this.http.post(path);
-      const isBusy = answer.status >= 400 && BUSY.test(answer.bytes.toString());
+      // Seed and clear answer without a code, so only their header says to try again.
+      const isBusy =
+        (answer.status === 409 && answer.headers.has('retry-after')) ||
+        (answer.status >= 400 && BUSY.test(answer.bytes.toString()));
       if (!isBusy || performance.now() > deadline) return answer;
     }
   }
