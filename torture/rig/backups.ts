@@ -35,6 +35,8 @@ export async function examineBackups(
   rig: Rig,
   { operation, before, succeeded, facts, factsAfter = facts }: BackupsExpected,
 ) {
+  // The server may add a snapshot at any time, so only a folder that is older than the listing has to be in it.
+  const foldersBefore = await listDirectory(rig.cell.snapshots);
   const now = await listBackups(rig);
   const [added, gone] = [without(now, before), without(before, now)];
   const stays = ({ id }: SnapshotDto) => !operation.moves?.includes(id);
@@ -57,7 +59,7 @@ export async function examineBackups(
   ];
   const folders = now.snapshot.map(({ filePath }) => basename(filePath));
   for (const name of await listDirectory(rig.cell.snapshots)) {
-    if (!folders.includes(name) && !name.startsWith('.'))
+    if (foldersBefore.includes(name) && !folders.includes(name) && !name.startsWith('.'))
       problems.push(`the folder ${name} is no completed snapshot`);
   }
   for (const { id } of now.snapshot) {
