@@ -193,15 +193,19 @@ it('restores the last writer’s state, and not the later moments of the former 
   const original = await cellWithVault(vault, key);
   await original.http.put('/api/timeline/settings', { enabled: true });
   await push(original);
+  // Its next probe would find the claim, and it would stop writing for good.
+  await original.stop();
   const variables = vaultVariables(vault, key);
   const successor = await startCell(variables, (await elsewhere.restore(vault, key)).target);
   await successor.http.put('/api/timeline/settings', { enabled: false });
   await takeOver(successor, variables);
   successor.write('outputs/ledger.txt', 'of the successor');
   await push(successor);
+  await successor.stop();
 
   // A former writer that does not see the claim goes on.
   rmSync(join(vault, 'claims'), { recursive: true });
+  await original.start();
   await original.http.put(`${ROUTES}/settings`, { timeline: true });
   await eventually(() => expect(filesIn(vault, 'moments')).not.toEqual([]));
   await push(original);
