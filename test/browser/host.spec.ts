@@ -1,4 +1,4 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from '@jest/globals';
@@ -8,11 +8,11 @@ import { tempDirectory } from '../support/cleanup.js';
 import { eventually } from '../support/eventually.js';
 import { describeWithProgram } from '../support/optional.js';
 import { PROJECT_ROOT } from '../support/process.js';
+import { mayMount } from '../support/programs.js';
 import { describeInChromium, openConsole } from './support.js';
 
 const DAY_MS = 86_400_000;
 const helper = (name) => join(PROJECT_ROOT, 'test/browser', name);
-const mayMount = spawnSync('unshare', ['--mount', 'true']).status === 0;
 
 describeInChromium('the console of a server on a real host', () => {
   let cell, server, disk, daysAgo;
@@ -33,7 +33,7 @@ describeInChromium('the console of a server on a real host', () => {
       'mount -t tmpfs none "$0" && exec "$@"',
       disk,
     ];
-    server = await cell.serve(variables, mayMount ? mounting : []);
+    server = await cell.serve(variables, mayMount() ? mounting : []);
   });
 
   it('shows what another process writes, in more live logs than a browser has connections', async () => {
@@ -86,7 +86,7 @@ describeInChromium('the console of a server on a real host', () => {
     expect(await ranges()).toEqual([newest]);
   });
 
-  if (mayMount) {
+  if (mayMount()) {
     describeWithProgram('nsenter')('with a vault on another mount', () => {
       it('does not call a check good once the disk is unmounted, and writes nothing under it', async () => {
         const ui = await openConsole(server, 'off-site');

@@ -1,19 +1,18 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { chmodSync, chownSync, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe } from '@jest/globals';
 import { CellFolder } from '../support/cell-folder.js';
 import { describeWithProgram } from '../support/optional.js';
 import { BUILT_COMMAND } from '../support/process.js';
+import { mayMount } from '../support/programs.js';
 
 /** Neither of these has a passwd entry. */
 export const [OWNER, SUPERVISOR] = [10001, 10002];
 
 /** It takes root, the right to mount, and a checkout whose files other users may read. */
 export const describeAsRoot = (...programs: string[]) =>
-  process.getuid?.() === 0 &&
-  spawnSync('unshare', ['--mount', 'true']).status === 0 &&
-  statSync(BUILT_COMMAND).mode & 0o004
+  process.getuid?.() === 0 && mayMount() && statSync(BUILT_COMMAND).mode & 0o004
     ? describeWithProgram(...programs)
     : describe.skip;
 

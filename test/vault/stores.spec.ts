@@ -1,4 +1,4 @@
-import { execFile, spawn, spawnSync } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
@@ -18,6 +18,7 @@ import { freePort } from '../support/minio-server.js';
 import { startMinio } from '../support/minio.js';
 import { describeWithProgram } from '../support/optional.js';
 import { Command } from '../support/process.js';
+import { mayMount } from '../support/programs.js';
 import { startCell } from '../support/test-cell.js';
 import { readTree } from '../support/tree.js';
 import { useVariables } from '../support/variables.js';
@@ -288,9 +289,7 @@ describeWithProgram('rclone')('a vault behind rclone serve s3', () => {
   });
 });
 
-const mayMount = spawnSync('unshare', ['--mount', 'true']).status === 0;
-
-(mayMount ? describe : describe.skip)('a vault on a disk of its own', () => {
+(mayMount() ? describe : describe.skip)('a vault on a disk of its own', () => {
   it('goes on after the disk was full, and writes nothing under its mount point', async () => {
     const [cell, disk] = [await startCell(), tempDirectory()];
     await cell.stop();
